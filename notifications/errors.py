@@ -1,0 +1,23 @@
+"""The package's exceptions, and its logger."""
+
+import logging
+
+log = logging.getLogger(__package__)
+
+
+class NotificationsError(Exception):
+    """The base of every error that this package raises."""
+
+
+class InvalidNotification(NotificationsError, ValueError):
+    """A call's argument was refused. The caller's transaction is untouched."""
+
+
+class ConfigurationError(NotificationsError, RuntimeError):
+    """The application is set up in a way that can't work. The message gives the fix."""
+
+
+def summary(error: BaseException) -> str:
+    """One line for a log. Drivers put the statement, and so users' text, on later lines."""
+    cause = getattr(error, "orig", None) or error
+    return str(cause).strip().partition("\n")[0] or type(cause).__name__

@@ -1,0 +1,30 @@
+"""What delivery reports about itself. This base class records nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .item import Row
+
+
+class Meter:
+    def streams(self, change: int) -> None:
+        """A stream is now held (+1), or no longer (-1)."""
+
+    def polled(self, reason: str) -> None:
+        """A client got the opening only: ``full``, ``user``, ``listener`` or ``draining``."""
+
+    def delivered(self, rows: Sequence[Row]) -> None:
+        """These notifications were queued live, one entry for each frame."""
+
+    def replayed(self, count: int) -> None:
+        """A client with a cursor was sent this many missed notifications."""
+
+    def resynced(self, reason: str) -> None:
+        """A client was told to reload: ``gap`` or ``unknown-position``."""
+
+    def cut_off(self) -> None:
+        """A client that had stopped reading was dropped."""
+
+    def listening(self, up: bool) -> None:
+        """This process's doorbell failed, or its outage is over."""

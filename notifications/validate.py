@@ -1,0 +1,204 @@
+"""Checks on callers' input. What passes here can't fail a commit or break a frame."""
+
+from __future__ import annotations
+
+import datetime
+import html
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+from itertools import islice
+from typing import Any, cast
+from uuid import UUID
+
+from .errors import InvalidNotification
+
+MAX_ID = 2**63 - 1
+MAX_IDS = 100_000
+MAX_RECIPIENTS = 100_000
+MAX_PAGE = 100
+MAX_DEPTH = 32
+DATA_BYTES = 16 * 1024
+SYNC_DATA_BYTES = 4 * 1024
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f]")
+# A relative URL has no colon in its first segment, so whatever comes before one is a scheme.
+_OTHER_SCHEME = re.compile(r"(?!https?:)[^/?#]*:", re.IGNORECASE | re.ASCII)
+
+
+def text(name: str, value: object, most: int, *, least: int = 1) -> str:
+    if not _is_text(value):
+        raise InvalidNotification(f"{name} must be a str, not {_kind(value)}.")
+    # str.__str__ sheds subclasses such as Markup and enums. str() resolves a lazy translation, or
+    # a proxy, which isinstance would take for its target.
+    plain = str.__str__(cast(str, value) if issubclass(type(value), str) else str(value))
+    if not least <= len(plain) <= most:
+        raise InvalidNotification(
+            f"{name} must have {least} to {most:,} characters, not {len(plain):,}."
+        )
+    if found := _UNSTORABLE.search(plain):
+        what = "a NUL" if found[0] == "\0" else "an unpaired surrogate"
+        raise InvalidNotification(
+            f"{name} has {what} (U+{ord(found[0]):04X}) at index {found.start()}, "
+            "which a database can't store."
+        )
+    return plain
+
+
+def user_id(value: object, name: str = "user_id") -> str:
+    if isinstance(value, int) and not isinstance(value, bool):
+        if value.bit_length() > 900:
+            raise InvalidNotification(f"{name} must have 1 to 255 characters.")
+        value = str(int(value))
+    elif isinstance(value, UUID):
+        value = str(value)
+    elif not isinstance(value, str):
+        hint = ""
+        if value is None:
+            hint = " A new row has no id until db.session.flush()."
+        elif hasattr(value, "id"):
+            hint = " Pass user.id."
+        raise InvalidNotification(f"{name} must be an int, str or UUID, not {_kind(value)}.{hint}")
+    return text(name, value, 255)
+
+
+def user_ids(values: object) -> list[str]:
+    unique: dict[str, None] = {}
+    for value in _each("user_ids", values):
+        unique[user_id(value, "each of user_ids")] = None
+        if len(unique) > MAX_RECIPIENTS:
+            raise too_many_recipients()
+    return list(unique)
+
+
+def too_many_recipients() -> InvalidNotification:
+    return InvalidNotification(
+        f"user_ids: one transaction takes at most {MAX_RECIPIENTS:,} recipients. "
+        "Commit, then send to the rest."
+    )
+
+
+def whole(name: str, value: object, least: int = 0, most: int = MAX_ID) -> int:
+    """A number, or a string of digits as URLs and ``dataset`` give them."""
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,19}", value):
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= most:
+        raise InvalidNotification(f"{name} must be a whole number from {least} to {most}.")
+    return int(value)
+
+
+def ids(values: object, most: int = MAX_IDS) -> list[int]:
+    checked = [whole("each of ids", value) for value in islice(_each("ids", values), most + 1)]
+    if len(checked) > most:
+        raise InvalidNotification(f"ids takes at most {most:,} ids.")
+    return checked
+
+
+def type_name(value: object) -> str:
+    return text("type", value, 64)
+
+
+def optional_type(value: object) -> str | None:
+    return None if value is None else type_name(value)
+
+
+def key(value: object) -> str | None:
+    return None if value is None else text("key", value, 255)
+
+
+def url(value: object) -> str | None:
+    if value is None:
+        return None
+    plain = text("url", value, 2048, least=0).strip()
+    # Browsers skip tabs and line breaks, even inside a scheme.
+    if _CONTROL.search(plain):
+        raise InvalidNotification("url has a control character. Percent-encode it.")
+    # Entities are decoded too, for a template that writes the URL without escaping it.
+    if _OTHER_SCHEME.match(plain) or _OTHER_SCHEME.match(html.unescape(plain)):
+        raise InvalidNotification("url must be relative, or start with http: or https:.")
+    return plain
+
+
+def exactly_one(**selectors: object) -> None:
+    if sum(value is not None for value in selectors.values()) != 1:
+        raise InvalidNotification(f"Pass exactly one of {', '.join(selectors)}.")
+
+
+def data(value: object, most_bytes: int) -> str:
+    """The JSON text of ``value``, which later changes to the caller's object can't reach."""
+    if value is None:
+        return "{}"
+    if not isinstance(value, Mapping):
+        raise InvalidNotification(f"data must be a dict, not {_kind(value)}.")
+    too_large = InvalidNotification(f"data must be at most {most_bytes:,} bytes as UTF-8 JSON.")
+    room = most_bytes
+
+    def plain(node: object, path: str, depth: int) -> Any:
+        # Each node takes a byte or more, so a huge value is refused without being walked.
+        nonlocal room
+        room -= 1 + (len(node) if isinstance(node, str) else 0)
+        if room < 0:
+            raise too_large
+        if not isinstance(node, (Mapping, list, tuple)):
+            return _scalar(node, path, most_bytes)
+        if depth > MAX_DEPTH:
+            raise InvalidNotification(f"data must be at most {MAX_DEPTH} levels deep.")
+        if not isinstance(node, Mapping):
+            return [plain(child, f"{path}[{i}]", depth + 1) for i, child in enumerate(node)]
+        members = {}
+        for name, child in node.items():
+            name = plain(name, f"a key of {path}", depth + 1)
+            if isinstance(name, bool) or not isinstance(name, (str, int)):
+                raise InvalidNotification(f"a key of {path} must be a str, not {_kind(name)}.")
+            if str(name) in members:
+                raise InvalidNotification(f"{path} has the key {name!r} as a str and as an int.")
+            members[str(name)] = plain(child, f"{path}[{name!r:.40}]", depth + 1)
+        return members
+
+    encoded = json.dumps(plain(value, "data", 1), ensure_ascii=False, separators=(",", ":"))
+    if len(encoded.encode()) > most_bytes:
+        raise too_large
+    return encoded
+
+
+def _scalar(value: object, path: str, most: int) -> object:
+    if isinstance(value, (float, Decimal)):
+        if not (value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)):
+            raise InvalidNotification(f"{path} is {value}, which JSON can't hold.")
+        return float(value) if isinstance(value, float) else str(value)
+    if isinstance(value, int) and value.bit_length() > 1023:
+        raise InvalidNotification(f"{path} is a number too large for JSON readers.")
+    if value is None:
+        return None
+    if isinstance(value, int):
+        return bool(value) if isinstance(value, bool) else int(value)
+    if isinstance(value, datetime.datetime) and value.utcoffset() is not None:
+        try:
+            return value.astimezone(datetime.timezone.utc).isoformat()
+        except OverflowError:
+            raise InvalidNotification(f"{path} is a time with no UTC form.") from None
+    if isinstance(value, (datetime.date, datetime.time)):
+        return value.isoformat()
+    if isinstance(value, UUID):
+        return str(value)
+    if _is_text(value):
+        return text(path, value, most, least=0)
+    raise InvalidNotification(f"{path} is of type {_kind(value)}, which JSON can't hold.")
+
+
+def _each(name: str, values: object) -> Iterator[object]:
+    if isinstance(values, (str, bytes, bytearray)) or not isinstance(values, Iterable):
+        raise InvalidNotification(f"{name} must be a list of ids, not {_kind(values)}.")
+    return iter(values)
+
+
+def _is_text(value: object) -> bool:
+    # Lazy translations share no base class, but each forwards the methods of str.
+    return isinstance(value, str) or (not isinstance(value, type) and hasattr(value, "casefold"))
+
+
+def _kind(value: object) -> str:
+    return "None" if value is None else value.__class__.__name__
