@@ -1,0 +1,194 @@
+"""A process's listening connection to PostgreSQL."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import selectors
+import socket
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import sqlalchemy as sa
+
+from .. import green
+from ..errors import NotificationsError
+from ..item import Row
+from .base import fetch
+from .doorbell import READ_ROWS, READ_ROWS_EACH, DeafLine, Rings
+
+if TYPE_CHECKING:
+    from .postgres import PostgresStore
+
+T = TypeVar("T")
+
+# A half-open connection looks like a quiet one until it is asked something.
+PING_SECONDS = 5.0
+PROBE_SECONDS = 2.0
+
+
+class PostgresLine:
+    def __init__(self, store: PostgresStore, listen_uri: sa.URL | None) -> None:
+        self.waiting_since: float | None = None
+        self._store = store
+        self._listen_uri = listen_uri
+        self._psycopg3 = store.engine.driver == "psycopg"
+        self._resources = ExitStack()
+        self._heard: list[str] = []
+        self._socket: socket.socket | None = None
+        self._waker: socket.socket | None = None
+
+    def open(self) -> None:
+        own = self._resources.enter_context
+        self._connection = own(closing(self._timed(lambda: self._connect(self._listen_uri))))
+        if self._psycopg3:
+            self._connection.add_notify_handler(lambda notify: self._heard.append(notify.payload))
+        # A descriptor of our own: the driver's can be closed, and reused, under abort().
+        self._socket = own(socket.socket(fileno=os.dup(self._connection.fileno())))
+        self._socket.setblocking(False)  # as libpq has it; the two share the flag
+        self._woken, self._waker = (own(end) for end in socket.socketpair())
+        self._waker.setblocking(False)
+        self._selector = own(selectors.DefaultSelector())
+        self._selector.register(self._socket, selectors.EVENT_READ)
+        self._selector.register(self._woken, selectors.EVENT_READ)
+        self._listen(*self._probe())
+        self._ping_at = time.monotonic() + PING_SECONDS
+
+    def _connect(self, uri: sa.URL | None) -> Any:
+        """A connection outside the host's pool, with the host's options and connect events."""
+        engine = self._store.engine
+        if uri is None:
+            pool = engine.pool.recreate()
+        else:
+            pool = sa.create_engine(uri.set(drivername=f"postgresql+{engine.driver}")).pool
+        pooled = pool.connect()
+        connection: Any = pooled.driver_connection
+        pooled.detach()
+        self._resources.callback(pooled.invalidate)
+        connection.rollback()
+        connection.autocommit = True
+        return connection
+
+    def _probe(self) -> tuple[str, str, int]:
+        """Prove that a ring from the host's writers arrives, and learn what they write to.
+
+        Behind PgBouncer in transaction mode LISTEN succeeds and hears nothing. It also stays on
+        a server connection that others share, so the probe has a channel of its own.
+        """
+        probe = f"notifications_probe_{secrets.token_hex(8)}"
+        self._query(f"LISTEN {probe}")
+        sql = (
+            f"SELECT pg_notify('{probe}', ''), {self._store.channel}, "
+            f"current_setting('search_path'), CAST({self._store.regclass} AS oid)"
+        )
+        with closing(self._timed(lambda: self._connect(None))) as writer:
+            [(_, channel, search_path, table)] = self._timed(lambda: fetch(writer.cursor(), sql))
+        deadline = time.monotonic() + PROBE_SECONDS
+        while not self._heard and (left := deadline - time.monotonic()) > 0:
+            self._receive(left)
+        if not self._heard:
+            self._receive(0)  # the wait may have gone to a busy process, not to a silent server
+        heard = bool(self._heard)
+        self._query(f"UNLISTEN {probe}")
+        self._heard.clear()
+        if not heard:
+            raise DeafLine(
+                "LISTEN hears nothing, as happens behind PgBouncer in transaction mode. Set "
+                "NOTIFICATIONS_LISTEN_URI to a direct connection to the same database"
+            )
+        return channel, search_path, table
+
+    def _listen(self, channel: str, search_path: str, table: int) -> None:
+        store = self._store
+        self._table = table
+        cursors = "unnest($1, $2) WITH ORDINALITY AS c(recipient, place, n)"
+        self._query("SELECT set_config('search_path', %s, false)", (search_path,))
+        self._query(
+            "SET application_name = 'flask-sse-notifications'; SET statement_timeout = '8s'; "
+            # Plan once, and never by the statistics of a table that was still empty.
+            "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; "
+            "SET enable_bitmapscan = off; SET jit = off; "
+            "SET default_transaction_isolation = 'read committed'; "
+            f"PREPARE items_after(text[], bigint[]) AS SELECT n - 1, item.* FROM {cursors}, "
+            f"LATERAL (SELECT {store.item_columns} FROM {store.table} "
+            f"WHERE {store.is_user('recipient')} AND id > place "
+            f"ORDER BY user_id, id LIMIT {READ_ROWS_EACH}) AS item "
+            f"ORDER BY n, id LIMIT {READ_ROWS}; "
+            "PREPARE unread_up_to(text[], bigint[]) AS "
+            f"SELECT ({store.unread_sql('recipient', 'AND id <= place')}) "
+            f"FROM {cursors} ORDER BY n; "
+            f"LISTEN {channel}"
+        )
+
+    def wait(self) -> Rings:
+        if time.monotonic() >= self._ping_at:
+            # A restore into a live database makes a new table, whose ids may be lower.
+            if self._query(f"SELECT CAST({self._store.regclass} AS oid)") != [(self._table,)]:
+                raise NotificationsError("the table was replaced")
+            self._ping_at = time.monotonic() + PING_SECONDS
+        if not self._heard:
+            self._receive(self._ping_at - time.monotonic())
+        heard = self._heard[:]
+        self._heard.clear()
+        return Rings.from_payloads(heard)
+
+    def items_after(self, cursors: Sequence[tuple[str, int]]) -> list[tuple[int, Row]]:
+        return [(row[0], row[1:]) for row in self._execute("items_after", cursors)]
+
+    def unread_up_to(self, cursors: Sequence[tuple[str, int]]) -> list[int]:
+        return [count for (count,) in self._execute("unread_up_to", cursors)]
+
+    def wake(self) -> None:
+        if self._waker is not None:
+            with suppress(OSError):  # full, so it is awake; or closed
+                self._waker.send(b"\0")
+
+    def abort(self) -> None:
+        if self._socket is not None:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _execute(self, name: str, cursors: Sequence[tuple[str, int]]) -> list[Any]:
+        columns = tuple(list(column) for column in zip(*cursors, strict=True))
+        return self._query(f"EXECUTE {name}(%s, %s)", columns)
+
+    def _query(self, sql: str, params: tuple[Any, ...] = ()) -> list[Any]:
+        if self._psycopg3:  # EXECUTE takes no parameters bound on the server
+            cursor = sys.modules["psycopg"].ClientCursor(self._connection)
+        else:
+            cursor = self._connection.cursor()
+        rows = self._timed(lambda: fetch(cursor, sql, params))
+        self._collect()  # any query can bring rings with it, and the socket won't show them
+        return rows
+
+    def _timed(self, call: Callable[[], T]) -> T:
+        self.waiting_since = time.monotonic()
+        try:
+            return green.without_blocking(self._store.engine.driver, call)
+        finally:
+            self.waiting_since = None
+
+    def _receive(self, timeout: float) -> None:
+        for key, _ in self._selector.select(max(timeout, 0.001)):
+            if key.fileobj is self._woken:
+                self._woken.recv(65536)
+                continue
+            if self._psycopg3:
+                self._connection.pgconn.consume_input()
+            else:
+                self._connection.poll()
+            self._collect()
+
+    def _collect(self) -> None:
+        if self._psycopg3:
+            while notify := self._connection.pgconn.notifies():
+                self._heard.append(notify.extra.decode(self._connection.info.encoding))
+        else:
+            self._heard += [notify.payload for notify in self._connection.notifies]
+            self._connection.notifies.clear()

@@ -1,0 +1,107 @@
+"""The schema, on the host's metadata. Stock types only, so migrations import nothing of ours."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from flask_sqlalchemy import SQLAlchemy
+
+from ..errors import ConfigurationError
+
+
+@dataclass(frozen=True)
+class Tables:
+    notifications: sa.Table
+    doorbell: sa.Table
+
+
+def define_tables(db: SQLAlchemy, prefix: str) -> Tables:
+    # PostgreSQL cuts names at 63 bytes.
+    if not isinstance(prefix, str) or not re.fullmatch(r"([a-z_][a-z0-9_]{0,23})?", prefix):
+        raise ConfigurationError(
+            "table_prefix must be up to 24 lower-case letters, digits and underscores, "
+            f"such as 'app_', not {prefix!r}."
+        )
+    # An application factory may build the extension many times on one db.
+    defined: dict[str, Tables] = db.metadata.info.setdefault("sse_notifications", {})
+    if prefix not in defined:
+        names = (f"{prefix}notifications", f"{prefix}notifications_doorbell")
+        for table in db.metadata.tables.values():
+            if table.name in names and table.schema == db.metadata.schema:
+                raise _clash(table.name)
+        defined[prefix] = _define(db.metadata, prefix)
+        _refuse_later_models(db, names)
+    return defined[prefix]
+
+
+def _define(metadata: sa.MetaData, prefix: str) -> Tables:
+    def primary_key() -> sa.Column[int]:
+        # SQLite only counts up a column declared as INTEGER.
+        type_ = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+        return sa.Column("id", type_, primary_key=True)
+
+    def index(name: str, *columns: str, where: str = "", unique: bool = False) -> sa.Index:
+        condition = sa.text(where) if where else None
+        return sa.Index(
+            sa.schema.conv(f"{prefix}idx_notifications_{name}"),
+            *columns,
+            unique=unique,
+            **({"postgresql_where": condition, "sqlite_where": condition} if where else {}),  # type: ignore[arg-type]
+        )
+
+    notifications = sa.Table(
+        f"{prefix}notifications",
+        metadata,
+        primary_key(),
+        sa.Column("user_id", sa.String(255), nullable=False),
+        sa.Column("type", sa.String(64), nullable=False),
+        sa.Column("title", sa.String(500), nullable=False),
+        sa.Column("body", sa.String(10_000)),
+        sa.Column("url", sa.String(2048)),
+        sa.Column("data", sa.String(16_384), nullable=False),
+        sa.Column("key", sa.String(255)),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("read_at", sa.DateTime(timezone=True)),
+        index("user_id_id", "user_id", "id"),
+        index("unread", "user_id", "id", where="read_at IS NULL"),
+        index("type", "user_id", "type", "id"),
+        index("key", "user_id", "key", where='"key" IS NOT NULL', unique=True),
+        # Without it SQLite reuses a deleted top id, which a client may hold as its cursor.
+        sqlite_autoincrement=True,
+    )
+    # Only SQLite fills it. It exists on both, so that one migration serves both.
+    doorbell = sa.Table(
+        f"{prefix}notifications_doorbell",
+        metadata,
+        primary_key(),
+        sa.Column("payload", sa.String(8000), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sqlite_autoincrement=True,
+    )
+    return Tables(notifications, doorbell)
+
+
+def _refuse_later_models(db: SQLAlchemy, names: tuple[str, ...]) -> None:
+    """SQLAlchemy's own error suggests extend_existing, which would merge the two tables."""
+    inherited: Any = getattr(db.Model, "__table_cls__", sa.Table)
+
+    def make_table(cls: type, name: str, metadata: sa.MetaData, *args: Any, **kwargs: Any) -> Any:
+        same_place = metadata is db.metadata and kwargs.get("schema") in (None, metadata.schema)
+        # With no columns of its own, a model only maps our table, as an admin page would.
+        if name in names and same_place and args:
+            raise _clash(name)
+        if hasattr(inherited, "__func__"):
+            return inherited.__func__(cls, name, metadata, *args, **kwargs)
+        return inherited(name, metadata, *args, **kwargs)
+
+    db.Model.__table_cls__ = classmethod(make_table)  # type: ignore[attr-defined]
+
+
+def _clash(name: str) -> ConfigurationError:
+    return ConfigurationError(
+        f"The application has its own table {name!r}. Give this package's tables other names "
+        "with Notifications(..., table_prefix='app_')."
+    )
