@@ -1,0 +1,1 @@
+"""From the doorbell to a client's socket. Nothing here knows SQL."""

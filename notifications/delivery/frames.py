@@ -1,0 +1,56 @@
+"""The wire format."""
+
+from __future__ import annotations
+
+import re
+
+from ..item import Row, compact, item_json
+
+HEARTBEAT = b"event: heartbeat\ndata: {}\n\n"
+READY = b"event: ready\ndata: {}\n\n"
+
+_ID = re.compile(r"[0-9]{1,18}")
+
+
+def parse_cursor(text: str | None) -> int | None:
+    """The id to resume after: 0 for ``start``, None for a first connection."""
+    if text == "start":
+        return 0
+    return (int(text) or None) if text and _ID.fullmatch(text) else None
+
+
+def format_position(id: int) -> str:
+    return str(id or "start")
+
+
+def notification(row: Row) -> bytes:
+    return f"id: {row[0]}\nevent: notification\ndata: {item_json(row)}\n\n".encode()
+
+
+def connect(unread: int, retry_ms: int) -> bytes:
+    return b'retry: %d\nevent: connect\ndata: {"unread":%d}\n\n' % (retry_ms, unread)
+
+
+def resync(reason: str, unread: int) -> bytes:
+    return _event("resync", {"reason": reason, "unread": unread})
+
+
+def position(id: int) -> bytes:
+    # It has data because some clients ignore a frame that is only an id.
+    return f"id: {format_position(id)}\nevent: position\ndata: {{}}\n\n".encode()
+
+
+def inbox_changed(unread: int) -> bytes:
+    return _event("silent-sync", {"type": "inbox", "unread": unread})
+
+
+def silent_sync(type: str, data: object) -> bytes:
+    return _event("silent-sync", {"type": type, "data": data})
+
+
+def retry(milliseconds: int) -> bytes:
+    return b"retry: %d\n\n" % milliseconds
+
+
+def _event(name: str, data: object) -> bytes:
+    return f"event: {name}\ndata: {compact(data)}\n\n".encode()

@@ -1,0 +1,205 @@
+"""One process's held streams: who is connected, and what each is still owed."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from ..item import Row
+from ..meter import Meter
+from ..settings import Settings
+from ..store.doorbell import READ_ROWS, READ_ROWS_EACH, Line, Rings
+from . import frames
+from .keeper import Keeper
+from .listener import Listener
+from .subscription import QUEUE_BYTES, Subscription
+from .worker import Client
+
+CURSORS_PER_READ = 250
+
+Cursor = tuple[str, int]
+
+
+class Hub:
+    def __init__(
+        self,
+        new_line: Callable[[], Line],
+        on_line_lost: Callable[[], None],
+        settings: Settings,
+        meter: Meter,
+    ) -> None:
+        self._on_line_lost = on_line_lost
+        self.settings = settings
+        self.meter = meter
+        # Re-entrant, as the collector may finish an abandoned stream on any thread at any time.
+        self._lock = threading.RLock()
+        self._streams: dict[str, list[Subscription]] = {}
+        self._due: dict[Subscription, None] = {}
+        self._listener = Listener(new_line, self._answer, self._listener_lost, meter)
+        self._keeper = Keeper(self._lock, self._listener, settings, meter)
+
+    def subscribe(self, user_id: str, client: Client) -> Subscription | None:
+        """Register a stream's queue, or return None if its client has to poll."""
+        limit = client.server.stream_limit(self.settings.max_streams)
+        if limit:
+            self._keeper.start(client.server)
+            self._listener.wait_for_first_attempt()
+        with self._lock:
+            if self._refusal(user_id, client, limit) in ("full", "user"):
+                self._keeper.drop_closed()  # such as the stream of the page before this one
+            if reason := self._refusal(user_id, client, limit):
+                self.meter.polled(reason)
+                return None
+            subscription = self._keeper.admit(user_id, client)
+            self._streams.setdefault(user_id, []).append(subscription)
+        self.meter.streams(+1)
+        return subscription
+
+    def _refusal(self, user_id: str, client: Client, limit: int) -> str | None:
+        if not client.server.alive:
+            return "draining"
+        if len(client.server.held) >= limit:
+            return "full"
+        # Without the doorbell a held stream would look healthy and deliver nothing.
+        if not self._listener.live:
+            return "listener"
+        # The newcomer polls. If it evicted the oldest, a user's tabs would take turns for ever.
+        open_streams = sum(not other.ended for other in self._streams.get(user_id, ()))
+        return "user" if open_streams >= self.settings.max_streams_per_user else None
+
+    def follow(self, subscription: Subscription, after: int) -> None:
+        """Start live delivery. A ring that came during the opening is answered now."""
+        with self._lock:
+            subscription.cursor = after
+            subscription.opening = False
+            self._reconsider(subscription)
+
+    def resume(self, subscription: Subscription) -> None:
+        with self._lock:
+            subscription.paused = False
+            self._reconsider(subscription)
+
+    def unsubscribe(self, subscription: Subscription) -> None:
+        with self._lock:
+            self._keeper.release(subscription)
+            self._due.pop(subscription, None)
+            streams = self._streams[subscription.user_id]
+            streams.remove(subscription)
+            if not streams:
+                del self._streams[subscription.user_id]
+        self.meter.streams(-1)
+
+    def close(self) -> None:
+        """End the streams and the background threads. A later stream starts them again."""
+        self._keeper.stop()
+
+    def _reconsider(self, subscription: Subscription) -> None:
+        if subscription.wants_items or subscription.wants_count:
+            if not self._due:
+                self._listener.wake()
+            self._due[subscription] = None
+
+    def _listener_lost(self) -> None:
+        # Reads and disconnects have no row to find later. Each reconnect repairs its own stream.
+        self._keeper.end_all()
+        self._on_line_lost()
+
+    def _answer(self, line: Line, rings: Rings) -> None:
+        """Runs on the listener's thread, which alone moves a following stream's cursor."""
+        with self._lock:
+            due, self._due = self._due, {}
+            for subscription in self._streams_of(rings.new):
+                subscription.wants_items = True
+                due[subscription] = None
+            for subscription in self._streams_of(rings.inbox):
+                subscription.wants_count = True
+                due[subscription] = None
+            # These get nothing more from the table: it may be newer than their disconnect.
+            leaving = list(self._streams_of(rings.disconnect))
+            for subscription in leaving:
+                due.pop(subscription, None)
+            ready = [s for s in due if not (s.opening or s.paused or s.ended)]
+            readers = [s for s in ready if s.wants_items]
+            for subscription in readers:
+                subscription.wants_items = False
+
+        for groups in _by_cursor(readers):
+            self._send_items(line, groups)
+        if rings.sync:
+            self._send_syncs(rings)
+        # Flags are only raised on this thread, so they can be read without the lock.
+        for groups in _by_cursor(s for s in ready if s.wants_count and not s.wants_items):
+            self._send_counts(line, groups)
+        for subscription in leaving:
+            self._keeper.end(subscription)
+
+    def _send_items(self, line: Line, groups: dict[Cursor, list[Subscription]]) -> None:
+        found = line.items_after(list(groups))
+        rows: dict[int, list[Row]] = defaultdict(list)
+        for index, row in found:
+            rows[index].append(row)
+        # A full read may have stopped short of this cursor's last row, and of all after it.
+        unfinished = found[-1][0] if len(found) >= READ_ROWS else len(groups)
+        delivered = []
+        with self._lock:
+            for index, subscriptions in enumerate(groups.values()):
+                theirs = [(row, frames.notification(row)) for row in rows.get(index, ())]
+                more = index >= unfinished or len(theirs) >= READ_ROWS_EACH
+                for subscription in subscriptions:
+                    if subscription.ended:
+                        continue
+                    for row, frame in theirs:
+                        if subscription.size >= QUEUE_BYTES:
+                            subscription.wants_items = True
+                            self._keeper.pause(subscription)
+                            break
+                        subscription.put(frame)
+                        subscription.cursor = row[0]
+                        delivered.append(row)
+                    if more and not subscription.paused:
+                        subscription.wants_items = True
+                        self._reconsider(subscription)
+        self.meter.delivered(delivered)
+
+    def _send_syncs(self, rings: Rings) -> None:
+        for number, (user_id, type, data) in enumerate(rings.sync, 1):
+            with self._lock:
+                if subscriptions := self._streams.get(user_id):
+                    self._put(subscriptions, frames.silent_sync(type, data))
+            if number % 20 == 0:
+                time.sleep(0)  # let streams write, so that a burst doesn't overflow healthy ones
+
+    def _send_counts(self, line: Line, groups: dict[Cursor, list[Subscription]]) -> None:
+        # Counted up to the cursor, so a client can add one for each notification that follows.
+        counts = line.unread_up_to(list(groups))
+        with self._lock:
+            for subscriptions, unread in zip(groups.values(), counts, strict=True):
+                for subscription in subscriptions:
+                    subscription.wants_count = False
+                self._put(subscriptions, frames.inbox_changed(unread))
+
+    def _put(self, subscriptions: list[Subscription], frame: bytes) -> None:
+        """Queue a frame that has no row to wait in. An overflow ends the stream."""
+        for subscription in subscriptions:
+            if subscription.size >= 4 * QUEUE_BYTES:
+                self._keeper.end(subscription)
+            if not subscription.ended:
+                subscription.put(frame)
+
+    def _streams_of(self, user_ids: Iterable[str]) -> Iterator[Subscription]:
+        for user_id in user_ids:
+            yield from self._streams.get(user_id, ())
+
+
+def _by_cursor(subscriptions: Iterable[Subscription]) -> Iterator[dict[Cursor, list[Subscription]]]:
+    """Batches for one read each. Streams at the same place share their rows and frames."""
+    groups: dict[Cursor, list[Subscription]] = {}
+    for subscription in subscriptions:
+        if len(groups) == CURSORS_PER_READ:
+            yield groups
+            groups = {}
+        groups.setdefault((subscription.user_id, subscription.cursor), []).append(subscription)
+    if groups:
+        yield groups
