@@ -1,0 +1,66 @@
+"""Everything that knows HTTP."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from flask import Blueprint, Flask, current_app, request, request_finished
+from werkzeug.wrappers import Response
+
+from ..errors import ConfigurationError
+from ..state import NAME, State
+from . import assets, bell, identity, inbox, probe, replies, scrape, subscribe, teardown
+
+
+def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | None) -> None:
+    blueprint = Blueprint(NAME, __name__, url_prefix=state.settings.url_prefix)
+    replies.add_error_handlers(blueprint)
+    checked = False
+
+    # These run before any before_request function, whichever was registered first.
+    @blueprint.url_value_preprocessor
+    def on_first_request(endpoint: str | None, values: object) -> None:
+        nonlocal checked
+        if not checked:
+            check_routes(current_app)  # again, for routes that the host added after ours
+            # Writes take only JSON, which a page on another origin can't send.
+            if csrf := current_app.extensions.get("csrf"):
+                csrf.exempt(blueprint)
+            teardown.install(current_app, state)  # by now db.init_app has added its own
+            checked = True
+        teardown.mark_request()
+
+    subscribe.add_route(blueprint)
+    inbox.add_routes(blueprint)
+    assets.add_route(blueprint)
+    probe.add_route(blueprint, state)
+    if expose_metrics and state.settings.metrics_token:
+        scrape.add_route(blueprint, state.settings.metrics_token, expose_metrics)
+    bell.add_tags(blueprint)
+    app.register_blueprint(blueprint)
+    check_routes(app)
+    request_finished.connect(_drop_cookies, app)
+    identity.disconnect_on_logout(app)
+
+
+def check_routes(app: Flask) -> None:
+    rules = list(app.url_map.iter_rules())
+    ours = {rule.rule: rule for rule in rules if rule.endpoint.startswith(f"{NAME}.")}
+    for rule in rules:
+        own = ours.get(rule.rule)
+        if own is None or own is rule or (own.subdomain, own.host) != (rule.subdomain, rule.host):
+            continue
+        if rule.methods is None or (rule.methods & (own.methods or set())) - {"OPTIONS"}:
+            raise ConfigurationError(
+                f"The application's endpoint {rule.endpoint!r} also answers {rule.rule}. Move "
+                "this package's routes with NOTIFICATIONS_URL_PREFIX, such as '/live'."
+            )
+
+
+def _drop_cookies(app: Flask, response: Response, **extra: object) -> None:
+    # A page's background reads are no sign of its user, so they must not renew a login.
+    if request.blueprint == NAME and request.method != "POST":
+        del response.headers["Set-Cookie"]
+    # Flask adds this once anything reads the session, and each new cookie would empty the cache.
+    if request.endpoint == assets.ENDPOINT:
+        response.vary.discard("cookie")

@@ -1,0 +1,97 @@
+"""Who is asking, by the host's own login."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import importlib.util
+from typing import Any
+
+from flask import Flask, appcontext_tearing_down, current_app, g, request
+from sqlalchemy.exc import SQLAlchemyError
+
+from .. import validate
+from ..errors import ConfigurationError, InvalidNotification, log, summary
+from ..state import State, current_state
+from ..store import writes
+from ..store.changes import Disconnect
+from .replies import Refusal
+
+_LOGGED_OUT = "_sse_notifications_logged_out"
+
+
+def current_user_id(state: State) -> str | None:
+    value = (state.get_user_loader() or _flask_login_user_id)()
+    if value is None:
+        return None
+    try:
+        return validate.user_id(value, "The user loader's result")
+    except InvalidNotification as error:
+        raise ConfigurationError(f"{error} Return None for a signed-out visitor.") from None
+
+
+def require_user_id(state: State) -> str:
+    user_id = current_user_id(state)
+    if user_id is None:
+        raise Refusal(401, "unauthorized", "Sign in first.")
+    # A page names the account it was drawn for, as the cookie may since have become another's.
+    account = request.args.get("account") if request.query_string else None
+    if account is not None and account != account_tag(user_id):
+        raise Refusal(401, "unauthorized", "Another account is signed in now. Reload the page.")
+    return user_id
+
+
+def account_tag(user_id: str) -> str:
+    """Tells accounts apart in a URL or a channel's name. It grants nothing."""
+    return hashlib.sha256(user_id.encode()).hexdigest()[:16]
+
+
+def _flask_login_user_id() -> object:
+    if not hasattr(current_app, "login_manager"):
+        raise ConfigurationError(
+            "Notifications can't tell who is signed in. Set up Flask-Login, or register a "
+            "function with @notifier.user_loader."
+        )
+    user = importlib.import_module("flask_login").current_user._get_current_object()
+    if not user.is_authenticated:
+        return None
+    # Not get_id(), which many applications make a secret that changes with the password.
+    if not hasattr(user, "id"):
+        raise ConfigurationError(
+            f"{type(user).__name__} has no attribute 'id'. Register a function that returns the "
+            "user's id with @notifier.user_loader."
+        )
+    return user.id
+
+
+def disconnect_on_logout(app: Flask) -> None:
+    if importlib.util.find_spec("flask_login"):
+        importlib.import_module("flask_login").user_logged_out.connect(_note_logout, app)
+        appcontext_tearing_down.connect(_disconnect, app)
+
+
+def _note_logout(app: Flask, user: Any, **extra: object) -> None:
+    state = current_state()
+    if not user.is_authenticated or state.joins_outer_transaction():
+        return
+    try:
+        # The view may have cleared what a custom loader reads.
+        user_id = current_user_id(state) or validate.user_id(user.id)
+    except Exception as error:  # no fault of ours may keep someone signed in
+        if state.store.aborted_by(error):
+            raise  # hidden, it would make the view's commit a silent rollback
+        log.warning("Could not tell whose streams to end at a logout: %s", summary(error))
+    else:
+        g.setdefault(_LOGGED_OUT, []).append(Disconnect(user_id))
+
+
+def _disconnect(app: Flask, **extra: object) -> None:
+    """A logout seldom commits, so this has its own transaction, once the session's is over."""
+    if changes := g.pop(_LOGGED_OUT, None):
+        store = current_state().store
+        try:
+            with store.engine.begin() as connection:
+                writes.apply(store, connection, changes)
+        except SQLAlchemyError as error:
+            log.warning("Could not end a signed-out user's streams: %s", summary(error))
+        store.committed()

@@ -1,0 +1,69 @@
+"""JSON replies and errors, which never pass through the host's error pages."""
+
+from __future__ import annotations
+
+from flask import Blueprint, Response, request
+from sqlalchemy import exc
+
+from ..delivery.stream import try_later
+from ..errors import InvalidNotification, log, summary
+from ..item import compact
+from ..state import NAME, current_state
+
+STREAM_ENDPOINT = f"{NAME}.subscribe"
+_STREAM_HEADERS = [
+    ("Cache-Control", "no-cache, no-store, no-transform"),
+    ("X-Accel-Buffering", "no"),
+    # Flask-Compress and nginx's gzip leave alone a response that names an encoding.
+    ("Content-Encoding", "identity"),
+]
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, error: str, message: str) -> None:
+        self.status = status
+        self.error = error
+        self.message = message
+
+
+def json_reply(body: str, status: int = 200) -> Response:
+    return Response(body, status, {"Cache-Control": "no-store"}, mimetype="application/json")
+
+
+def stream_reply(body: object) -> Response:
+    return Response(
+        body,  # type: ignore[arg-type]
+        headers=_STREAM_HEADERS,
+        content_type="text/event-stream; charset=utf-8",
+    )
+
+
+def add_error_handlers(blueprint: Blueprint) -> None:
+    blueprint.register_error_handler(Refusal, _refused)
+    blueprint.register_error_handler(InvalidNotification, _invalid)
+    for error in (exc.DBAPIError, exc.TimeoutError):
+        blueprint.register_error_handler(error, _unavailable)
+
+
+def _refused(refusal: Refusal) -> Response:
+    if refusal.status == 503 and request.endpoint == STREAM_ENDPOINT:
+        # EventSource gives up for good on any status but 200.
+        return stream_reply(try_later())
+    body = compact({"error": refusal.error, "message": refusal.message})
+    return json_reply(body, refusal.status)
+
+
+def _invalid(error: InvalidNotification) -> Response:
+    return _refused(Refusal(400, "invalid", str(error)))
+
+
+def _unavailable(error: Exception) -> Response:
+    # Drivers report a dead connection under several classes.
+    outage = isinstance(error, (exc.OperationalError, exc.InterfaceError, exc.TimeoutError))
+    if not (outage or getattr(error, "connection_invalidated", False)):
+        raise error
+    if request.endpoint == STREAM_ENDPOINT:
+        current_state().report_failure(error)
+    else:
+        log.warning("%s could not use the database: %s", request.endpoint, summary(error))
+    return _refused(Refusal(503, "unavailable", "The database is unavailable. Try again."))

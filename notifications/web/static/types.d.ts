@@ -1,0 +1,48 @@
+// Types for the JSDoc comments of the modules beside this file. It is never served.
+
+export interface Item {
+  id: number;
+  type: string;
+  title: string;
+  body: string | null;
+  url: string | null;
+  data: Record<string, unknown>;
+  created_at: string;
+  read_at: string | null;
+}
+
+/** What `notification_options()` gives a template. */
+export interface Options {
+  url: string;
+  account: string;
+  /** Null if the database did not answer. The server takes "Infinity" for a first connection. */
+  cursor: string | null;
+  unread: number;
+  heartbeat: number;
+  headers: Record<string, string>;
+}
+
+export type Labels = Record<string, string>;
+
+export type Status = "connecting" | "live" | "offline" | "signed-out";
+
+/**
+ * What the leading tab tells every tab, itself included. An empty report means "opening".
+ *
+ * The other tabs send only a number, their cursor: when they join, when they are shown, and when
+ * a report starts beyond it. The leader answers with its state if the cursors agree, and otherwise
+ * reopens the stream from the older one. So no tab keeps a log for another, and none has a hole.
+ */
+export interface Report {
+  /** `frames` hold every notification after `from`, up to `to`. */
+  from?: number;
+  to?: number;
+  frames?: string[];
+  unread?: number;
+  /** A whole opening: `to` is the newest id even if it is lower than before, and lists are stale. */
+  whole?: boolean;
+  /** The stream has ended, and reopens after this many milliseconds. */
+  wait?: number;
+  /** It ended with no opening, or stalled. An opening and a close is polling, which is normal. */
+  failed?: boolean;
+}
