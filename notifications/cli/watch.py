@@ -1,0 +1,39 @@
+"""Follows one user's stream inside this process, as a browser would over HTTP."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import time
+from collections.abc import Generator
+from typing import Any
+
+from ..delivery import frames
+from ..delivery.stream import stream
+from ..delivery.worker import Client, Server
+from ..meter import Meter
+from ..state import State
+
+# A terminal has no list to reload, so it is sent all that it missed.
+_NO_REPLAY_LIMIT = 2**62
+
+
+def watch(host: State, user_id: str, cursor: int | None) -> Generator[tuple[str, Any], None, None]:
+    """Each event's name and data, for ever. It reconnects from its last id."""
+    settings = dataclasses.replace(host.settings, replay_limit=_NO_REPLAY_LIMIT, max_streams=None)
+    state = State(host.db, host.tables, settings, Meter(), host.get_user_loader)
+    hub, client = state.process.hub, Client(Server(1, 1), None)
+    retry_ms = 0
+    try:
+        while True:
+            time.sleep(retry_ms / 1000)
+            for chunk in stream(hub, client, user_id, cursor, state.read_opening, mark_ready=False):
+                for frame in chunk.decode().split("\n\n")[:-1]:
+                    fields = dict(line.split(": ", 1) for line in frame.split("\n"))
+                    retry_ms = int(fields.get("retry", retry_ms))
+                    if "id" in fields:
+                        cursor = frames.parse_cursor(fields["id"])
+                    if "event" in fields:
+                        yield fields["event"], json.loads(fields["data"])
+    finally:
+        hub.close()
