@@ -1,0 +1,19 @@
+"""Live in-app notifications for Flask, on the database and login it already has.
+
+The names below and ``notifications.testing`` are the public API. Every other module is private.
+"""
+
+from .delivery.worker import prepare_worker
+from .errors import ConfigurationError, InvalidNotification, NotificationsError
+from .extension import Notifications
+from .item import Item, Page
+
+__all__ = [
+    "ConfigurationError",
+    "InvalidNotification",
+    "Item",
+    "Notifications",
+    "NotificationsError",
+    "Page",
+    "prepare_worker",
+]

@@ -1,0 +1,115 @@
+"""Helpers for an application's own tests.
+
+They read through ``db.session`` and start no thread, so they work on in-memory SQLite and inside
+a transaction that the test rolls back.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+from flask import Flask, current_app, has_app_context
+from flask.testing import FlaskClient
+from sqlalchemy.engine import Connection
+from werkzeug.datastructures import Headers
+
+from .errors import NotificationsError
+from .item import Item, item_json
+from .state import NAME, current_state
+from .store.changes import Change, Sync
+from .store.reads import Reader
+from .web.subscribe import OPENING_ONLY
+
+__all__ = ["Captured", "Event", "SentItem", "SentSync", "capture", "read_stream"]
+
+
+class SentItem(Item):
+    """An item, and whom it went to. The user id is text."""
+
+    user_id: str
+    key: str | None
+
+
+@dataclass(frozen=True)
+class SentSync:
+    user_id: str
+    type: str
+    data: dict[str, Any]
+
+
+@dataclass
+class Captured:
+    """What was committed, oldest first."""
+
+    notifications: list[SentItem] = field(default_factory=list)
+    syncs: list[SentSync] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    data: dict[str, Any]
+    id: str | None
+
+
+@contextmanager
+def capture(app: Flask | None = None) -> Iterator[Captured]:
+    """Collect what ``app``, or the current application, commits inside the block.
+
+    A call that is rolled back, never committed, or skipped for its ``key`` is not collected.
+    """
+    # A second context would end with db.session.remove(), under the test that has one open.
+    is_current = app is None or (has_app_context() and current_app == app)
+    with nullcontext() if app is None or is_current else app.app_context():
+        state = current_state()
+        last_id = state.reader().last_id()
+    captured = Captured()
+
+    def collect(connection: Connection, changes: Sequence[Change]) -> None:
+        nonlocal last_id
+        reader = Reader(state.store, state.store.query_on(connection))
+        for user_id, key, row in reader.everyones_after(last_id):
+            item = SentItem(json.loads(item_json(row)))
+            item.user_id, item.key, last_id = user_id, key, item.id
+            captured.notifications.append(item)
+        captured.syncs += [
+            SentSync(change.user_id, change.type, json.loads(change.data))
+            for change in changes
+            if isinstance(change, Sync)
+        ]
+
+    state.observers.append(collect)
+    try:
+        yield captured
+    finally:
+        state.observers.remove(collect)
+
+
+def read_stream(
+    client: FlaskClient, last_event_id: int | str | None = "start", **options: Any
+) -> list[Event]:
+    """Connect as the client's signed-in user, and return the events that open the stream.
+
+    By default those include the whole inbox. Pass an event's id for what came after it, or None
+    for a first connection. ``options``, such as ``headers``, go to ``client.get``.
+    """
+    headers = Headers(options.pop("headers", None))
+    if last_event_id is not None:
+        headers["Last-Event-ID"] = str(last_event_id)
+    prefix = client.application.extensions[NAME].settings.url_prefix
+    environ = {**options.pop("environ_overrides", {}), OPENING_ONLY: True}
+    reply = client.get(f"{prefix}/subscribe", headers=headers, environ_overrides=environ, **options)
+    if reply.mimetype != "text/event-stream":
+        raise NotificationsError(f"The stream answered {reply.status}: {reply.text[:200]}")
+    events = []
+    for frame in reply.text.split("\n\n"):
+        fields = dict(line.split(": ", 1) for line in frame.splitlines())
+        if "event" in fields:
+            events.append(Event(fields["event"], json.loads(fields["data"]), fields.get("id")))
+    if not events:
+        raise NotificationsError("The stream could not read the database. The log has the cause.")
+    return events
