@@ -1,0 +1,83 @@
+import json
+import secrets
+import sqlite3
+from contextlib import ExitStack, closing
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from ..support.host import Host
+from ..support.servers import Gunicorn
+from ..support.system import PATIENCE, program
+from .people import PLAIN_HOST, Person
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+# The address bar's popups are pages of their own, loaded for each context. This list takes the
+# place of Playwright's, so the rest repeats what matters of that.
+UNWANTED = [
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"),
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "PaintHolding", "Translate"),
+    *("MediaRouter", "DialMediaRouteProvider", "OptimizationHints", "DestroyProfileOnBrowserClose"),
+]
+
+
+class Site:
+    """One database and one folder of templates, for any number of gunicorns."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        with closing(sqlite3.connect(folder / "site.db")) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
+        self.host = Host(f"sqlite:///{folder}/site.db").create_tables()
+
+    def gunicorn(self, *args, env=None, **settings):
+        arguments = json.dumps({"url": self.host.url, **settings})
+        env = {"TEST_HOST": arguments, "TEST_PAGES": str(self.folder), **(env or {})}
+        return Gunicorn("tests.browser.site:create_app()", *args, env=env)
+
+    def publish(self, source):
+        name = secrets.token_hex(6)
+        (self.folder / name).write_text(source, encoding="utf-8")
+        return f"/pages/{name}"
+
+
+# Not for the session: Playwright's event loop would be in the way of other tests' own.
+@pytest.fixture(scope="package")
+def browser():
+    chromium = program("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium,
+            args=[
+                "--disable-gpu",
+                f"--disable-features={','.join(UNWANTED)}",
+                f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1,"
+                "MAP * ~NOTFOUND,EXCLUDE 127.0.0.1",
+            ],
+            ignore_default_args=["--disable-back-forward-cache"],
+        )
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="package")
+def site(browser, tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("site"))
+    with closing(site.host), site.gunicorn() as server:
+        site.port = server.port
+        yield site
+
+
+@pytest.fixture
+def person(browser, site):
+    """Makes a new user with a new browser profile. Other keywords are those of its context."""
+    with ExitStack() as stack:
+        yield lambda port=site.port, **options: stack.enter_context(
+            closing(Person(browser, site, port, **options))
+        )
+
+
+@pytest.fixture
+def me(person):
+    return person()

@@ -1,0 +1,165 @@
+"""A user with a browser of their own, and that browser's tabs."""
+
+import secrets
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from ..support.system import PATIENCE, ROOT, wait_until
+from .network import Relay
+
+BELL = "{{ notification_bell() }}"
+# Chromium resolves this name to loopback, yet it is no secure context and has no Web Locks.
+PLAIN_HOST = "plain.test"
+
+RECORD = """
+window.heard = { received: [], sync: [], stale: [] };
+for (const type in heard) {
+  document.addEventListener(`notifications:${type}`, (event) => heard[type].push(event.detail));
+}
+window.statuses = [];
+new MutationObserver((changes) => {
+  for (const change of changes) statuses.push(change.oldValue);
+}).observe(document, { subtree: true, attributeFilter: ["status"], attributeOldValue: true });
+"""
+
+
+def document(body=BELL, head="", root='lang="en"'):
+    return (
+        f'<!doctype html><html {root}><head><meta charset="utf-8"><title>Page</title>'
+        f'<meta name="viewport" content="width=device-width">{head}</head>'
+        f"<body><main><h1>Page</h1>{body}</main></body></html>"
+    )
+
+
+def npm_file(path):
+    """A file of a package in package.json, as a URL of the test site."""
+    if not (ROOT / "node_modules" / path).exists():
+        pytest.skip(f"{path} is missing: it takes npm to install it")
+    return f"/npm/{path}"
+
+
+class Person:
+    def __init__(self, browser, site, port, user=None, hostname="127.0.0.1", **context):
+        self.site = site
+        self.user = user or secrets.token_hex(6)
+        self.relay = Relay(port)
+        self.origin = f"http://{hostname}:{self.relay.port}"
+        self.errors = []
+        self.context = browser.new_context(base_url=self.origin, **context)
+        self.context.set_default_timeout(PATIENCE * 1000)
+        self.context.add_init_script(RECORD)
+        self.context.on("weberror", lambda error: self.errors.append(error.error))
+        self.set_cookie("user", self.user)
+
+    def set_cookie(self, name, value):
+        self.context.add_cookies([{"name": name, "value": value, "url": self.origin}])
+
+    def stop_the_clock(self):
+        """From now on, timers in every tab fire only through `context.clock.run_for`."""
+        self.context.clock.install(time=time.time() - 3600)
+        self.context.clock.pause_at(time.time())
+
+    def sign_out(self):
+        self.context.clear_cookies(name="user")
+
+    def send(self, *titles, **options):
+        return self.site.host.send(self.user, *titles, **options)
+
+    def call(self, method, *args, **kwargs):
+        return self.site.host.call(method, self.user, *args, **kwargs)
+
+    def unread_titles(self):
+        return [item.title for item in self.call("inbox", unread_only=True).items]
+
+    def tab(self):
+        return Tab(self.context.new_page())
+
+    def visit(self, source=None, query=""):
+        """A new tab on this template, which may not have connected yet."""
+        tab = self.tab()
+        tab.page.goto(self.site.publish(source or document()) + query)
+        return tab
+
+    def open(self, source=None, query=""):
+        return self.visit(source, query).has_status("live")
+
+    def wait_for_streams(self, count):
+        wait_until(lambda: len(self.relay.streams) == count, f"{count} open stream(s)")
+
+    def close(self):
+        self.context.close()
+        self.relay.close()
+        assert not self.errors
+
+
+class Tab:
+    def __init__(self, page):
+        self.page = page
+        self.bell = page.locator("notification-bell").first
+
+    def part(self, *names):
+        return self.bell.locator(" ".join(f"[part~={name}]" for name in names))
+
+    def row(self, title):
+        return self.part("item").filter(has_text=title)
+
+    def open_panel(self):
+        self.part("button").click()
+        expect(self.part("panel")).to_be_focused()
+        return self
+
+    def has_status(self, status):
+        expect(self.bell).to_have_attribute("status", status)
+        return self
+
+    def has_unread(self, count):
+        expect(self.bell).to_have_attribute("unread", str(count))
+        return self
+
+    def lists(self, *titles):
+        expect(self.part("item", "title")).to_have_text(list(titles))
+        return self
+
+    def toasts(self, *titles):
+        expect(self.part("toast", "title")).to_have_text(list(titles))
+        return self
+
+    def says(self, message):
+        expect(self.part("message")).to_have_text(message)
+        return self
+
+    def received(self, *titles):
+        """Exactly these have fired notifications:received, in this order."""
+        self.wait(f"heard.received.length >= {len(titles)}")
+        assert self.page.evaluate("heard.received.map((item) => item.title)") == list(titles)
+        return self
+
+    def wait(self, expression):
+        # Not wait_for_function, which needs the page's own timers and eval.
+        return wait_until(lambda: self.page.evaluate(expression), expression)
+
+    def set_hidden(self, hidden):
+        """A headless browser shows all its tabs, so the page has to be told otherwise."""
+        self.page.evaluate(
+            """(value) => {
+              Object.defineProperty(document, "hidden", { value, configurable: true });
+              document.dispatchEvent(new Event("visibilitychange"));
+            }""",
+            hidden,
+        )
+
+    def devtools(self):
+        return self.page.context.new_cdp_session(self.page)
+
+    def violations(self):
+        npm_file("axe-core/axe.min.js")
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate((ROOT / "node_modules/axe-core/axe.min.js").read_text("utf-8"))
+        self.wait(
+            """[document, document.querySelector("notification-bell")?.shadowRoot]
+              .every((root) => !root?.getAnimations().length)"""
+        )
+        found = self.page.evaluate("axe.run()")["violations"]
+        return [(rule["id"], node["html"]) for rule in found for node in rule["nodes"]]

@@ -1,0 +1,220 @@
+"""The badge and the panel, as someone with a mouse or a keyboard meets them."""
+
+import time
+
+import pytest
+import sqlalchemy as sa
+from playwright.sync_api import expect
+
+from ..support.system import wait_until
+from .people import BELL, document
+
+
+def test_badge_is_drawn_with_no_script_at_all(person):
+    me = person(java_script_enabled=False)
+    me.send("a", "b", "c")
+    tab = me.visit()
+    expect(tab.part("badge")).to_have_text("3")
+    expect(tab.part("badge")).to_have_css("background-color", "rgb(217, 45, 32)")
+    expect(tab.part("panel")).to_be_hidden()
+
+
+def test_badge_hides_at_zero_and_stops_at_99_plus(me):
+    tab = me.open()
+    expect(tab.part("badge")).to_be_hidden()
+    me.send(*["a"] * 99)
+    expect(tab.part("badge")).to_have_text("99")
+    me.send("b")
+    expect(tab.part("badge")).to_have_text("99+")
+    expect(tab.part("button")).to_have_accessible_name("Notifications, 100 unread")
+
+
+def test_count_stops_where_the_servers_does(me):
+    me.send(*["a"] * 999)
+    tab = me.open()
+    me.send("b", "c")
+    tab.received("b", "c").has_unread(1000)
+
+
+def test_panel_shows_loading_then_empty_then_what_arrives(me):
+    tab, held = me.open(), []
+    tab.page.route("**/items?*", lambda route: held.append(route), times=1)
+    tab.open_panel().says("Loading…")
+    wait_until(lambda: tab.page.title() and held)[0].continue_()
+    tab.says("No notifications yet")
+    me.send("first", "second")
+    tab.lists("second", "first").says("")
+
+
+def test_list_that_failed_to_load_can_be_tried_again(me):
+    me.send("a")
+    tab = me.open()
+    tab.page.route("**/items?*", lambda route: route.fulfill(status=503), times=1)
+    tab.open_panel().says("Something went wrong.")
+    tab.part("retry").click()
+    tab.lists("a").says("")
+
+
+def test_write_that_failed_says_so_and_changes_nothing(me):
+    me.send("a")
+    tab = me.open().open_panel()
+    tab.page.route("**/remove?*", lambda route: route.abort())
+    tab.part("dismiss").click()
+    tab.says("Something went wrong.").lists("a").has_unread(1)
+
+
+def test_scrolling_loads_older_items_and_a_change_keeps_them(me):
+    titles = [f"item {n}" for n in range(45)]
+    ids = me.send(*titles)
+    tab = me.open().open_panel().lists(*titles[:-21:-1])
+    tab.row("item 25").scroll_into_view_if_needed()
+    tab.lists(*titles[:-41:-1])
+    tab.part("more").dispatch_event("click")
+    tab.lists(*titles[::-1])
+    expect(tab.part("more")).to_be_hidden()
+    tab.row("item 0").scroll_into_view_if_needed()
+    me.call("remove", ids[1:2])
+    tab.lists(*titles[:1:-1], "item 0")
+    expect(tab.row("item 0")).to_be_in_viewport()
+
+
+def test_items_are_marked_filtered_and_dismissed(me):
+    me.send("one", "two")
+    tab = me.open().open_panel()
+    tab.row("one").get_by_role("button", name="Mark as read").click()
+    expect(tab.has_unread(1).part("unread", "title")).to_have_text(["two"])
+    tab.part("filter").click()
+    expect(tab.lists("two").part("filter")).to_have_attribute("aria-pressed", "true")
+    tab.row("two").get_by_role("button", name="Dismiss").click()
+    tab.has_unread(0).says("You're all caught up")
+    tab.part("filter").click()
+    tab.row("one").get_by_role("button", name="Mark as unread").click()
+    tab.has_unread(1).lists("one")
+    assert me.unread_titles() == ["one"]
+
+
+def test_click_marks_read_and_follows_the_url(me):
+    me.send("other")
+    me.send("linked", url="/plain")
+    tab = me.open().open_panel()
+    tab.page.get_by_role("link", name="linked").click()
+    expect(tab.page).to_have_title("Plain")
+    wait_until(lambda: me.unread_titles() == ["other"])
+
+
+def test_middle_click_marks_read_too(me):
+    me.send("linked", url="/plain")
+    tab = me.open().open_panel()
+    with me.context.expect_page():
+        tab.page.get_by_role("link", name="linked").click(button="middle")
+    tab.has_unread(0)
+
+
+def test_click_on_an_item_with_no_url_unfolds_it(me):
+    me.send("long", body="line\n" * 10)
+    tab = me.open().open_panel()
+    folded = tab.part("body").bounding_box()["height"]
+    tab.part("link").click()
+    assert tab.has_unread(0).part("body").bounding_box()["height"] > 2 * folded
+
+
+def test_mark_all_read_spares_what_came_after_the_list_was_drawn(me):
+    me.send(*["old"] * 25)
+    tab = me.open().open_panel().lists(*["old"] * 20)
+    tab.page.route("**/items?*", lambda route: route.abort())
+    me.send("not drawn")
+    tab.has_unread(26).part("mark-all").click()
+    tab.has_unread(1)
+    assert me.unread_titles() == ["not drawn"]
+
+
+def test_change_during_a_slow_load_is_not_lost(me):
+    [id] = me.send("a")
+    tab, held = me.open(), []
+    tab.page.route("**/items?*", lambda route: held.append((route, route.fetch())), times=1)
+    tab.open_panel()
+    [(route, old_answer)] = wait_until(lambda: tab.page.title() and held)
+    me.call("remove", [id])
+    tab.has_unread(0)
+    route.fulfill(response=old_answer)
+    tab.says("No notifications yet").lists()
+
+
+def test_changes_on_one_device_show_on_another(me, person):
+    me.send("one")
+    me.send("two", key="k")
+    here, there = me.open().open_panel(), person(user=me.user).open().open_panel()
+    there.lists("two", "one")
+    here.row("one").locator("[part=link]").click()
+    expect(there.has_unread(1).part("unread", "title")).to_have_text(["two"])
+    me.send("three", key="k", replace=True)
+    there.lists("three", "one").has_unread(1)
+
+
+def test_markup_stays_text(me):
+    markup = '<img src=x onerror="window.ran = 1"><b>$& {count}</b>'
+    tab = me.open()
+    me.send(markup, body=markup, type='a "b" <c>')
+    expect(tab.toasts(markup).part("toast", "body")).to_have_text(markup)
+    expect(tab.open_panel().lists(markup).part("item", "body")).to_have_text(markup)
+    assert tab.bell.locator("img, b").count() == 0
+
+
+def test_script_url_in_a_row_written_past_the_api_is_no_link(me):
+    [id] = me.send("a", url="/plain")
+    with me.site.host.engine.begin() as connection:
+        change = "UPDATE notifications SET url = ' JavaScript:void 0' WHERE id = :id"
+        connection.execute(sa.text(change), {"id": id})
+    assert me.open().open_panel().lists("a").bell.locator("a").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("lang", "now", "later"),
+    [
+        ("en", "now", "3 hours ago"),
+        ("pt_BR", "agora", "há 3 horas"),
+        ("?", "jetzt", "vor 3 Stunden"),
+    ],
+)
+def test_times_are_relative_in_the_pages_language(person, lang, now, later):
+    me = person(locale="de-DE")
+    me.send("a")
+    me.context.clock.set_fixed_time(time.time() - 600)  # a clock that is behind the server's
+    tab = me.open(document(root=f'lang="{lang}"')).open_panel()
+    expect(tab.part("time")).to_have_text(now)
+    me.context.clock.set_fixed_time(time.time() + 3.5 * 3600)
+    me.call("silent_sync", "anything")  # as a heartbeat would
+    expect(tab.part("time")).to_have_text(later)
+
+
+def test_keyboard_reaches_everything_and_focus_is_never_dropped(me):
+    me.send("one", "two", "three")
+    tab = me.open(document(BELL + "<button>After</button>"))
+
+    def press(*keys):
+        for key in keys:
+            tab.page.keyboard.press(key)
+
+    press("Tab", "Enter")
+    expect(tab.lists("three", "two", "one").part("panel")).to_be_focused()
+    press("ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp", "Tab", "Enter")
+    expect(tab.row("two").get_by_role("button", name="Mark as unread")).to_be_focused()
+    me.send("four")
+    tab.lists("four", "three", "two", "one")
+    press("Tab", "Enter")
+    tab.lists("four", "three", "one")
+    expect(tab.row("one").locator("[part=link]")).to_be_focused()
+    press("Escape")
+    expect(tab.part("panel")).to_be_hidden()
+    expect(tab.part("button")).to_be_focused()
+    press("Space")
+    tab.part("dismiss").last.focus()
+    press("Tab")
+    expect(tab.page.get_by_role("button", name="After")).to_be_focused()
+    expect(tab.part("panel")).to_be_hidden()
+
+
+def test_click_outside_closes_the_panel(me):
+    tab = me.open().open_panel()
+    tab.page.mouse.click(900, 600)
+    expect(tab.part("panel")).to_be_hidden()

@@ -1,0 +1,73 @@
+"""The recipes of docs/bell.md."""
+
+from playwright.sync_api import expect
+
+from ..support.system import wait_until
+from .people import BELL, document, npm_file
+from .recipes import blocks
+
+
+def htmx():
+    files = ["htmx.org/dist/htmx.min.js", "htmx-ext-sse/dist/sse.min.js"]
+    return "".join(f'<script src="{npm_file(file)}"></script>' for file in files)
+
+
+def shows(tab, *titles):
+    expect(tab.page.locator("#news li")).to_have_text(list(titles))
+
+
+def test_own_interface_lists_counts_and_marks(me):
+    me.send("a")
+    tab = me.open(document(blocks("Your own interface")[0] + BELL))
+    shows(tab, "a")
+    me.send("<b>b</b>")
+    shows(tab, "<b>b</b>", "a")
+    expect(count := tab.page.locator("#count")).to_have_text("2")
+    count.click()
+    expect(count).to_have_text("0")
+    assert len(me.relay.cursors) == 1
+
+
+def test_bare_event_source_outlives_a_502(me):
+    me.context.clock.install()
+    me.context.route("**/subscribe?*", lambda route: route.fulfill(status=502), times=1)
+    tab = me.visit(document(blocks("A bare EventSource")[0]))
+    me.send("<b>a</b>")
+    wait_until(lambda: me.context.clock.run_for(1000) or me.relay.streams)
+    me.send("b")
+    shows(tab, "<b>a</b>", "b")
+
+
+def test_htmx_list_follows_the_bell(me):
+    [id] = me.send("a")
+    tab = me.open(document(blocks("htmx")[1], htmx()))
+    shows(tab, "a")
+    me.send("<b>b</b>")
+    shows(tab, "<b>b</b>", "a")
+    me.call("remove", [id])
+    shows(tab, "<b>b</b>")
+
+
+def test_htmx_sse_extension_misses_nothing_across_a_reconnect(me):
+    [id] = me.send("a")
+    tab = me.visit(document(blocks("htmx")[2], htmx()))
+    shows(tab, "a")
+    me.send("b")
+    shows(tab, "b", "a")
+    me.relay.cut()
+    me.call("remove", [id])
+    me.relay.mend()
+    shows(tab, "b")
+
+
+def test_bell_survives_a_boosted_link_and_the_history_cache(me, site):
+    second = site.publish(document(f"<p>Second</p>{BELL}"))
+    tab = me.open(document(f'<a hx-boost="true" href="{second}">Next</a>{BELL}', htmx()))
+    tab.page.get_by_text("Next").click()
+    expect(tab.page.get_by_text("Second")).to_be_visible()
+    me.send("a")
+    tab.toasts("a").has_unread(1).page.evaluate("history.back()")
+    expect(tab.page.get_by_text("Next")).to_be_visible()
+    me.send("b")
+    tab.received("a", "b").has_unread(2).open_panel().lists("b", "a")
+    assert len(me.relay.cursors) == 1

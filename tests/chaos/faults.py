@@ -1,0 +1,76 @@
+"""The deployment under test, and what can go wrong with it."""
+
+import json
+import os
+import signal
+from contextlib import closing
+
+from ..support.host import Host
+from ..support.postgres import Postgres, pgbouncer, sql, with_url
+from ..support.proxy import Proxy
+from ..support.servers import Gunicorn
+from ..support.system import wait_until
+
+FAULTS = ["kill", "reload", "switch", "terminate", "restart", "half_open", "pgbouncer"]
+# Only these reach the writers' own connections, so only they excuse a failed commit.
+DATABASE_FAULTS = {"terminate", "restart"}
+
+
+class Deployment:
+    def __init__(self, stack, chance, constants):
+        self.stack, self.chance, self.constants = stack, chance, constants
+        self.cluster = stack.enter_context(Postgres(settings=()))
+        self.url = self.cluster.url
+        with closing(Host(self.url)) as host:
+            host.create_tables()
+        self.proxy = stack.enter_context(Proxy("127.0.0.1", self.cluster.port))
+        self.server = self._start(self.url, with_url(self.url, port=self.proxy.port))
+
+    def _start(self, url, listen_uri):
+        # A replay limit that no outage here reaches, so that a resync can't excuse a hole.
+        host = {"url": url, "listen_uri": listen_uri, "stream_seconds": 1, "replay_limit": 10_000}
+        env = {"TEST_HOST": json.dumps({**host, "constants": self.constants})}
+        app = "tests.support.host:from_environment()"
+        return self.stack.enter_context(Gunicorn(app, env=env, workers=2))
+
+    def _switch_to(self, url, listen_uri):
+        old, self.server = self.server, self._start(url, listen_uri)
+        old.signal(signal.SIGTERM)
+        old.process.wait(60)
+
+    def wait_until_live(self):
+        def held():
+            with closing(self.server.stream("probe")) as stream:
+                return stream.next() and not stream.polls
+
+        wait_until(held, "a held stream", timeout=60)
+
+    def kill(self):
+        os.kill(self.chance.choice(wait_until(self.server.worker_pids)), signal.SIGKILL)
+
+    def reload(self):
+        old = set(self.server.worker_pids())
+        self.server.signal(signal.SIGHUP)
+        wait_until(lambda: not old & set(self.server.worker_pids()), timeout=60)
+
+    def switch(self):
+        self._switch_to(self.url, with_url(self.url, port=self.proxy.port))
+
+    def terminate(self):
+        others = "backend_type = 'client backend' AND pid <> pg_backend_pid()"
+        sql(self.url, f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")
+
+    def restart(self):
+        self.cluster.crash()
+        self.cluster.start()
+
+    def half_open(self):
+        before = self.server.log.count("no answer")
+        self.proxy.freeze()
+        wait_until(lambda: self.server.log.count("no answer") > before, timeout=60)
+
+    def pgbouncer(self):
+        with pgbouncer(self.url) as url:
+            self._switch_to(url, None)
+            wait_until(lambda: "LISTEN hears nothing" in self.server.log)
+            self.switch()

@@ -1,0 +1,111 @@
+import json
+import os
+import resource
+import sqlite3
+from contextlib import ExitStack, closing
+
+import pytest
+
+from .support.host import Host
+from .support.postgres import Postgres, scratch_database
+from .support.servers import DevelopmentServer, Gunicorn
+
+DATABASES = ["sqlite", "psycopg2", "psycopg"]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", f"databases(*names): run on these of {DATABASES} only")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_000)), hard))
+
+
+def pytest_generate_tests(metafunc):
+    if "database" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("databases")
+        metafunc.parametrize("database", marker.args if marker else DATABASES)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_skips_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_skips_in_ci((yield))
+
+
+def fail_skips_in_ci(report):
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skips: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def stack():
+    """Enter what should be closed when the test ends."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if url := os.environ.get("TEST_DATABASE_URL"):
+        yield url
+    else:
+        with Postgres() as cluster:
+            yield cluster.url
+
+
+@pytest.fixture
+def database_url(database, request, tmp_path):
+    """An empty database of each kind."""
+    if database == "sqlite":
+        with closing(sqlite3.connect(tmp_path / "test.db")) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
+        yield f"sqlite:///{tmp_path}/test.db"
+    else:
+        with scratch_database(request.getfixturevalue("postgres_server"), database) as url:
+            yield url
+
+
+@pytest.fixture
+def make_host(database_url):
+    """Builds a host application in this process, with its tables."""
+    with ExitStack() as stack:
+
+        def make(url=database_url, **settings):
+            return stack.enter_context(closing(Host(url, **settings))).create_tables()
+
+        yield make
+
+
+@pytest.fixture
+def host(make_host):
+    return make_host()
+
+
+@pytest.fixture
+def serve(make_host):
+    """Serves an application of this process with Flask's development server."""
+    with ExitStack() as stack:
+        yield lambda app: stack.enter_context(DevelopmentServer(app))
+
+
+@pytest.fixture
+def server(host, serve):
+    return serve(host.app)
+
+
+@pytest.fixture
+def gunicorn(host):
+    """Starts gunicorn on the database of `host`. Keywords are those of `Host`."""
+    with ExitStack() as stack:
+
+        def start(*args, workers=1, options=None, url=host.url, **settings):
+            options = dict(options or {})
+            env = {"TEST_HOST": json.dumps({"url": url, **settings}), **options.pop("env", {})}
+            app = "tests.support.host:from_environment()"
+            return stack.enter_context(Gunicorn(app, *args, env=env, workers=workers, **options))
+
+        yield start

@@ -1,0 +1,147 @@
+"""A small host application. Tests use it in their own process, and under gunicorn."""
+
+import importlib
+import json
+import logging
+import os
+import sys
+import threading
+
+import sqlalchemy as sa
+from flask import Flask, request
+from flask_sqlalchemy import SQLAlchemy
+
+from notifications import Notifications
+
+
+class Host:
+    """Settings are given without their prefix: `Host(url, stream_seconds=1)`."""
+
+    def __init__(self, url, engine=None, config=None, **settings):
+        self.url = url
+        self.app = app = Flask(__name__)
+        app.config.update(SECRET_KEY="test", SQLALCHEMY_DATABASE_URI=url, **(config or {}))
+        app.config["SQLALCHEMY_ENGINE_OPTIONS"] = engine or {}
+        app.config.update({f"NOTIFICATIONS_{k.upper()}": v for k, v in settings.items()})
+        self.db = db = SQLAlchemy(app)
+        self.notifier = notifier = Notifications(app, db=db)
+
+        class Order(db.Model):
+            __tablename__ = "orders"
+            id = db.Column(db.Integer, primary_key=True)
+            note = db.Column(db.String(50))
+
+        self.Order = Order
+
+        @notifier.user_loader
+        def load_user():
+            db.session.execute(sa.text("SELECT 1"))  # as a real login would
+            return request.headers.get("X-User")
+
+        @app.get("/page")
+        def page():
+            return {"orders": db.session.scalar(sa.select(sa.func.count(Order.id)))}
+
+        @app.post("/call")
+        def call():
+            method, args, kwargs = request.json
+            getattr(notifier, method)(*args, **kwargs)
+            db.session.commit()
+            return {}
+
+        @app.post("/sql")
+        def run_sql():
+            return {"value": db.session.scalar(sa.text(request.json))}
+
+        @app.get("/process")
+        def process():
+            return {
+                "pid": os.getpid(),
+                "streams": self.streams(),
+                "threads": threading.active_count(),
+                "descriptors": len(os.listdir("/dev/fd")),
+                "most_checked_out": self.most_checked_out,
+            }
+
+        @app.after_request
+        def name_worker(response):
+            response.headers["X-Worker"] = os.getpid()
+            return response
+
+        self.most_checked_out = 0
+        with app.app_context():
+            self.engine = db.engine
+        if isinstance(self.engine.pool, sa.QueuePool):
+            sa.event.listen(self.engine, "checkout", self._note_checkout)
+
+    def _note_checkout(self, *args):
+        self.most_checked_out = max(self.most_checked_out, self.engine.pool.checkedout())
+
+    @property
+    def hub(self):
+        with self.app.app_context():
+            return self.app.extensions["sse_notifications"].process.hub
+
+    def streams(self):
+        return sum(map(len, list(self.hub._streams.values())))
+
+    def create_tables(self):
+        with self.app.app_context():
+            self.db.create_all()
+        return self
+
+    def call(self, method, *args, **kwargs):
+        """Call the notifier in a context of its own, and commit."""
+        with self.app.app_context():
+            result = getattr(self.notifier, method)(*args, **kwargs)
+            self.db.session.commit()
+            return result
+
+    def send(self, user, *titles, **options):
+        """Commit one notification for each title, and return their ids."""
+        with self.app.app_context():
+            for title in titles:
+                self.notifier.notify(user, title, **options)
+            self.db.session.commit()
+        return self.ids(user)[-len(titles) :]
+
+    def ids(self, user):
+        return [row.id for row in self.rows(user)]
+
+    def titles(self, user):
+        return [row.title for row in self.rows(user)]
+
+    def rows(self, user):
+        query = sa.text("SELECT id, title FROM notifications WHERE user_id = :user ORDER BY id")
+        with self.engine.connect() as connection:
+            return connection.execute(query, {"user": str(user)}).all()
+
+    def close(self):
+        close_app(self.app)
+
+
+def close_app(app):
+    """Stop an application's background threads, and close its connections."""
+    before = [t for t in threading.enumerate() if t.name == "notifications-listener"]
+    for process in app.extensions["sse_notifications"]._processes.values():
+        line = process.hub._listener._line
+        process.hub.close()
+        for thread in before:
+            if line in getattr(thread, "_args", ()):
+                thread.join(5)
+    with app.app_context():
+        app.extensions["sqlalchemy"].engine.engine.dispose()
+
+
+def from_environment():
+    """gunicorn's entry point. TEST_HOST holds the arguments of `Host`, as JSON."""
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
+    options = json.loads(os.environ["TEST_HOST"])
+    # Shorter waits, so that a test needn't sit through the real ones.
+    for name, value in options.pop("constants", {}).items():
+        module, _, constant = name.rpartition(".")
+        setattr(importlib.import_module(f"notifications.{module}"), constant, value)
+    host = Host(**options)
+    if "--preload" in sys.argv:
+        host.create_tables()  # as many applications do, leaving a connection in the master's pool
+    return host.app

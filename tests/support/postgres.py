@@ -1,0 +1,97 @@
+"""Throw-away PostgreSQL servers and databases, and PgBouncer."""
+
+import secrets
+import shutil
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from .system import accepts, free_port, program, unprivileged, unprivileged_folder, wait_until
+
+
+def sql(url, statement, **params):
+    """Run one statement on a connection of its own, and return its rows."""
+    engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+    with engine.connect() as connection:
+        result = connection.execute(sa.text(statement), params)
+        return result.all() if result.returns_rows else None
+
+
+def with_url(url, **parts):
+    return sa.make_url(url).set(**parts).render_as_string(hide_password=False)
+
+
+@contextmanager
+def scratch_database(server_url, driver="psycopg2"):
+    admin = with_url(server_url, drivername="postgresql+psycopg2")
+    name = f"test_{secrets.token_hex(6)}"
+    sql(admin, f"CREATE DATABASE {name}")
+    try:
+        yield with_url(server_url, drivername=f"postgresql+{driver}", database=name)
+    finally:
+        sql(admin, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+class Postgres:
+    """A cluster from the machine's binaries. Its zone is far from UTC on purpose."""
+
+    def __init__(self, settings=("fsync=off", "timezone=Asia/Kathmandu")):
+        self.settings = settings
+        self.port = free_port()
+        self.url = f"postgresql+psycopg2://postgres@127.0.0.1:{self.port}/postgres"
+
+    def __enter__(self):
+        initdb = program("initdb")
+        self.folder = unprivileged_folder()
+        options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]
+        self._run(initdb, "-D", "data", *options)
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.crash()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        settings = [f"port={self.port}", "listen_addresses=127.0.0.1", "unix_socket_directories="]
+        options = " ".join(f"-c {setting}" for setting in [*settings, *self.settings])
+        self._run(program("pg_ctl"), "start", "-w", "-D", "data", "-l", "log", "-o", options)
+
+    def crash(self):
+        """Stop with no checkpoint and no goodbye, so that the next start has to recover."""
+        if (self.folder / "data/postmaster.pid").exists():
+            self._run(program("pg_ctl"), "stop", "-w", "-D", "data", "-m", "immediate")
+
+    @property
+    def pid(self):
+        return int((self.folder / "data/postmaster.pid").read_text().split()[0])
+
+    def _run(self, *command):
+        done = subprocess.run(
+            command, cwd=self.folder, capture_output=True, text=True, **unprivileged()
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+@contextmanager
+def pgbouncer(url):
+    """Yield a URL that reaches the same database through PgBouncer in transaction mode."""
+    binary, target, port = program("pgbouncer"), sa.make_url(url), free_port()
+    folder = unprivileged_folder()
+    password = f"password={target.password}" if target.password else ""
+    (folder / "pgbouncer.ini").write_text(
+        "[databases]\n"
+        f"* = host={target.host} port={target.port or 5432} user={target.username} {password}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "auth_type = any\npool_mode = transaction\nlogfile = log\n"
+    )
+    process = subprocess.Popen([binary, "-q", "pgbouncer.ini"], cwd=folder, **unprivileged())
+    try:
+        wait_until(lambda: accepts(port), "PgBouncer")
+        yield with_url(url, host="127.0.0.1", port=port)
+    finally:
+        process.send_signal(signal.SIGKILL)
+        process.wait()
+        shutil.rmtree(folder)

@@ -1,0 +1,203 @@
+"""What the template tags render, and how the bell's files are served."""
+
+import gzip
+import json
+import logging
+import re
+from html.parser import HTMLParser
+
+import pytest
+import sqlalchemy as sa
+from flask import Blueprint, render_template, render_template_string, session
+from flask_babel import LazyString
+from jinja2 import DictLoader
+from markupsafe import Markup
+
+from notifications import ConfigurationError
+from notifications.web import assets
+from notifications.web.bell import LABELS
+
+from .support.postgres import sql
+from .support.system import ROOT
+
+pytestmark = pytest.mark.databases("sqlite")
+on_postgres_too = pytest.mark.databases("sqlite", "psycopg2")
+
+BELL = "{{ notification_bell() }}"
+STATIC = ROOT / "notifications/web/static"
+
+
+class Tags(HTMLParser):
+    """The attributes of the first tag of each name."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.first = {}
+        self.feed(html)
+
+    def handle_starttag(self, name, attributes):
+        self.first.setdefault(name, dict(attributes))
+
+    @property
+    def options(self):
+        return json.loads(self.first["notification-bell"]["data-options"])
+
+
+def render(host, source=BELL, user="1", **values):
+    with host.app.test_request_context(headers={"X-User": user} if user else {}):
+        return render_template_string(source, **values)
+
+
+def asset_url(host, name):
+    return render(host, "{{ url_for('sse_notifications.static', filename=name) }}", name=name)
+
+
+@on_postgres_too
+def test_tag_carries_the_count_and_the_cursor(host):
+    assert Tags(render(host)).options["cursor"] == "start"
+    ids = host.send(1, "a", "b", "c")
+    host.send(2, "another user's")
+    host.call("mark_read", 1, ids[-1:])
+    html = render(host)
+    assert html.startswith('<notification-bell unread="2" ')
+    assert Tags(html).options["cursor"] == str(ids[-1])
+
+
+def test_badge_is_rendered_as_99_plus(host):
+    host.send(1, *["a"] * 100)
+    assert '<span part="badge">99+</span>' in render(host)
+
+
+def test_nothing_is_rendered_for_a_signed_out_visitor(host):
+    assert render(host, BELL + "{{ notification_options() is none }}", user=None) == "True"
+
+
+def test_nothing_is_rendered_outside_a_request(host):
+    with host.app.app_context():
+        assert render_template_string(BELL) == ""
+    assert host.app.jinja_env.from_string(BELL).render() == ""
+
+
+def test_tag_works_in_an_imported_macro_beside_the_hosts_own_names(host):
+    host.app.register_blueprint(Blueprint("notifications", __name__))
+    host.app.jinja_env.loader = DictLoader(
+        {
+            "bell.html": "{% macro header() %}" + BELL + "{% endmacro %}",
+            "notifications/bell.html": "{% from 'bell.html' import header %}{{ header() }}",
+        }
+    )
+    with host.app.test_request_context(headers={"X-User": "1"}):
+        assert render_template("notifications/bell.html") == render(host) != ""
+
+
+def test_arguments_stay_text(host):
+    text = "'\"><script>&amp;</script>"
+    source = "{{ notification_bell(nonce=text, headers={'X-Token': text}, labels=labels) }}"
+    labels = {"title": Markup(text), "more": LazyString(lambda: text)}
+    html = render(host, source, text=text, labels=labels)
+    tags = Tags(html)
+    assert html.count("<script") == 1
+    assert tags.first["script"]["nonce"] == tags.first["link"]["nonce"] == text
+    assert tags.first["button"]["aria-label"] == tags.options["headers"]["X-Token"] == text
+    assert json.loads(tags.first["notification-bell"]["data-labels"])["more"] == text
+
+
+def test_misspelt_label_is_named(host):
+    with pytest.raises(ConfigurationError, match=r"no label 'titel'\. It has title, "):
+        render(host, "{{ notification_bell(labels={'titel': 'x'}) }}", user=None)
+
+
+def test_manual_gives_every_label_with_its_default():
+    words = (ROOT / "docs/bell.md").read_text("utf-8").split("## Words")[1].split("\n## ")[0]
+    assert dict(re.findall(r"\| `(\w+)` \| (.+?) (?=\|)", words)) == LABELS
+
+
+@pytest.mark.parametrize("loader_needs_it", [True, False])
+def test_error_page_is_served_with_the_database_down(host, caplog, loader_needs_it):
+    @sa.event.listens_for(host.engine, "before_cursor_execute", retval=True)
+    def fail(connection, cursor, statement, parameters, *rest):
+        return "SELECT * FROM gone", ()
+
+    if not loader_needs_it:
+        host.notifier.user_loader(lambda: 1)
+    host.app.errorhandler(500)(lambda error: (render_template_string("Sorry" + BELL), 500))
+    with caplog.at_level(logging.WARNING):
+        page = host.app.test_client().get("/page", headers={"X-User": "1"}).text
+    assert "The bell could not use the database: no such table: gone" in caplog.text
+    if loader_needs_it:
+        assert page == "Sorry"
+    else:
+        assert Tags(page).options["cursor"] is None
+
+
+@on_postgres_too
+def test_tag_renders_in_a_session_whose_flush_failed(host):
+    host.notifier.user_loader(lambda: 1)
+    with host.app.test_request_context():
+        host.db.session.execute(sa.insert(host.Order).values(id=1))
+        host.db.session.add(host.Order(id=1))
+        with pytest.raises(sa.exc.IntegrityError):
+            host.db.session.flush()
+        assert render_template_string(BELL).startswith('<notification-bell unread="0"')
+
+
+@pytest.mark.databases("sqlite", "psycopg2", "psycopg")
+@pytest.mark.parametrize("engine", [{}, {"isolation_level": "AUTOCOMMIT"}], ids=["plain", "auto"])
+def test_tag_that_fails_leaves_the_hosts_writes_to_commit(make_host, engine):
+    host = make_host(engine=engine)
+    assert Tags(render(host)).options["cursor"] == "start"
+    sql(host.url, "DROP TABLE notifications")
+    with host.app.test_request_context(headers={"X-User": "1"}):
+        host.db.session.execute(sa.insert(host.Order))
+        assert Tags(render_template_string(BELL)).options["cursor"] is None
+        host.db.session.commit()
+    assert sql(host.url, "SELECT count(*) FROM orders") == [(1,)]
+
+
+@pytest.mark.databases("psycopg2", "psycopg")
+def test_tag_hides_no_error_that_aborts_the_hosts_transaction(host):
+    host.notifier.user_loader(lambda: host.db.session.scalar(sa.text("SELECT id FROM gone")))
+    with host.app.test_request_context():
+        with pytest.raises(sa.exc.ProgrammingError):
+            render_template_string(BELL)
+        assert render_template_string(BELL) == ""  # as the error page would draw it
+        host.notifier.user_loader(lambda: 1)
+        assert Tags(render_template_string(BELL)).options["cursor"] is None
+
+
+def test_files_total_at_most_10_kb_gzipped(host):
+    client, total = host.app.test_client(), 0
+    files = [*STATIC.glob("*.js"), *STATIC.glob("*.css")]
+    for file in files:
+        reply = client.get(asset_url(host, file.name), headers={"Accept-Encoding": "gzip"})
+        assert gzip.decompress(reply.data) == file.read_bytes()
+        total += len(reply.data)
+    assert len(files) == 3
+    assert total <= 10_000
+
+
+def test_files_are_cached_only_under_their_own_version(host):
+    client, url = host.app.test_client(), asset_url(host, "bell.js")
+    reply = client.get(url)
+    assert (reply.mimetype, reply.data) == ("text/javascript", (STATIC / "bell.js").read_bytes())
+    assert reply.cache_control.immutable and reply.cache_control.max_age == 365 * 86_400
+    other = client.get("/notifications/static/older/bell.js")
+    assert (other.data, other.headers["Cache-Control"]) == (reply.data, "no-store")
+
+
+def test_cached_files_do_not_depend_on_the_session_cookie(host):
+    host.app.before_request(lambda: session.update(seen=True))
+    headers = host.app.test_client().get(asset_url(host, "bell.css")).headers
+    assert (headers["Vary"], headers.get("Set-Cookie")) == ("Accept-Encoding", None)
+
+
+def test_change_to_one_file_moves_them_all(host, monkeypatch):
+    before, read = asset_url(host, "bell.js"), assets._read
+    monkeypatch.setattr(assets, "_read", lambda name: read(name) + b" " * (name == "bell.css"))
+    monkeypatch.setattr(assets, "_version", assets._version.__wrapped__)
+    assert asset_url(host, "bell.js") != before
+
+
+@pytest.mark.parametrize("name", ["types.d.ts", "missing.js", ".."])
+def test_no_other_file_is_served(host, name):
+    assert host.app.test_client().get(f"/notifications/static/any/{name}").status_code == 404

@@ -1,0 +1,11 @@
+from .chaos.faults import FAULTS
+from .chaos.run import MUST_BE_ZERO, run
+
+IMPATIENT = {"delivery.listener.ANSWER_SECONDS": 3, "store.postgres_line.PING_SECONDS": 0.5}
+
+
+def test_short_chaos_run_loses_nothing():
+    counts = run(2000, users=6, writers=3, constants=IMPATIENT)
+    assert {name: counts[name] for name in MUST_BE_ZERO} == dict.fromkeys(MUST_BE_ZERO, 0)
+    assert counts["delivered"] == 2 * counts["stored"] >= 4000
+    assert set(counts["faults"]) == set(FAULTS)

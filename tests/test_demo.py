@@ -1,0 +1,133 @@
+"""The demo's accounts, its form and its configuration."""
+
+import re
+import stat
+
+import pytest
+from flask import Flask
+from werkzeug.security import generate_password_hash
+
+import app as demo
+
+from .support.host import close_app
+
+
+@pytest.fixture
+def app(tmp_path, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", f"sqlite:///{tmp_path}/demo.db")
+    monkeypatch.setenv("SECRET_KEY", "test")
+    # The real hash takes a tenth of a second by design.
+    monkeypatch.setattr(
+        demo, "generate_password_hash", lambda text: generate_password_hash(text, "pbkdf2:sha256:1")
+    )
+    app = demo.create_app()
+    with app.app_context():
+        demo.db.create_all()
+    yield app
+    close_app(app)
+
+
+def submit(client, path, **form):
+    token = re.search(r'name="csrf_token" value="(.+?)"', client.get("/").text)[1]
+    return client.post(path, data={"csrf_token": token, **form})
+
+
+def signed_in(app, name):
+    client = app.test_client()
+    assert submit(client, "/login", name=name, password="secret").status_code == 302
+    return client
+
+
+def titles(client):
+    return [item["title"] for item in client.get("/notifications/items").json["items"]]
+
+
+def test_new_name_makes_an_account_with_a_bell(app):
+    assert "<notification-bell" not in app.test_client().get("/").text
+    assert '<notification-bell unread="0"' in signed_in(app, "first").get("/").text
+
+
+def test_name_in_another_spelling_is_the_same_account(app):
+    submit(signed_in(app, "first"), "/send", to="first", title="Hello")
+    assert titles(signed_in(app, " FIRST ")) == ["Hello"]
+
+
+def test_wrong_password_does_not_sign_in(app):
+    signed_in(app, "first")
+    reply = submit(client := app.test_client(), "/login", name="first", password="other")
+    assert reply.status_code == 401
+    assert "this is not its password" in reply.text
+    assert client.get("/notifications/badge").status_code == 401
+
+
+@pytest.mark.parametrize(("name", "password"), [("", "x"), ("a", ""), ("a" * 41, "x"), ("\0", "x")])
+def test_unusable_name_or_password_is_refused(app, name, password):
+    assert submit(app.test_client(), "/login", name=name, password=password).status_code == 400
+
+
+def test_name_stays_text(app):
+    assert "<b>" not in signed_in(app, '"><b>').get("/").text
+
+
+def test_signing_out_closes_the_inbox(app):
+    submit(client := signed_in(app, "first"), "/logout")
+    assert client.get("/notifications/badge").status_code == 401
+
+
+def test_form_notifies_one_user_or_everyone(app):
+    first, second = signed_in(app, "first"), signed_in(app, "second")
+    submit(first, "/send", to="second", title="One", body="Body", url="/?order=7")
+    [item] = second.get("/notifications/items").json["items"]
+    assert (item["body"], item["url"]) == ("Body", "/?order=7")
+    assert submit(first, "/send", everyone="on", title="All").json["message"] == "Sent to 2 people."
+    assert (titles(first), titles(second)) == (["All"], ["All", "One"])
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        ({"to": "nobody", "title": "a"}, "Nobody has that name"),
+        ({"title": "a"}, "Nobody has that name"),
+        ({"to": "first", "title": ""}, "title"),
+        ({"to": "first", "title": "a", "url": "javascript:void 0"}, "url must be"),
+    ],
+)
+def test_bad_form_says_why_and_sends_nothing(app, form, cause):
+    reply = submit(client := signed_in(app, "first"), "/send", **form)
+    assert (reply.status_code, titles(client)) == (400, [])
+    assert cause in reply.json["message"]
+
+
+def test_sending_takes_a_login_and_a_csrf_token(app):
+    client, form = signed_in(app, "first"), {"to": "first", "title": "a"}
+    assert submit(app.test_client(), "/send", **form).status_code == 302
+    assert client.post("/send", data=form).status_code == 400
+    assert titles(client) == []
+
+
+def test_each_installation_makes_its_own_secret_key_and_keeps_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "sqlite://")
+    monkeypatch.delenv("SECRET_KEY", raising=False)
+
+    def key_of(folder):
+        monkeypatch.setattr(Flask, "auto_find_instance_path", lambda app: str(tmp_path / folder))
+        close_app(app := demo.create_app())
+        return app.secret_key
+
+    assert key_of("one") == key_of("one") != key_of("two")
+    assert len(key_of("one")) == 64
+    assert stat.S_IMODE((tmp_path / "one/secret_key").stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(
+    ("given", "used"),
+    [
+        ("postgres://u:p@db/x", "postgresql+psycopg2://u:p@db/x"),
+        ("postgresql://u:p@db/x", "postgresql+psycopg2://u:p@db/x"),
+        ("postgresql+psycopg://u:p@db/x", "postgresql+psycopg://u:p@db/x"),
+        (" ", "sqlite:///demo.db"),
+    ],
+)
+def test_database_url_takes_the_spellings_that_hosts_give(monkeypatch, given, used):
+    monkeypatch.setenv("DATABASE_URL", given)
+    assert demo.database_url().render_as_string(hide_password=False) == used

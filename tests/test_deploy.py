@@ -1,0 +1,149 @@
+"""The files in deploy/, with only their paths and ports changed."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import httpx
+import pytest
+
+from .support.commands import Program, run
+from .support.nginx import certificate, nginx
+from .support.postgres import sql
+from .support.system import PATIENCE, ROOT, free_port, program, wait_until
+
+pytestmark = pytest.mark.databases("sqlite")
+
+UNITS = ["myapp.service", "myapp-prune.service", "myapp-prune.timer"]
+
+
+class Machine:
+    """A folder that stands for the VM's root. It does for a unit what systemd would."""
+
+    def __init__(self, root, url, stack):
+        self.root, self.stack = root, stack
+        self.environment = {"TEST_HOST": json.dumps({"url": url, "metrics_token": "t" * 16})}
+        application = root / "srv/myapp"
+        application.mkdir(parents=True)
+        (application / ".venv").symlink_to(sys.prefix)
+        shutil.copy(ROOT / "gunicorn.conf.py", application)
+        (application / "wsgi.py").write_text(
+            "from tests.support.host import from_environment\napp = from_environment()\n"
+        )
+
+    def read(self, name):
+        text = (ROOT / "deploy" / name).read_text()
+        return re.sub(r"/(srv|run|etc)/myapp", rf"{self.root}\g<0>", text)
+
+    def values(self, unit, key):
+        return re.findall(rf"^{key}=(.*)", self.read(unit), re.MULTILINE)
+
+    def start(self, unit, **env):
+        for folder in " ".join(self.values(unit, "RuntimeDirectory")).split():
+            (self.root / "run" / folder).mkdir(parents=True, exist_ok=True)
+        env |= dict(line.split("=", 1) for line in self.values(unit, "Environment"))
+        env |= {**self.environment, "HOME": f"{__file__}/closed"}
+        [command], [cwd] = self.values(unit, "ExecStart"), self.values(unit, "WorkingDirectory")
+        return self.stack.enter_context(Program(shlex.split(command), env=env, cwd=cwd))
+
+    def start_web_server(self):
+        """Return when it reports that it is ready, as Type=notify requires."""
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+            systemd.bind(path := f"{self.root}/notify")
+            systemd.settimeout(PATIENCE)
+            service = self.start("myapp.service", NOTIFY_SOCKET=path)
+            assert b"READY=1" in systemd.recv(4096)
+        return service
+
+    def start_nginx(self):
+        self.certificate, key = certificate(self.root)
+        self.plain_port, port = free_port(), free_port()
+        site = self.read("nginx.conf")
+        for pattern, value in [
+            (r"listen 80\b", f"listen 127.0.0.1:{self.plain_port}"),
+            (r"(?m)^ *listen 443\b", f"listen 127.0.0.1:{port}"),
+            (r"/\S+/fullchain\.pem", str(self.certificate)),
+            (r"/\S+/privkey\.pem", str(key)),
+        ]:
+            site, count = re.subn(pattern, value, site)
+            assert count == 1
+        self.stack.enter_context(nginx(f"gzip on; gzip_types *;\n{site}", port))
+        self.url = f"https://127.0.0.1:{port}"
+
+    def curl(self, path, *headers):
+        command = [program("curl"), "-siN", "--noproxy", "*", "--cacert", self.certificate]
+        command += [f"-H{header}" for header in ("X-User: 1", *headers)]
+        return self.stack.enter_context(Program([*command, self.url + path]))
+
+
+@pytest.fixture
+def machine(host, stack):
+    # Not tmp_path, which is too long for a socket's name.
+    return Machine(Path(stack.enter_context(tempfile.TemporaryDirectory())), host.url, stack)
+
+
+def wait_for(client, text):
+    wait_until(lambda: text in client.out, lambda: f"{text!r} in {client.out}")
+
+
+def test_systemd_finds_no_fault_in_the_units(machine):
+    assert sorted(UNITS) == sorted(path.name for path in (ROOT / "deploy").glob("myapp*"))
+    for unit in UNITS:
+        (machine.root / unit).write_text(machine.read(unit))
+    command = [program("systemd-analyze"), "verify", *(machine.root / unit for unit in UNITS)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    # A misspelt key is only a message. Those about the machine's own units are not ours.
+    assert done.returncode == 0 and "myapp" not in done.stdout + done.stderr, done.stderr
+
+
+def test_site_streams_over_http2_and_loses_nothing_in_a_reload(host, machine, monkeypatch):
+    service = machine.start_web_server()
+    machine.start_nginx()
+    client = machine.curl("/notifications/subscribe", "Accept-Encoding: gzip")
+    wait_for(client, "event: position")
+    assert client.out.startswith("HTTP/2 200")
+    [first] = host.send(1, "live")
+    wait_for(client, '"title":"live"')
+
+    monkeypatch.setenv("SSL_CERT_FILE", str(machine.certificate))
+    report = run(host.app, "doctor", machine.url).output
+    assert re.search(r"^ok +site", report, re.MULTILINE), report
+    scrape = machine.curl("/notifications/metrics", f"Authorization: Bearer {'t' * 16}")
+    wait_for(scrape, 'sse_notifications_delivered_total{application="tests.support.host"} 1.0')
+    service.wait_for(f"Control socket listening at {machine.root}/run/myapp/")
+
+    [reload] = machine.values("myapp.service", "ExecReload")
+    subprocess.run(reload.replace("$MAINPID", str(service.process.pid)).split(), check=True)
+    assert client.wait() == 0  # the stream was ended in order, not cut
+    host.send(1, "meanwhile")
+    wait_for(machine.curl("/notifications/subscribe", f"Last-Event-ID: {first}"), "meanwhile")
+
+    os.kill(service.process.pid, signal.SIGTERM)
+    assert service.wait() == 0
+    assert not re.search("WARNING|ERROR|Traceback", service.err)
+
+
+def test_stream_is_told_to_retry_while_the_application_is_down(machine):
+    machine.start_nginx()
+    client, page = machine.curl("/notifications/subscribe"), machine.curl("/")
+    assert (client.wait(), page.wait()) == (0, 0)
+    assert re.fullmatch(r"HTTP/2 200.*text/event-stream.*\n\nretry: \d+\n\n", client.out, re.DOTALL)
+    assert page.out.startswith("HTTP/2 502")
+    moved = httpx.get(f"http://127.0.0.1:{machine.plain_port}/a?b", trust_env=False)
+    assert moved.headers["Location"] == "https://127.0.0.1/a?b"
+
+
+def test_prune_service_deletes_what_is_old_and_read(host, machine):
+    read, _ = host.send(1, "read", "unread")
+    host.call("mark_read", 1, [read])
+    sql(host.url, "UPDATE notifications SET created_at = datetime('now', '-91 days')")
+    assert machine.start("myapp-prune.service").wait() == 0
+    assert host.titles(1) == ["unread"]

@@ -1,0 +1,115 @@
+"""SQLite has one writer at a time, and its own wait for the lock stops a whole gevent worker."""
+
+import os
+import signal
+import sqlite3
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+
+from .support.postgres import sql
+from .support.system import wait_until
+
+pytestmark = pytest.mark.databases("sqlite")
+
+
+@pytest.fixture(params=["WAL", "DELETE"])
+def journal(request, host):
+    host.engine.dispose()
+    assert sql(host.url, f"PRAGMA journal_mode = {request.param}") == [(request.param.lower(),)]
+
+
+@pytest.mark.usefixtures("journal")
+def test_waiting_for_the_lock_does_not_freeze_the_worker(host, gunicorn):
+    # Were SQLite to do the waiting, the worker would be frozen for this long.
+    server = gunicorn(engine={"connect_args": {"timeout": 60}}, heartbeat_seconds=0.05)
+    ids = host.send(1, "a")
+    stream = server.live_stream(1)
+    with ThreadPoolExecutor() as pool, closing(sqlite3.connect(host.engine.url.database)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        writes = [
+            pool.submit(server.post, "/notifications/read", 1, json={"ids": ids}),
+            pool.submit(server.call, "notify", 2, "b"),
+        ]
+        for _ in range(10):
+            stream.until("heartbeat")
+            assert server.get("/process", timeout=10).status_code == 200
+        assert not any(write.done() for write in writes)
+    assert writes[0].result().json() == {"unread": 0}
+    assert host.titles(2) == ["b"]
+    assert server.post("/sql", json="PRAGMA busy_timeout").json() == {"value": 60_000}
+
+
+@pytest.mark.usefixtures("journal")
+def test_workers_writing_at_once_never_see_a_locked_database(host, gunicorn):
+    server = gunicorn(workers=3)
+    source = server.event_source(1)
+
+    def write(number):
+        server.call("notify", 1, str(number))
+        server.post("/notifications/read", 1, json={"up_to": number}).raise_for_status()
+
+    with ThreadPoolExecutor(12) as pool:
+        list(pool.map(write, range(100)))
+    source.wait_for(host.titles(1))
+    assert len(source.titles) == 100 and "locked" not in server.log
+
+
+def test_transaction_that_read_first_can_still_notify(make_host):
+    host = make_host(engine={"connect_args": {"isolation_level": None}})
+    sa.event.listen(host.engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    with host.app.app_context():
+        assert host.Order.query.count() == 0
+        host.send(1, "another commit")
+        host.notifier.notify(1, "after a stale read")
+        host.db.session.commit()
+    assert host.titles(1) == ["another commit", "after a stale read"]
+
+
+@pytest.mark.usefixtures("journal")
+@pytest.mark.parametrize("schema", ["audit", "temp"])
+def test_wait_for_the_lock_keeps_writes_to_other_databases(host, tmp_path, schema):
+    with host.app.app_context(), closing(sqlite3.connect(host.engine.url.database)) as other:
+        session = host.db.session
+        if schema == "audit":
+            session.execute(sa.text("ATTACH :file AS audit"), {"file": str(tmp_path / "audit.db")})
+        session.execute(sa.text(f"CREATE TABLE {schema}.log (line)"))
+        session.execute(sa.text(f"INSERT INTO {schema}.log VALUES (1)"))
+        other.execute("BEGIN IMMEDIATE")
+        sa.event.listen(host.engine, "handle_error", lambda context: other.rollback())
+        host.notifier.notify(1, "a")
+        session.commit()
+        assert session.scalar(sa.text(f"SELECT count(*) FROM {schema}.log")) == 1
+    assert host.titles(1) == ["a"]
+
+
+def test_stale_transaction_with_other_writes_fails_loudly(host, monkeypatch):
+    # Only Python 3.10 has to wait this out.
+    wait = 0 if sys.version_info < (3, 11) else 3600
+    monkeypatch.setattr("notifications.store.sqlite.LOCK_WAIT_SECONDS", wait)
+    with host.app.app_context():
+        host.db.session.execute(sa.text("CREATE TEMP TABLE log (line)"))
+        host.db.session.execute(sa.text("INSERT INTO log SELECT count(*) FROM orders"))
+        host.send(1, "another commit")
+        host.notifier.notify(1, "stale")
+        with pytest.raises(sa.exc.OperationalError, match="locked"):
+            host.db.session.commit()
+    assert host.titles(1) == ["another commit"]
+
+
+def test_old_rings_are_deleted_and_a_process_that_missed_them_ends_its_streams(host, gunicorn):
+    server = gunicorn()
+    stream = server.live_stream(1)
+    [worker] = server.worker_pids()
+    os.kill(worker, signal.SIGSTOP)
+    host.call("disconnect", 1)
+    host.send(2, "a")
+    sql(host.url, "UPDATE notifications_doorbell SET created_at = '2020-01-01'")
+    host.send(2, "b")
+    assert sql(host.url, "SELECT count(*) FROM notifications_doorbell") == [(2,)]
+    os.kill(worker, signal.SIGCONT)
+    assert stream.rest() == []
+    wait_until(lambda: "rings were missed" in server.log)
