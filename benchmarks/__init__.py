@@ -1,0 +1,1 @@
+"""Benchmarks, all on loopback. Run `make bench ARGS=--help`."""

@@ -1,0 +1,171 @@
+"""This project beside the floor and its peers, one process each, under the same load."""
+
+import argparse
+import random
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from statistics import median
+
+import pytest
+
+from ..client import new_mark, posting
+from ..crowd import Crowd
+from ..databases import DATABASES
+from ..processes import Failure, children, pss
+from ..report import figure, percentile, progress, say, table, verdict
+from ..servers import SERVERS, Server
+from ..spy import profile
+
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    unit: str
+    times_floor: float  # the target
+    rival: str | None = None  # the peer to beat
+    more_is_better: bool = False
+
+
+MEASURES = {
+    "memory": Measure("Memory for each stream", "KB", 1.4),
+    "opening": Measure("Streams opened", "a second", 0.5, "starlette", more_is_better=True),
+    "broadcast": Measure("One notification to all", "ms", 1.7, "starlette"),
+    "single": Measure("One notification to one user, p50", "ms", 3.5, "flask-sse"),
+}
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--only", nargs="+", choices=SERVERS, help="the servers to run")
+    parser.add_argument("--streams", type=int, default=5000, help="one for each user")
+    parser.add_argument("--rounds", type=int, help="3, or 1 with --only")
+    parser.add_argument("--broadcasts", type=int, default=5, help="in each round")
+    parser.add_argument("--singles", type=int, default=300, help="in each round")
+    parser.add_argument("--profile", action="store_true", help="sample this project's worker")
+
+
+def run(options: argparse.Namespace) -> dict[str, object]:
+    rounds = options.rounds or (1 if options.only else 3)
+    taken: dict[str, list[Figures]] = {n: [] for n in SERVERS if n in (options.only or SERVERS)}
+    failures = []
+    # Interleaved, so that a slow minute of the machine doesn't fall on one server alone.
+    for number in range(1, rounds + 1):
+        for name in list(taken):
+            label, start = SERVERS[name]
+            progress(f"round {number} of {rounds}: {label}")
+            try:
+                with start() as server, closing(Crowd(server.target)) as crowd:
+                    spied = label if options.profile and name in DATABASES else None
+                    taken[name].append(_measure(server, crowd, options, spied))
+            except (Failure, OSError, pytest.skip.Exception) as error:
+                failures.append(f"{label}: {error}")
+                del taken[name]
+    medians = {
+        name: {key: median(figures[key] for figures in theirs) for key in theirs[0]}
+        for name, theirs in taken.items()
+    }
+    say(
+        f"{options.streams:,} streams, one for each user. Medians of {rounds} interleaved "
+        f"round(s), each with {options.broadcasts} broadcasts and {options.singles} single "
+        "notifications, timed from the POST to the last frame. Memory is PSS, with the store's."
+        + (" py-spy was running, so these figures are not to be quoted." if options.profile else "")
+    )
+    _print_figures(medians)
+    for name, figures in medians.items():
+        if max(figures["opening_client_share"], figures["broadcast_client_share"]) > 0.8:
+            say(f"{SERVERS[name][0]} kept the client busy, so it may be faster than shown.")
+    _print_targets(medians)
+    return {"streams": options.streams, "medians": medians, "rounds": taken, "failures": failures}
+
+
+def _measure(
+    server: Server, crowd: Crowd, options: argparse.Namespace, spied: str | None
+) -> Figures:
+    figures: Figures = {}
+    sent: Counter[int] = Counter()
+    choose = random.Random(0).randrange
+
+    def send(user: int | None = None) -> float:
+        users = list(crowd.streams) if user is None else [user]
+        query, pause = (f"all={len(users)}", 0.1) if user is None else (f"user={user}", 0.002)
+        sent.update(users)
+        mark = new_mark()
+        with posting(server.target.port, query, mark, pause) as started:
+            return 1000 * (crowd.expect(mark, user) - started)
+
+    @contextmanager
+    def phase(name: str) -> Iterator[None]:
+        with profile(children(server.pid)[0], f"{spied}, {name}") if spied else nullcontext():
+            started = time.process_time()
+            yield
+            figures[f"{name}_client_seconds"] = time.process_time() - started
+
+    # The warm-up's streams stay open. Closed, their memory would be reused and hide growth.
+    warm = max(1, min(100, options.streams // 5))
+    crowd.open(range(warm))
+    crowd.settle()
+    for user in [None, *range(min(warm, 20))]:
+        send(user)
+    before = pss(server.pids)
+
+    with phase("opening"):
+        started = time.monotonic()
+        crowd.open(range(warm, options.streams))
+        seconds = crowd.settle() - started
+    figures["opening"] = (options.streams - warm) / seconds
+    figures["memory"] = (pss(server.pids) - before) / 1024 / (options.streams - warm)
+    with phase("broadcast"):
+        broadcasts = [send() for _ in range(options.broadcasts)]
+    with phase("single"):
+        singles = [send(choose(options.streams)) for _ in range(options.singles)]
+
+    crowd.verify(sent.__getitem__)
+    if crowd.drops:
+        raise Failure(f"It closed or refused {crowd.drops:,} streams")
+    return figures | {
+        "broadcast": median(broadcasts),
+        "single": median(singles),
+        "single_p99": percentile(singles, 0.99),
+        "memory_after_traffic": (pss(server.pids) - before) / 1024 / (options.streams - warm),
+        "opening_client_share": figures["opening_client_seconds"] / seconds,
+        "broadcast_client_share": figures["broadcast_client_seconds"] / sum(broadcasts) * 1000,
+    }
+
+
+def _print_figures(medians: dict[str, Figures]) -> None:
+    headers = [f"{measure.title} ({measure.unit})" for measure in MEASURES.values()]
+    table(
+        ["Server", *headers, "p99 (ms)", "Client's CPU: opening, to all"],
+        (
+            [
+                SERVERS[name][0],
+                *(figure(figures[key]) for key in [*MEASURES, "single_p99"]),
+                f"{figures['opening_client_share']:.0%}, {figures['broadcast_client_share']:.0%}",
+            ]
+            for name, figures in medians.items()
+        ),
+    )
+
+
+def _print_targets(medians: dict[str, Figures]) -> None:
+    ours = [name for name in DATABASES if name in medians]
+    rows = []
+    for key, measure in MEASURES.items():
+        bound, side = ("at least", "above") if measure.more_is_better else ("at most", "below")
+        targets = [("floor", measure.times_floor, f"{bound} {measure.times_floor} times the floor")]
+        if measure.rival:
+            targets.append((measure.rival, 1, f"{side} {SERVERS[measure.rival][0]}"))
+        for other, limit, wording in targets:
+            if other in medians and medians[other][key] > 0:
+                ratios = [medians[name][key] / medians[other][key] for name in ours]
+                cells = [
+                    f"{r:.2f}, {verdict(r >= limit if measure.more_is_better else r <= limit)}"
+                    for r in ratios
+                ]
+                rows.append([measure.title, wording, *cells])
+    if ours and rows:
+        table(["Measure", "Target", *(f"Ratio on {DATABASES[name]}" for name in ours)], rows)
