@@ -1,0 +1,433 @@
+openapi: 3.1.0
+info:
+  title: flask-sse-notifications
+  version: 0.1.0
+  description: |
+    The routes that the extension adds to a Flask application. `/notifications` is the default
+    of `NOTIFICATIONS_URL_PREFIX`.
+
+    - The user is whoever the application's own login says. Signed out is `401`, never a redirect.
+    - An empty query parameter counts as absent.
+    - Ids that are unknown, or another user's, are ignored.
+    - Writes take only `application/json`, which is their defence against CSRF.
+    - Clients ignore fields and events that they don't know.
+security:
+  - login: []
+
+paths:
+  /notifications/subscribe:
+    get:
+      operationId: subscribe
+      summary: Stream the user's notifications
+      description: |
+        Server-Sent Events. The opening is, in this order: `connect`, a `resync` if one is due,
+        the replay, a `position` if one is due, and `ready` if asked for. Live events follow.
+
+        The cursor is `Last-Event-ID`, or else `last_event_id`. It is the last `id` that the client
+        was sent, kept as an opaque string.
+
+        | The cursor | The server |
+        |---|---|
+        | missing, or anything but `start` or 1 to 18 ASCII digits above 0 | takes it for a first connection: no replay, then `position`. Never a 400. |
+        | up to 100 items behind | replays them, oldest first, without the cursor's own item |
+        | 101 or more behind | replays none, and sends `resync` with the reason `gap`, then `position` |
+        | `start` | counts from the beginning, by the same two rules |
+        | not an item of this user | sends `resync` with the reason `unknown-position`, goes by the same two rules, then sends `position` |
+
+        The limit of 100 is `NOTIFICATIONS_REPLAY_LIMIT`. Reads, removals and `silent-sync` events
+        are never replayed. No notification is sent twice on one connection, but clients still
+        deduplicate by id.
+
+        The server ends a stream within `NOTIFICATIONS_STREAM_SECONDS`, and the client reconnects
+        after `retry` milliseconds. A worker that can't hold the stream sends the opening with a
+        slower `retry`, and closes. With the database down it sends only a `retry`. Both are `200`,
+        since `EventSource` gives up for good on any other status.
+      parameters:
+        - name: Last-Event-ID
+          in: header
+          description: The cursor. `EventSource` sends it by itself when it reconnects.
+          schema: {type: string}
+          example: "38"
+        - name: last_event_id
+          in: query
+          description: The cursor, for a client that can't set headers. The header wins.
+          schema: {type: string}
+          example: start
+        - name: ready
+          in: query
+          description: Ends the opening with a `ready` event.
+          schema: {$ref: "#/components/schemas/Flag"}
+        - $ref: "#/components/parameters/Account"
+      responses:
+        "200":
+          description: The stream, in UTF-8. The schema is that of each event.
+          headers:
+            X-Accel-Buffering:
+              required: true
+              schema: {const: "no"}
+          content:
+            text/event-stream:
+              schema: {$ref: "#/components/schemas/Event"}
+              example: |+
+                retry: 1400
+                event: connect
+                data: {"unread":3}
+
+                id: 41
+                event: notification
+                data: {"id":41,"type":"info","title":"Your order shipped","body":null,"url":"/orders/7","data":{},"created_at":"2026-12-25T09:30:00.123Z","read_at":null}
+
+                event: heartbeat
+                data: {}
+
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+
+  /notifications/items:
+    get:
+      operationId: items
+      summary: List the user's notifications, newest first
+      parameters:
+        - name: limit
+          in: query
+          allowEmptyValue: true
+          description: More than 100 is taken as 100.
+          schema: {type: integer, minimum: 1, maximum: 9223372036854775807, default: 20}
+        - name: before
+          in: query
+          allowEmptyValue: true
+          description: Only items below this id. Pass the last page's `next_before`.
+          schema: {type: integer, minimum: 0, maximum: 9223372036854775807}
+        - name: type
+          in: query
+          description: Only items of this type.
+          schema: {type: string, maxLength: 64, pattern: '^[^\x00]*$'}
+        - name: unread_only
+          in: query
+          schema: {$ref: "#/components/schemas/Flag"}
+        - $ref: "#/components/parameters/Account"
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Page"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /notifications/badge:
+    get:
+      operationId: badge
+      summary: Count the user's unread notifications
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      responses:
+        "200": {$ref: "#/components/responses/Badge"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /notifications/read:
+    post:
+      operationId: read
+      summary: Mark notifications as read
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - type: object
+                  required: [ids]
+                  properties:
+                    ids: {$ref: "#/components/schemas/Ids"}
+                    up_to: {type: "null"}
+                - type: object
+                  description: All up to an id, and that id too.
+                  required: [up_to]
+                  properties:
+                    up_to: {$ref: "#/components/schemas/Id"}
+                    ids: {type: "null"}
+            examples:
+              some: {value: {ids: [41, "42"]}}
+              all: {value: {up_to: 42}}
+      responses: &write-responses
+        "200": {$ref: "#/components/responses/Badge"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedMediaType"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /notifications/unread:
+    post:
+      operationId: unread
+      summary: Mark notifications as unread
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody: {$ref: "#/components/requestBodies/Ids"}
+      responses: *write-responses
+
+  /notifications/remove:
+    post:
+      operationId: remove
+      summary: Delete notifications
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody: {$ref: "#/components/requestBodies/Ids"}
+      responses: *write-responses
+
+  /notifications/static/{version}/{filename}:
+    get:
+      operationId: static
+      summary: Get a file of the bell
+      description: Build the address with `url_for("sse_notifications.static", filename=...)`.
+      security: []
+      parameters:
+        - name: version
+          in: path
+          required: true
+          description: Changes with the files. Only the current version may be cached.
+          schema: {type: string}
+        - name: filename
+          in: path
+          required: true
+          schema: {enum: [bell.js, connection.js, bell.css]}
+      responses:
+        "200":
+          description: The file.
+          content:
+            text/javascript: {}
+            text/css: {}
+        "404":
+          description: There is no such file.
+
+  /notifications/metrics:
+    get:
+      operationId: metrics
+      summary: Scrape the metrics
+      description: Exists only when `NOTIFICATIONS_METRICS_TOKEN` is set.
+      security:
+        - metricsToken: []
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content:
+            text/plain: {}
+        "401":
+          description: "`unauthorized`: the token is missing or wrong."
+          content: &error
+            application/json:
+              schema: {$ref: "#/components/schemas/Error"}
+        "503":
+          description: "`unavailable`: the numbers would leave out some workers."
+          content: *error
+
+  /notifications/subscribe/probe:
+    get:
+      operationId: probe
+      summary: Let doctor test the worker and its proxies
+      description: |
+        A stream of a few seconds that carries no user's data. A worker serves one at a time.
+        Its events are private to `flask notifications doctor`, and may change.
+      security: []
+      responses:
+        "200":
+          description: The stream.
+          content:
+            text/event-stream: {}
+
+components:
+  securitySchemes:
+    login:
+      type: apiKey
+      in: cookie
+      name: session
+      description: Flask's session cookie, or whatever else the application's user loader reads.
+    metricsToken:
+      type: http
+      scheme: bearer
+      description: The value of `NOTIFICATIONS_METRICS_TOKEN`.
+
+  parameters:
+    Account:
+      name: account
+      in: query
+      description: |
+        The `account` that `notification_options()` gave the page. If another user is signed in by
+        now, the answer is `401`, so a stale tab can't show or change that user's inbox.
+      schema: {type: string}
+
+  requestBodies:
+    Ids:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [ids]
+            properties:
+              ids: {$ref: "#/components/schemas/Ids"}
+          example: {ids: [41, "42"]}
+
+  responses:
+    Badge:
+      description: The unread count, after any change.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Badge"}
+    Invalid:
+      description: "`invalid`: a parameter or the body is wrong, and `message` says how."
+      content: *error
+    Unauthorized:
+      description: "`unauthorized`: nobody is signed in, or not the user that `account` names."
+      content: *error
+    TooLarge:
+      description: "`too-large`: the body is over 64 KiB."
+      content: *error
+    UnsupportedMediaType:
+      description: "`unsupported-media-type`: the body is not `application/json`."
+      content: *error
+    Unavailable:
+      description: "`unavailable`: the database can't be reached. Try again."
+      content: *error
+
+  schemas:
+    Flag:
+      type: string
+      description: "`true`, `false`, `1` or `0`, in any case."
+      pattern: "^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|1|0|)$"
+    Id:
+      description: A number, or a string of digits, below 2^63.
+      anyOf:
+        - {type: integer, minimum: 0, maximum: 9223372036854775807}
+        - {type: string, pattern: "^[0-9]{1,18}$"}
+    Ids:
+      type: array
+      maxItems: 1000
+      items: {$ref: "#/components/schemas/Id"}
+    Unread:
+      type: integer
+      minimum: 0
+      maximum: 1000
+      description: Exact up to 1,000, and 1,000 beyond.
+    Badge:
+      type: object
+      required: [unread]
+      properties:
+        unread: {$ref: "#/components/schemas/Unread"}
+    Item:
+      type: object
+      description: The same in the live stream, the replay and the list.
+      required: [id, type, title, body, url, data, created_at, read_at]
+      properties:
+        id: {type: integer, minimum: 1}
+        type: {type: string, minLength: 1, maxLength: 64}
+        title: {type: string, minLength: 1, maxLength: 500}
+        body: {type: [string, "null"], maxLength: 10000}
+        url: {type: [string, "null"], maxLength: 2048, description: Relative or http(s).}
+        data: {type: object}
+        created_at: {type: string, format: date-time}
+        read_at: {type: [string, "null"], format: date-time}
+    Page:
+      type: object
+      required: [items, unread, next_before]
+      properties:
+        items:
+          type: array
+          maxItems: 100
+          items: {$ref: "#/components/schemas/Item"}
+        unread: {$ref: "#/components/schemas/Unread"}
+        next_before: {type: [integer, "null"], description: Null on the last page.}
+    Error:
+      type: object
+      required: [error, message]
+      properties:
+        error:
+          enum: [invalid, unauthorized, not-found, too-large, unsupported-media-type, unavailable]
+        message: {type: string}
+
+    Event:
+      description: One event's fields. `data` is one line of JSON.
+      oneOf:
+        - title: connect
+          description: Comes first. A list that was loaded before it is stale.
+          type: object
+          required: [event, data]
+          properties:
+            event: {const: connect}
+            data:
+              type: string
+              contentMediaType: application/json
+              contentSchema: {$ref: "#/components/schemas/Badge"}
+        - title: notification
+          description: Replayed or live. Its `id` is the item's.
+          type: object
+          required: [event, data, id]
+          properties:
+            event: {const: notification}
+            id: {type: string}
+            data:
+              type: string
+              contentMediaType: application/json
+              contentSchema: {$ref: "#/components/schemas/Item"}
+        - title: resync
+          description: Forget the ids seen, and reload the list and the badge.
+          type: object
+          required: [event, data]
+          properties:
+            event: {const: resync}
+            data:
+              type: string
+              contentMediaType: application/json
+              contentSchema:
+                type: object
+                required: [reason, unread]
+                properties:
+                  reason: {enum: [gap, unknown-position]}
+                  unread: {$ref: "#/components/schemas/Unread"}
+        - title: position
+          description: Gives a cursor, which is the user's newest id, or `start` for an empty inbox.
+          type: object
+          required: [event, data, id]
+          properties:
+            event: {const: position}
+            id: {type: string}
+            data: {const: "{}"}
+        - title: silent-sync
+          description: The inbox changed on some device, or the application called `silent_sync()`.
+          type: object
+          required: [event, data]
+          properties:
+            event: {const: silent-sync}
+            data:
+              type: string
+              contentMediaType: application/json
+              contentSchema:
+                oneOf:
+                  - type: object
+                    required: [type, unread]
+                    properties:
+                      type: {const: inbox}
+                      unread: {$ref: "#/components/schemas/Unread"}
+                  - type: object
+                    required: [type, data]
+                    properties:
+                      type: {type: string, not: {const: inbox}}
+                      data: {type: object}
+        - title: heartbeat
+          description: Sent after `NOTIFICATIONS_HEARTBEAT_SECONDS` of silence.
+          type: object
+          required: [event, data]
+          properties:
+            event: {const: heartbeat}
+            data: {const: "{}"}
+        - title: ready
+          description: Ends the opening, if `ready=true` asked for it.
+          type: object
+          required: [event, data]
+          properties:
+            event: {const: ready}
+            data: {const: "{}"}
