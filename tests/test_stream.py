@@ -8,6 +8,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 import sqlalchemy as sa
+from flask import request
 
 from notifications.store.reads import Reader
 
@@ -361,6 +362,39 @@ def test_disconnect_ends_that_users_streams_after_their_last_sync(host, server):
     assert [event.data["type"] for event in mine.rest()] == ["bye"]
     host.send(2, "still here")
     assert theirs.titles(1) == ["still here"]
+
+
+def disconnect_during_next_login_check(host, server, users):
+    """The next request is let in, and the process hears of this before its view returns."""
+    witnesses = [server.live_stream(users[0])]
+
+    @host.notifier.user_loader
+    def load_user():
+        if witnesses:
+            for user in users:
+                host.notifier.disconnect(user)
+            host.db.session.commit()
+            witnesses.pop().rest()
+        return request.headers["X-User"]
+
+
+@pytest.mark.parametrize("others", [0, 5])
+def test_disconnect_ends_a_stream_that_was_still_authenticating(host, server, monkeypatch, others):
+    monkeypatch.setattr("notifications.delivery.disconnects.REMEMBERED", 3)
+    disconnect_during_next_login_check(host, server, [1, *range(2, 2 + others)])
+    assert [event.name for event in server.stream(1).rest()] == ["connect", "position"]
+    assert len(host.hub.disconnects._latest) <= 3
+
+    signed_in_again = server.live_stream(1)
+    host.send(1, "welcome back")
+    assert signed_in_again.titles(1) == ["welcome back"]
+
+
+def test_anothers_disconnect_leaves_an_authenticating_stream_open(host, server):
+    disconnect_during_next_login_check(host, server, [2])
+    stream = server.live_stream(1)
+    host.send(1, "still here")
+    assert stream.titles(1) == ["still here"]
 
 
 def test_forget_deletes_and_disconnects(host, server):

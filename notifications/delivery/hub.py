@@ -12,6 +12,7 @@ from ..meter import Meter
 from ..settings import Settings
 from ..store.doorbell import READ_ROWS, READ_ROWS_EACH, Line, Rings
 from . import frames
+from .disconnects import Disconnects
 from .keeper import Keeper
 from .listener import Listener
 from .subscription import QUEUE_BYTES, Subscription
@@ -33,6 +34,7 @@ class Hub:
         self._on_line_lost = on_line_lost
         self.settings = settings
         self.meter = meter
+        self.disconnects = Disconnects()
         # Re-entrant, as the collector may finish an abandoned stream on any thread at any time.
         self._lock = threading.RLock()
         self._streams: dict[str, list[Subscription]] = {}
@@ -40,8 +42,13 @@ class Hub:
         self._listener = Listener(new_line, self._answer, self._listener_lost, meter)
         self._keeper = Keeper(self._lock, self._listener, settings, meter)
 
-    def subscribe(self, user_id: str, client: Client) -> Subscription | None:
-        """Register a stream's queue, or return None if its client has to poll."""
+    def subscribe(
+        self, user_id: str, client: Client, disconnects_before: int | None = None
+    ) -> Subscription | None:
+        """Register a stream's queue, or return None if its client has to poll.
+
+        ``disconnects_before`` is ``disconnects.count`` from before the login was checked.
+        """
         limit = client.server.stream_limit(self.settings.max_streams)
         if limit:
             self._keeper.start(client.server)
@@ -54,6 +61,10 @@ class Hub:
                 return None
             subscription = self._keeper.admit(user_id, client)
             self._streams.setdefault(user_id, []).append(subscription)
+            if disconnects_before is not None and self.disconnects.since(
+                disconnects_before, user_id
+            ):
+                self._keeper.end(subscription)
         self.meter.streams(+1)
         return subscription
 
@@ -116,6 +127,7 @@ class Hub:
             for subscription in self._streams_of(rings.inbox):
                 subscription.wants_count = True
                 due[subscription] = None
+            self.disconnects.add(rings.disconnect)
             # These get nothing more from the table: it may be newer than their disconnect.
             leaving = list(self._streams_of(rings.disconnect))
             for subscription in leaving:

@@ -28,10 +28,11 @@ def stream(
     read_opening: Callable[[str, int | None], Opening | None],
     *,
     mark_ready: bool,
+    disconnects_before: int | None = None,
 ) -> Iterator[bytes]:
     # Register first: what commits during the replay query is then queued, not lost. And do it
     # here, not in the view: a HEAD or an early abort never starts the generator or its finally.
-    subscription = hub.subscribe(user_id, client)
+    subscription = hub.subscribe(user_id, client, disconnects_before)
     try:
         opening = read_opening(user_id, cursor)
         if opening is None:

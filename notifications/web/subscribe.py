@@ -15,9 +15,11 @@ from .replies import STREAM_ENDPOINT, Refusal, stream_reply
 # In a request's WSGI environ, asks for the opening alone. notifications.testing sets it.
 OPENING_ONLY = "sse_notifications.opening_only"
 _TURN = "sse_notifications.turn"
+_DISCONNECTS = "sse_notifications.disconnects"
 
 
 def add_route(blueprint: Blueprint) -> None:
+    blueprint.url_value_preprocessor(_note_disconnects)
     blueprint.url_value_preprocessor(_take_turn)
     blueprint.teardown_request(_end_turn)
     blueprint.add_url_rule("/subscribe", view_func=subscribe)
@@ -44,8 +46,22 @@ def subscribe() -> Response:
     hub, client = state.process.hub, find_client(environ)
     _end_turn(None)
     return stream_reply(
-        stream(hub, client, user_id, cursor, state.read_opening, mark_ready=mark_ready)
+        stream(
+            hub,
+            client,
+            user_id,
+            cursor,
+            state.read_opening,
+            mark_ready=mark_ready,
+            disconnects_before=environ.pop(_DISCONNECTS, None),
+        )
     )
+
+
+def _note_disconnects(endpoint: str | None, values: object) -> None:
+    """One that comes between the login's check and the stream's start has to end it too."""
+    if endpoint == STREAM_ENDPOINT:
+        request.environ[_DISCONNECTS] = current_state().process.hub.disconnects.count
 
 
 def _take_turn(endpoint: str | None, values: object) -> None:
