@@ -1,13 +1,11 @@
-import json
 import os
 import resource
-import sqlite3
 from contextlib import ExitStack, closing
 
 import pytest
 
-from .support.host import Host
-from .support.postgres import Postgres, scratch_database
+from .support.host import Host, host_environment
+from .support.postgres import Postgres, scratch_database, sql
 from .support.servers import DevelopmentServer, Gunicorn
 
 DATABASES = ["sqlite", "psycopg2", "psycopg"]
@@ -61,9 +59,9 @@ def postgres_server():
 def database_url(database, request, tmp_path):
     """An empty database of each kind."""
     if database == "sqlite":
-        with closing(sqlite3.connect(tmp_path / "test.db")) as connection:
-            connection.execute("PRAGMA journal_mode = WAL")
-        yield f"sqlite:///{tmp_path}/test.db"
+        url = f"sqlite:///{tmp_path}/test.db"
+        sql(url, "PRAGMA journal_mode = WAL")
+        yield url
     else:
         with scratch_database(request.getfixturevalue("postgres_server"), database) as url:
             yield url
@@ -104,7 +102,7 @@ def gunicorn(host):
 
         def start(*args, workers=1, options=None, url=host.url, **settings):
             options = dict(options or {})
-            env = {"TEST_HOST": json.dumps({"url": url, **settings}), **options.pop("env", {})}
+            env = {**host_environment(url, **settings), **options.pop("env", {})}
             app = "tests.support.host:from_environment()"
             return stack.enter_context(Gunicorn(app, *args, env=env, workers=workers, **options))
 

@@ -6,11 +6,11 @@ from contextlib import closing
 
 import click
 import pytest
-from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
 
 from notifications import Notifications
 
+from .support.apps import bare_app
 from .support.commands import flask, run
 from .support.host import Host
 from .support.postgres import sql
@@ -88,8 +88,7 @@ def test_missing_table_is_one_line_that_points_to_doctor(database_url, args, cap
 
 @pytest.mark.parametrize("host_is_first", [True, False])
 def test_hosts_own_notifications_command_is_left_alone(host_is_first):
-    app = Flask(__name__)
-    app.config["SQLALCHEMY_DATABASE_URI"] = "sqlite://"
+    app = bare_app()
     steps = [
         lambda: app.cli.command("notifications")(lambda: click.echo("the host's")),
         lambda: Notifications(app, db=SQLAlchemy(app)),

@@ -1,6 +1,5 @@
 """The files in deploy/, with only their paths and ports changed."""
 
-import json
 import os
 import re
 import shlex
@@ -16,6 +15,7 @@ import httpx
 import pytest
 
 from .support.commands import Program, run
+from .support.host import host_environment
 from .support.nginx import certificate, nginx
 from .support.postgres import sql
 from .support.system import PATIENCE, ROOT, free_port, program, wait_until
@@ -30,7 +30,7 @@ class Machine:
 
     def __init__(self, root, url, stack):
         self.root, self.stack = root, stack
-        self.environment = {"TEST_HOST": json.dumps({"url": url, "metrics_token": "t" * 16})}
+        self.environment = host_environment(url, metrics_token="t" * 16)
         application = root / "srv/myapp"
         application.mkdir(parents=True)
         (application / ".venv").symlink_to(sys.prefix)

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
-from flask import Flask, g, redirect, request
+from flask import g, redirect, request
 from flask_login import LoginManager
 from flask_sqlalchemy import SQLAlchemy
 
@@ -16,8 +16,9 @@ from notifications import Notifications, doctor
 from notifications.doctor import Site
 from notifications.web import probe
 
+from .support.apps import bare_app
 from .support.commands import Program, flask, run
-from .support.host import Host, close_app
+from .support.host import Host, close_app, host_environment
 from .support.nginx import certificate, nginx
 from .support.postgres import pgbouncer, sql, with_url
 from .support.system import free_port, wait_until
@@ -66,9 +67,8 @@ def role(host):
     sql(host.url, f"DROP OWNED BY {name}; DROP ROLE {name}")
 
 
-def bare_app():
-    app = Flask(__name__)
-    app.config.update(SQLALCHEMY_DATABASE_URI="sqlite://", SECRET_KEY="test")
+def app_with_no_login():
+    app = bare_app()
     db = SQLAlchemy(app)
     notifier = Notifications(app, db=db)
     with app.app_context():
@@ -256,7 +256,7 @@ def test_low_descriptor_limit_is_a_warning(host, hard, advice):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
 
-    env = {"TEST_HOST": f'{{"url": "{host.url}", "max_streams": 1500}}'}
+    env = host_environment(host.url, max_streams=1500)
     with flask(host.url, "doctor", env=env, preexec_fn=limit) as program:
         assert program.wait() == 0
         assert re.search(rf"warn +descriptors .*1,024.*\n.*{advice}", program.out)
@@ -276,7 +276,7 @@ def test_route_that_the_host_added_over_ours(host):
 
 
 def test_login_has_to_be_set_up():
-    app, _ = bare_app()
+    app, _ = app_with_no_login()
     assert "@notifier.user_loader" in failure(app, "login")
     LoginManager(app).user_loader(lambda id: None)
     assert "Flask-Login" in findings(app, "ok")["login"]
@@ -284,7 +284,7 @@ def test_login_has_to_be_set_up():
 
 
 def test_loader_is_tried_on_a_stranger_after_the_hosts_hooks(stack):
-    app, notifier = bare_app()
+    app, notifier = app_with_no_login()
     stack.callback(close_app, app)
     notifier.user_loader(lambda: g.user_id)
     assert "AttributeError" in failure(app, "login")

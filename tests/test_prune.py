@@ -14,6 +14,7 @@ from notifications.store import prune
 from notifications.store.postgres import LOCK_SPACE, stripe
 
 from .support.commands import FLASK, run
+from .support.host import host_environment
 from .support.postgres import sql
 from .support.system import PATIENCE, ROOT, wait_until
 
@@ -163,7 +164,7 @@ def test_table_with_no_statistics_is_not_reread_for_each_batch(host):
 @pytest.mark.databases("sqlite")
 def test_terminal_shows_a_progress_bar(inbox):
     screen, terminal = pty.openpty()
-    env = {**os.environ, "TEST_HOST": f'{{"url": "{inbox.url}"}}'}
+    env = {**os.environ, **host_environment(inbox.url)}
     with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as stderr:
         subprocess.run([*FLASK, "notifications", "prune"], env=env, cwd=ROOT, stderr=stderr)
         os.write(terminal, b"\nend\n")

@@ -1,12 +1,11 @@
-import json
 import secrets
-import sqlite3
 from contextlib import ExitStack, closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from ..support.host import Host
+from ..support.host import Host, host_environment
+from ..support.postgres import sql
 from ..support.servers import Gunicorn
 from ..support.system import PATIENCE, program
 from .people import PLAIN_HOST, Person
@@ -27,13 +26,13 @@ class Site:
 
     def __init__(self, folder):
         self.folder = folder
-        with closing(sqlite3.connect(folder / "site.db")) as connection:
-            connection.execute("PRAGMA journal_mode = WAL")
-        self.host = Host(f"sqlite:///{folder}/site.db").create_tables()
+        url = f"sqlite:///{folder}/site.db"
+        sql(url, "PRAGMA journal_mode = WAL")
+        self.host = Host(url).create_tables()
 
     def gunicorn(self, *args, env=None, **settings):
-        arguments = json.dumps({"url": self.host.url, **settings})
-        env = {"TEST_HOST": arguments, "TEST_PAGES": str(self.folder), **(env or {})}
+        host = host_environment(self.host.url, **settings)
+        env = {**host, "TEST_PAGES": str(self.folder), **(env or {})}
         return Gunicorn("tests.browser.site:create_app()", *args, env=env)
 
     def publish(self, source):

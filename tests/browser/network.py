@@ -2,12 +2,12 @@
 
 import re
 import socket
-import subprocess
 import threading
 from contextlib import contextmanager, suppress
 from urllib.parse import parse_qs
 
-from ..support.system import accepts, free_port, program, wait_until
+from ..support.nginx import nginx
+from ..support.system import free_port
 
 
 class Relay:
@@ -86,20 +86,13 @@ def _shut(*sockets):
 
 
 @contextmanager
-def nginx(folder, upstream):
+def plain_nginx(folder, upstream):
     """Yield the port of an nginx with no settings for streams. Its statuses go to access.log."""
-    binary, port = program("nginx"), free_port()
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    (folder / "nginx.conf").write_text(
-        "daemon off; master_process off; pid nginx.pid; error_log stderr crit; events {}\n"
-        f"http {{ {' '.join(f'{kind}_temp_path {kind};' for kind in kinds)}\n"
-        "log_format short '$status $request_uri'; access_log access.log short;\n"
-        f"server {{ listen 127.0.0.1:{port};\n"
-        f"location / {{ proxy_pass http://127.0.0.1:{upstream}; }} }} }}"
+    port = free_port()
+    site = (
+        "log_format short '$status $request_uri';\n"
+        f"server {{ listen 127.0.0.1:{port}; access_log {folder}/access.log short;\n"
+        f"location / {{ proxy_pass http://127.0.0.1:{upstream}; }} }}"
     )
-    with subprocess.Popen([binary, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as process:
-        try:
-            wait_until(lambda: accepts(port), "nginx")
-            yield port
-        finally:
-            process.kill()
+    with nginx(site, port):
+        yield port

@@ -3,7 +3,7 @@
 import pytest
 
 from ..support.system import wait_until
-from .network import nginx
+from .network import plain_nginx
 from .people import document
 
 # Records each delay that the page sets, in milliseconds.
@@ -32,7 +32,7 @@ def test_stream_reopens_after_a_502_from_nginx(site, person, stack, tmp_path):
     old = site.gunicorn()
     gate = person(old.port).relay
     with old:
-        port = stack.enter_context(nginx(tmp_path, gate.port))
+        port = stack.enter_context(plain_nginx(tmp_path, gate.port))
         me = person(port)
         tab = me.open().open_panel()
         me.send("before")

@@ -1,11 +1,10 @@
 """The deployment under test, and what can go wrong with it."""
 
-import json
 import os
 import signal
 from contextlib import closing
 
-from ..support.host import Host
+from ..support.host import Host, host_environment
 from ..support.postgres import Postgres, pgbouncer, sql, with_url
 from ..support.proxy import Proxy
 from ..support.servers import Gunicorn
@@ -28,8 +27,8 @@ class Deployment:
 
     def _start(self, url, listen_uri):
         # A replay limit that no outage here reaches, so that a resync can't excuse a hole.
-        host = {"url": url, "listen_uri": listen_uri, "stream_seconds": 1, "replay_limit": 10_000}
-        env = {"TEST_HOST": json.dumps({**host, "constants": self.constants})}
+        settings = {"listen_uri": listen_uri, "stream_seconds": 1, "replay_limit": 10_000}
+        env = host_environment(url, constants=self.constants, **settings)
         app = "tests.support.host:from_environment()"
         return self.stack.enter_context(Gunicorn(app, env=env, workers=2))
 

@@ -1,6 +1,5 @@
 """Runs `flask notifications` in this process, and long-lived programs beside it."""
 
-import json
 import os
 import signal
 import subprocess
@@ -9,6 +8,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from .host import host_environment
 from .system import PATIENCE, ROOT, wait_until
 
 FLASK = [sys.executable, "-m", "flask", "--app", "tests.support.host:from_environment()"]
@@ -21,7 +21,7 @@ def run(app, *args):
 
 def flask(url, *args, env=None, **popen):
     """`flask notifications` for the test host, in a process of its own."""
-    env = {"TEST_HOST": json.dumps({"url": url}), **(env or {})}
+    env = {**host_environment(url), **(env or {})}
     return Program([*FLASK, "notifications", *args], env=env, **popen)
 
 

@@ -133,6 +133,11 @@ def close_app(app):
         app.extensions["sqlalchemy"].engine.engine.dispose()
 
 
+def host_environment(url, **settings):
+    """The variables by which `from_environment` builds this host in another process."""
+    return {"TEST_HOST": json.dumps({"url": url, **settings})}
+
+
 def from_environment():
     """gunicorn's entry point. TEST_HOST holds the arguments of `Host`, as JSON."""
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")

@@ -48,9 +48,6 @@ def unprivileged_folder():
     return folder
 
 
-_reserved = []
-
-
 def free_port():
     """A port that only a server using SO_REUSEADDR can take, so no client lands on it first."""
     holder = socket.socket()
@@ -58,7 +55,7 @@ def free_port():
     holder.bind(("127.0.0.1", 0))
     port = holder.getsockname()[1]
     if os.uname().sysname == "Linux":
-        _reserved.append(holder.detach())
+        holder.detach()  # left bound for the life of the process
     holder.close()
     return port
 
