@@ -22,7 +22,8 @@ class Relay:
         self._sockets = []
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
-        threading.Thread(target=self._accept, daemon=True).start()
+        self._accepting = threading.Thread(target=self._accept, daemon=True)
+        self._accepting.start()
 
     def stall(self):
         """The open streams stay open, and deliver nothing more."""
@@ -43,8 +44,11 @@ class Relay:
             _shut(client)
 
     def close(self):
-        _shut(self._listener, *self._sockets)
-        for each in [self._listener, *self._sockets]:
+        _shut(self._listener)
+        self._listener.close()
+        self._accepting.join()  # it may be adding a last connection
+        _shut(*self._sockets)
+        for each in self._sockets:
             each.close()
 
     def _accept(self):

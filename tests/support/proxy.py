@@ -12,18 +12,19 @@ class Proxy:
         self.port = self._listener.getsockname()[1]
         self.forwards_new = True
         self.accepted = 0
-        self._sockets = [self._listener]
+        self._sockets = []
         self._frozen = set()
 
     def __enter__(self):
-        threading.Thread(target=self._accept, daemon=True).start()
+        self._accepting = threading.Thread(target=self._accept, daemon=True)
+        self._accepting.start()
         return self
 
     def __exit__(self, *error):
+        _close(self._listener)
+        self._accepting.join()  # it may be adding a last connection
         for end in self._sockets:
-            with suppress(OSError):
-                end.shutdown(socket.SHUT_RDWR)
-            end.close()
+            _close(end)
 
     def freeze(self):
         """Every connection so far stays open, and never carries another byte."""
@@ -56,3 +57,9 @@ class Proxy:
         if source not in self._frozen:
             with suppress(OSError):
                 destination.shutdown(socket.SHUT_RDWR)
+
+
+def _close(end):
+    with suppress(OSError):
+        end.shutdown(socket.SHUT_RDWR)
+    end.close()
