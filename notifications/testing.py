@@ -17,6 +17,7 @@ from flask.testing import FlaskClient
 from sqlalchemy.engine import Connection
 from werkzeug.datastructures import Headers
 
+from .delivery import frames
 from .errors import NotificationsError
 from .item import Item, item_json
 from .state import NAME, current_state
@@ -105,11 +106,11 @@ def read_stream(
     reply = client.get(f"{prefix}/subscribe", headers=headers, environ_overrides=environ, **options)
     if reply.mimetype != "text/event-stream":
         raise NotificationsError(f"The stream answered {reply.status}: {reply.text[:200]}")
-    events = []
-    for frame in reply.text.split("\n\n"):
-        fields = dict(line.split(": ", 1) for line in frame.splitlines())
-        if "event" in fields:
-            events.append(Event(fields["event"], json.loads(fields["data"]), fields.get("id")))
+    events = [
+        Event(fields["event"], json.loads(fields["data"]), fields.get("id"))
+        for fields in frames.parse(reply.data)
+        if "event" in fields
+    ]
     if not events:
         raise NotificationsError("The stream could not read the database. The log has the cause.")
     return events

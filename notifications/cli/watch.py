@@ -28,8 +28,7 @@ def watch(host: State, user_id: str, cursor: int | None) -> Generator[tuple[str,
         while True:
             time.sleep(retry_ms / 1000)
             for chunk in stream(hub, client, user_id, cursor, state.read_opening, mark_ready=False):
-                for frame in chunk.decode().split("\n\n")[:-1]:
-                    fields = dict(line.split(": ", 1) for line in frame.split("\n"))
+                for fields in frames.parse(chunk):
                     retry_ms = int(fields.get("retry", retry_ms))
                     if "id" in fields:
                         cursor = frames.parse_cursor(fields["id"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from ..item import Row, compact, item_json
 
@@ -17,6 +18,12 @@ def parse_cursor(text: str | None) -> int | None:
     if text == "start":
         return 0
     return (int(text) or None) if text and _ID.fullmatch(text) else None
+
+
+def parse(chunk: bytes) -> Iterator[dict[str, str]]:
+    """The fields of each frame. It reads whole frames as written here, not any server's."""
+    for frame in chunk.decode().split("\n\n")[:-1]:
+        yield dict(line.split(": ", 1) for line in frame.splitlines())
 
 
 def format_position(id: int) -> str:

@@ -33,6 +33,12 @@ def stripe(user_id: str) -> int:
     return zlib.crc32(user_id.encode()) % STRIPES
 
 
+def sqlstate(error: Exception) -> str | None:
+    """The server's code for a SQLAlchemy error. The two drivers name it differently."""
+    cause = getattr(error, "orig", None)
+    return getattr(cause, "pgcode", None) or getattr(cause, "sqlstate", None)
+
+
 class PostgresStore(Store):
     now = "clock_timestamp()"
 
@@ -128,10 +134,8 @@ class PostgresStore(Store):
         return nullcontext() if driver.autocommit else connection.begin_nested()
 
     def aborted_by(self, error: Exception) -> bool:
-        cause = getattr(error, "orig", None)
-        code = getattr(cause, "pgcode", None) or getattr(cause, "sqlstate", None)
         dead = getattr(error, "connection_invalidated", False)
-        return code not in (None, ALREADY_ABORTED) and not dead
+        return sqlstate(error) not in (None, ALREADY_ABORTED) and not dead
 
     def line_lost(self) -> None:
         # Whatever broke the line has probably broken the pool's idle connections, and a half-open

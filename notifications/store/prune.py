@@ -14,6 +14,7 @@ from sqlalchemy.exc import OperationalError
 
 from .base import Store
 from .doorbell import Rings
+from .postgres import sqlstate
 
 # A batch that waits for one lock holds others, and their writers would queue behind it.
 LOCK_WAIT_MS = 100
@@ -92,8 +93,7 @@ class Pruner:
             try:
                 return self._delete(due, window)
             except OperationalError as error:
-                code = getattr(error.orig, "pgcode", None) or getattr(error.orig, "sqlstate", None)
-                if code != _LOCK_NOT_AVAILABLE or started > deadline:
+                if sqlstate(error) != _LOCK_NOT_AVAILABLE or started > deadline:
                     raise
             finally:
                 # SQLite's writers don't queue. They retry, and have to find the lock free.
