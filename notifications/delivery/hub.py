@@ -54,9 +54,11 @@ class Hub:
             self._keeper.start(client.server)
             self._listener.wait_for_first_attempt()
         with self._lock:
-            if self._refusal(user_id, client, limit) in ("full", "user"):
+            reason = self._refusal(user_id, client, limit)
+            if reason in ("full", "user"):
                 self._keeper.drop_closed()  # such as the stream of the page before this one
-            if reason := self._refusal(user_id, client, limit):
+                reason = self._refusal(user_id, client, limit)
+            if reason:
                 self.meter.polled(reason)
                 return None
             subscription = self._keeper.admit(user_id, client)

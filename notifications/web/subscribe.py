@@ -19,8 +19,7 @@ _DISCONNECTS = "sse_notifications.disconnects"
 
 
 def add_route(blueprint: Blueprint) -> None:
-    blueprint.url_value_preprocessor(_note_disconnects)
-    blueprint.url_value_preprocessor(_take_turn)
+    blueprint.url_value_preprocessor(_before_login_check)
     blueprint.teardown_request(_end_turn)
     blueprint.add_url_rule("/subscribe", view_func=subscribe)
 
@@ -58,19 +57,17 @@ def subscribe() -> Response:
     )
 
 
-def _note_disconnects(endpoint: str | None, values: object) -> None:
-    """One that comes between the login's check and the stream's start has to end it too."""
-    if endpoint == STREAM_ENDPOINT:
-        request.environ[_DISCONNECTS] = current_state().process.hub.disconnects.count
-
-
-def _take_turn(endpoint: str | None, values: object) -> None:
-    """The host's before_request functions and user loader use its pool too."""
-    if endpoint == STREAM_ENDPOINT:
-        turns = current_state().process.openings.turns
-        if not turns.take():
-            raise Refusal(503, "unavailable", "Too many streams are opening. Try again.")
-        request.environ[_TURN] = turns
+def _before_login_check(endpoint: str | None, values: object) -> None:
+    if endpoint != STREAM_ENDPOINT:
+        return
+    process = current_state().process
+    # A disconnect that comes between the login's check and the stream's start has to end it too.
+    request.environ[_DISCONNECTS] = process.hub.disconnects.count
+    # The host's before_request functions and user loader use its pool too.
+    turns = process.openings.turns
+    if not turns.take():
+        raise Refusal(503, "unavailable", "Too many streams are opening. Try again.")
+    request.environ[_TURN] = turns
 
 
 def _end_turn(error: BaseException | None) -> None:
