@@ -1,19 +1,16 @@
 """Child processes that end with their block, and what they use."""
 
 import multiprocessing
-import os
 import signal
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing.pool import Pool
 from typing import Any, TypeVar
 
 import psutil
 
-from tests.support.system import ROOT, accepts, wait_until
+from tests.support.programs import Program
 
 T = TypeVar("T")
 
@@ -30,29 +27,13 @@ def daemon(
     command: Sequence[str], port: int, env: Mapping[str, str] | None = None
 ) -> Iterator[int]:
     """Run a server in a process group of its own. Yields its pid once it accepts connections."""
-    with tempfile.TemporaryFile("a+") as log:
-        process = subprocess.Popen(
-            command,
-            cwd=ROOT,
-            env={**os.environ, **(env or {})},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
+    with closing(Program(command, env)) as server:
         try:
-            wait_until(lambda: process.poll() is not None or accepts(port), command[0], timeout=60)
-            if process.returncode is not None:
-                raise Failure(f"{' '.join(command)} ended with status {process.returncode}")
-            yield process.pid
+            server.wait_for_port(port)
+            yield server.process.pid
         except Exception:
-            log.seek(0)
-            print(log.read()[-3000:], file=sys.stderr)
+            print((server.out + server.err)[-3000:], file=sys.stderr)
             raise
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
 
 
 class Team:

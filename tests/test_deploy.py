@@ -14,10 +14,11 @@ from pathlib import Path
 import httpx
 import pytest
 
-from .support.commands import Program, run
+from .support.commands import run
 from .support.host import host_environment
 from .support.nginx import certificate, nginx
 from .support.postgres import sql
+from .support.programs import Program
 from .support.system import PATIENCE, ROOT, free_port, program, wait_until
 
 pytestmark = pytest.mark.databases("sqlite")

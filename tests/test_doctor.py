@@ -17,10 +17,11 @@ from notifications.doctor import Site
 from notifications.web import probe
 
 from .support.apps import bare_app
-from .support.commands import Program, flask, run
+from .support.commands import flask, run
 from .support.host import Host, close_app, host_environment
 from .support.nginx import certificate, nginx
 from .support.postgres import pgbouncer, sql, with_url
+from .support.programs import Program
 from .support.system import free_port, wait_until
 
 on_sqlite = pytest.mark.databases("sqlite")

@@ -7,7 +7,7 @@ import sys
 import httpx
 import pytest
 
-from .support.commands import Program
+from .support.programs import Program
 from .support.system import ROOT, accepts, free_port, wait_until
 
 pytestmark = pytest.mark.databases("sqlite")

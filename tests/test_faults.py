@@ -12,8 +12,8 @@ import pytest
 import sqlalchemy as sa
 from flask import request
 
+from .support.forwarder import Forwarder
 from .support.postgres import Postgres, pgbouncer, sql, with_url
-from .support.proxy import Proxy
 from .support.sse import EventSource
 from .support.system import program, wait_until
 
@@ -25,7 +25,7 @@ DOWN, BACK = "The doorbell is down", "The doorbell is back"
 
 def proxied(url, stack):
     target = sa.make_url(url)
-    proxy = stack.enter_context(Proxy(target.host, target.port or 5432))
+    proxy = stack.enter_context(Forwarder(target.port or 5432, target.host))
     return proxy, with_url(url, host="127.0.0.1", port=proxy.port)
 
 
@@ -128,10 +128,10 @@ def test_half_open_listener_is_replaced(host, gunicorn, stack, tmp_path, worker)
 
     proxy.forwards_new = False
     proxy.freeze()
-    attempts = proxy.accepted
+    attempts = len(proxy.clients)
     host.send(1, "unheard")
     source.wait_for(["unheard"])
-    wait_until(lambda: proxy.accepted > attempts, "an attempt that hangs while it connects")
+    wait_until(lambda: len(proxy.clients) > attempts, "an attempt that hangs while it connects")
     proxy.forwards_new = True
     assert_live_again(host, server)
     assert server.log.count(f"{DOWN}: no answer") == 1
@@ -158,7 +158,7 @@ def test_every_connection_half_open(host, make_host, serve, stack, monkeypatch, 
     assert_live_again(host, server)
     if stuck_in == "opening":
         assert b" 200 " in stuck.recv(100)
-    proxy.__exit__()
+    proxy.close()
 
 
 @only("sqlite")

@@ -1,6 +1,5 @@
 """Sending from a real RQ worker, which forks for each job."""
 
-import subprocess
 import sys
 
 import pytest
@@ -8,7 +7,8 @@ from redis import Redis
 from rq import Queue, Retry
 
 from .support.host import Host
-from .support.system import ROOT, accepts, free_port, program, wait_until
+from .support.programs import Program
+from .support.system import free_port, program
 
 
 def export_finished(url, marker):
@@ -24,13 +24,10 @@ def export_finished(url, marker):
 def test_retried_job_delivers_live_and_once(host, server, stack, tmp_path):
     port = free_port()
     command = [program("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", ""]
-    redis = stack.enter_context(subprocess.Popen(command, cwd=tmp_path))
-    stack.callback(redis.kill)
-    wait_until(lambda: accepts(port), "Redis")
+    stack.enter_context(Program(command, cwd=tmp_path)).wait_for_port(port)
     stream = server.live_stream(1)
     queue = Queue(connection=stack.enter_context(Redis("127.0.0.1", port)))
     queue.enqueue(export_finished, host.url, tmp_path / "ran", retry=Retry(max=1))
     command = [sys.executable, "-m", "rq.cli", "worker", "-u", f"redis://127.0.0.1:{port}"]
-    worker = stack.enter_context(subprocess.Popen(command, cwd=ROOT))
-    stack.callback(worker.kill)
+    stack.enter_context(Program(command))
     assert stream.titles(2) == ["Your export is ready", "done"]

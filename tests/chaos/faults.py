@@ -4,9 +4,9 @@ import os
 import signal
 from contextlib import closing
 
+from ..support.forwarder import Forwarder
 from ..support.host import Host, host_environment
 from ..support.postgres import Postgres, pgbouncer, sql, with_url
-from ..support.proxy import Proxy
 from ..support.servers import Gunicorn
 from ..support.system import wait_until
 
@@ -22,7 +22,7 @@ class Deployment:
         self.url = self.cluster.url
         with closing(Host(self.url)) as host:
             host.create_tables()
-        self.proxy = stack.enter_context(Proxy("127.0.0.1", self.cluster.port))
+        self.proxy = stack.enter_context(Forwarder(self.cluster.port))
         self.server = self._start(self.url, with_url(self.url, port=self.proxy.port))
 
     def _start(self, url, listen_uri):

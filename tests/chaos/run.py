@@ -10,8 +10,9 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack, closing, suppress
 
 from ..support.postgres import sql
+from ..support.programs import Program
 from ..support.sse import EventSource
-from ..support.system import ROOT, wait_until
+from ..support.system import wait_until
 from .faults import DATABASE_FAULTS, FAULTS, Deployment
 
 MUST_BE_ZERO = [
@@ -38,7 +39,7 @@ def run(notifications, *, seed=1, users=20, writers=8, faults=FAULTS, ordered=Tr
         job = {"url": deployment.url, "users": users, "ordered": ordered}
         processes = [start_writer(stack, {**job, "seed": f"{seed}.{n}"}) for n in range(writers)]
         for process in processes:
-            process.stdout.readline()
+            process.lines(1)
 
         def stored():
             return sql(deployment.url, "SELECT count(*) FROM notifications")[0][0]
@@ -61,7 +62,7 @@ def run(notifications, *, seed=1, users=20, writers=8, faults=FAULTS, ordered=Tr
                 struck[fault] += 1
                 deployment.wait_until_live()
 
-        records = [json.loads(process.communicate("")[0]) for process in processes]
+        records = [finish_writer(process) for process in processes]
         table = defaultdict(dict)
         for id, user, title in sql(deployment.url, "SELECT id, user_id, title FROM notifications"):
             table[user][id] = title
@@ -74,10 +75,13 @@ def run(notifications, *, seed=1, users=20, writers=8, faults=FAULTS, ordered=Tr
 
 def start_writer(stack, job):
     command = [sys.executable, "-m", "tests.chaos.writer", json.dumps(job)]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    process = stack.enter_context(subprocess.Popen(command, cwd=ROOT, text=True, **pipes))
-    stack.callback(process.kill)
-    return process
+    return stack.enter_context(closing(Program(command, stdin=subprocess.PIPE)))
+
+
+def finish_writer(writer):
+    writer.process.stdin.close()
+    assert writer.wait() == 0, writer.err
+    return json.loads(writer.out)
 
 
 def compare(table, sources, records, outages):

@@ -4,7 +4,8 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 
-from .system import accepts, program, unprivileged_folder, wait_until
+from .programs import Program
+from .system import program, unprivileged_folder
 
 TEMPORARY = ("client_body", "proxy", "fastcgi", "scgi", "uwsgi")
 
@@ -18,14 +19,11 @@ def nginx(http_block, port):
         "daemon off; master_process off; pid nginx.pid; error_log stderr; events {}\n"
         f"http {{ access_log off; {paths}\n{http_block}\n}}\n"
     )
-    process = subprocess.Popen([binary, "-p", folder, "-c", "nginx.conf"])
     try:
-        wait_until(lambda: process.poll() is not None or accepts(port), "nginx")
-        assert process.poll() is None, "nginx refused its configuration"
-        yield
+        with Program([binary, "-p", folder, "-c", "nginx.conf"]) as server:
+            server.wait_for_port(port)
+            yield
     finally:
-        process.kill()
-        process.wait()
         shutil.rmtree(folder)
 
 

@@ -2,13 +2,13 @@
 
 import secrets
 import shutil
-import signal
 import subprocess
 from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from .system import accepts, free_port, program, unprivileged, unprivileged_folder, wait_until
+from .programs import Program
+from .system import free_port, program, unprivileged, unprivileged_folder
 
 
 def sql(url, statement, **params):
@@ -87,11 +87,9 @@ def pgbouncer(url):
         f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
         "auth_type = any\npool_mode = transaction\nlogfile = log\n"
     )
-    process = subprocess.Popen([binary, "-q", "pgbouncer.ini"], cwd=folder, **unprivileged())
     try:
-        wait_until(lambda: accepts(port), "PgBouncer")
-        yield with_url(url, host="127.0.0.1", port=port)
+        with Program([binary, "-q", "pgbouncer.ini"], cwd=folder, **unprivileged()) as server:
+            server.wait_for_port(port)
+            yield with_url(url, host="127.0.0.1", port=port)
     finally:
-        process.send_signal(signal.SIGKILL)
-        process.wait()
         shutil.rmtree(folder)

@@ -2,18 +2,15 @@
 
 import os
 import re
-import signal
-import subprocess
 import sys
-import tempfile
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 import gunicorn.config
 import httpx
 from werkzeug.serving import make_server
 
+from .programs import Program
 from .sse import EventSource, Stream
 from .system import ROOT, free_port, wait_until
 
@@ -94,23 +91,15 @@ class Gunicorn(Server):
         super().__init__()
         self.workers = workers
         self.python = popen.pop("python", sys.executable)
-        self._options = {"cwd": cwd, "env": {**os.environ, **(env or {})}, **popen}
+        self._options = {"cwd": cwd, "env": env, **popen}
         self._args = ["-c", str(config), "-b", f"127.0.0.1:{self.port}", "-w", str(workers)]
         if hasattr(gunicorn.config, "ControlSocket"):  # every master would use one path
             self._args.append("--no-control-socket")
         self._args += [*args, app]
 
     def __enter__(self):
-        descriptor, path = tempfile.mkstemp(prefix="gunicorn-", suffix=".log")
-        self._log = Path(path)
-        self.process = subprocess.Popen(
-            [self.python, "-m", "gunicorn", *self._args],
-            stdout=descriptor,
-            stderr=descriptor,
-            start_new_session=True,
-            **self._options,
-        )
-        os.close(descriptor)
+        self._program = Program([self.python, "-m", "gunicorn", *self._args], **self._options)
+        self.process = self._program.process
         try:
             wait_until(self._answers, lambda: f"gunicorn:\n{self.log}", timeout=60)
         except BaseException:
@@ -120,11 +109,7 @@ class Gunicorn(Server):
 
     def __exit__(self, *error):
         super().__exit__()
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-        print(self.log[-4000:])  # pytest shows it if the test failed
-        self._log.unlink()
+        self._program.__exit__()
 
     def _answers(self):
         assert self.process.poll() is None, self.log
@@ -133,7 +118,7 @@ class Gunicorn(Server):
 
     @property
     def log(self):
-        return self._log.read_text()
+        return self._program.out + self._program.err
 
     def worker_pids(self):
         booted = map(int, re.findall(r"Booting worker with pid: (\d+)", self.log))
