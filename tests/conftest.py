@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from .support.host import Host, host_environment
+from .support.internals import set_constants
 from .support.postgres import Postgres, scratch_database, sql
 from .support.servers import DevelopmentServer, Gunicorn
 
@@ -44,6 +45,12 @@ def stack():
     """Enter what should be closed when the test ends."""
     with ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture
+def tune(monkeypatch):
+    """Changes waits and limits of the package, by their names in `internals.CONSTANTS`."""
+    return lambda values: set_constants(values, monkeypatch.setattr)
 
 
 @pytest.fixture(scope="session")

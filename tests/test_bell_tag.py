@@ -14,9 +14,8 @@ from jinja2 import DictLoader
 from markupsafe import Markup
 
 from notifications import ConfigurationError
-from notifications.web import assets
-from notifications.web.bell import LABELS
 
+from .support.internals import LABELS, change_static_file
 from .support.postgres import sql
 from .support.system import ROOT
 
@@ -192,9 +191,8 @@ def test_cached_files_do_not_depend_on_the_session_cookie(host):
 
 
 def test_change_to_one_file_moves_them_all(host, monkeypatch):
-    before, read = asset_url(host, "bell.js"), assets._read
-    monkeypatch.setattr(assets, "_read", lambda name: read(name) + b" " * (name == "bell.css"))
-    monkeypatch.setattr(assets, "_version", assets._version.__wrapped__)
+    before = asset_url(host, "bell.js")
+    change_static_file(monkeypatch, "bell.css")
     assert asset_url(host, "bell.js") != before
 
 

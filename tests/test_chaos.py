@@ -1,7 +1,7 @@
 from .chaos.faults import FAULTS
 from .chaos.run import MUST_BE_ZERO, run
 
-IMPATIENT = {"delivery.listener.ANSWER_SECONDS": 3, "store.postgres_line.PING_SECONDS": 0.5}
+IMPATIENT = {"listener answer": 3, "listener ping": 0.5}
 
 
 def test_short_chaos_run_loses_nothing():

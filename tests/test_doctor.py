@@ -12,13 +12,12 @@ from flask import g, redirect, request
 from flask_login import LoginManager
 from flask_sqlalchemy import SQLAlchemy
 
-from notifications import Notifications, doctor
-from notifications.doctor import Site
-from notifications.web import probe
+from notifications import Notifications
 
 from .support.apps import bare_app
 from .support.commands import flask, run
 from .support.host import Host, close_app, host_environment
+from .support.internals import Site
 from .support.nginx import certificate, nginx
 from .support.postgres import pgbouncer, sql, with_url
 from .support.programs import Program
@@ -203,8 +202,8 @@ def test_listening_role_that_cannot_read(host, role, unmade):
 
 
 @on_sqlite
-def test_doorbell_that_swallows_rings(host, monkeypatch):
-    monkeypatch.setattr(doctor.database, "RING_SECONDS", 0.1)
+def test_doorbell_that_swallows_rings(host, tune):
+    tune({"doctor listens": 0.1})
     trigger = "BEFORE INSERT ON notifications_doorbell BEGIN SELECT RAISE(IGNORE); END"
     sql(host.url, f"CREATE TRIGGER swallow {trigger}")
     assert "never heard" in failure(host.app, "doorbell")
@@ -241,8 +240,8 @@ def test_database_that_never_answers_does_not_hang_it(patch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"postgresql+psycopg2://app@127.0.0.1:{silent.getsockname()[1]}/db"
         code = (
-            f"{patch}\nfrom tests.support.host import Host\nfrom notifications import doctor\n"
-            f"doctor.CHECK_SECONDS = 1\napp = Host({url!r}).app\n"
+            f"{patch}\nfrom tests.support.host import Host, set_constants\n"
+            f"set_constants({{'doctor check': 1}})\napp = Host({url!r}).app\n"
             "with app.app_context(): app.cli.main(['notifications', 'doctor'])"
         )
         with Program([sys.executable, "-c", code]) as program:
@@ -347,11 +346,11 @@ def test_proxy_that_buffers_or_compresses(host, gunicorn, behind_nginx, directiv
 
 
 @on_sqlite
-def test_buffer_that_lets_go_frame_by_frame_is_still_a_buffer(host, serve, monkeypatch):
+def test_buffer_that_lets_go_frame_by_frame_is_still_a_buffer(host, serve, tune):
     def buffering(environ, start_response):
         yield from list(host.app(environ, start_response))
 
-    monkeypatch.setattr(probe, "HOLD_SECONDS", 0.2)
+    tune({"probe": 0.2})
     assert "buffers" in failure(host.app, "site", serve(buffering).url)
 
 
@@ -416,8 +415,8 @@ def test_worker_that_cannot_hear_the_doorbell(host, make_host, serve):
 
 
 @on_sqlite
-def test_probe_takes_no_room_that_the_worker_lacks(make_host, serve, monkeypatch):
-    monkeypatch.setattr(doctor.site, "RETRY_SECONDS", 0)
+def test_probe_takes_no_room_that_the_worker_lacks(make_host, serve, tune):
+    tune({"doctor retry": 0})
     host = make_host(max_streams=1)
     server = serve(host.app)
     server.live_stream(1)
@@ -425,12 +424,12 @@ def test_probe_takes_no_room_that_the_worker_lacks(make_host, serve, monkeypatch
 
 
 @on_sqlite
-def test_strangers_get_one_short_probe_at_a_time(host, server, monkeypatch):
-    monkeypatch.setattr(probe, "HOLD_SECONDS", 600)
+def test_strangers_get_one_short_probe_at_a_time(host, server, tune):
+    tune({"probe": 600})
     first = server.stream(None, path=PROBE)
     assert first.next().data == "held"
     assert [event.data for event in server.stream(None, path=PROBE).rest()] == ["busy"]
-    monkeypatch.setattr(probe, "HOLD_SECONDS", 0)
+    tune({"probe": 0})
     first.close()
 
     def whole_probe():

@@ -19,7 +19,7 @@ from .support.system import program, wait_until
 
 only = pytest.mark.databases
 on_postgres = only("psycopg2", "psycopg")
-IMPATIENT = {"delivery.listener.ANSWER_SECONDS": 2, "store.postgres_line.PING_SECONDS": 0.2}
+IMPATIENT = {"listener answer": 2, "listener ping": 0.2}
 DOWN, BACK = "The doorbell is down", "The doorbell is back"
 
 
@@ -139,9 +139,8 @@ def test_half_open_listener_is_replaced(host, gunicorn, stack, tmp_path, worker)
 
 @on_postgres
 @pytest.mark.parametrize("stuck_in", ["loader", "opening"])
-def test_every_connection_half_open(host, make_host, serve, stack, monkeypatch, stuck_in):
-    for name, value in IMPATIENT.items():
-        monkeypatch.setattr(f"notifications.{name}", value)
+def test_every_connection_half_open(host, make_host, serve, stack, tune, stuck_in):
+    tune(IMPATIENT)
     proxy, url = proxied(host.url, stack)
     behind = make_host(url, max_openings=1)
     if stuck_in == "opening":
@@ -162,12 +161,11 @@ def test_every_connection_half_open(host, make_host, serve, stack, monkeypatch, 
 
 
 @only("sqlite")
-def test_openings_that_get_no_turn_are_logged_once(make_host, serve, monkeypatch, caplog):
-    monkeypatch.setattr("notifications.openings.TURN_SECONDS", 0.05)
+def test_openings_that_get_no_turn_are_logged_once(make_host, serve, tune, caplog):
+    tune({"admission": 0.05})
     host = make_host(max_openings=1)
     server = serve(host.app)
-    with host.app.app_context():
-        turns = host.app.extensions["sse_notifications"].process.openings.turns
+    turns = host.internals.login_slots()
     assert turns.take()
     assert [server.stream(1).rest() for _ in range(3)] == [[]] * 3
     assert caplog.text.count("for their turn") == 1
@@ -302,10 +300,7 @@ def test_dead_connection_is_an_outage_whatever_its_class(host, dead, statuses):
 
 @on_postgres
 def test_ring_that_comes_with_a_querys_answer_is_not_lost(host, stack):
-    with host.app.app_context():
-        line = stack.enter_context(
-            closing(host.app.extensions["sse_notifications"].store.line(None))
-        )
+    line = stack.enter_context(closing(host.internals.new_feed()))
     line.open()
     host.send(1, "a")
     for _ in range(20):  # the ring is ahead of one of these answers on the socket

@@ -139,8 +139,8 @@ def test_hosts_request_hooks_still_see_their_user(site):
         assert reply.headers["X-Visits"] == "1"
 
 
-def test_request_that_the_host_turns_away_gives_back_its_turn(site, monkeypatch):
-    monkeypatch.setattr("notifications.openings.TURN_SECONDS", 0.1)
+def test_request_that_the_host_turns_away_gives_back_its_turn(site, tune):
+    tune({"admission": 0.1})
     site.before_request(lambda: ("maintenance", 503))
     replies = [site.test_client().get("/notifications/subscribe").text for _ in range(10)]
     assert replies == ["maintenance"] * 10

@@ -14,7 +14,6 @@ from prometheus_client.mmap_dict import MmapedDict, mmap_key
 from prometheus_client.parser import text_string_to_metric_families
 
 from notifications import ConfigurationError
-from notifications.delivery import keeper
 
 from .support.postgres import sql
 from .support.system import wait_until
@@ -120,8 +119,8 @@ def test_delay_runs_from_the_oldest_rows_creation(measured):
     assert 3600 <= scrape(server)["delivery_delay_seconds_sum"] < 3700
 
 
-def test_client_that_stops_reading_is_counted(measured, monkeypatch):
-    monkeypatch.setattr(keeper, "STALL_SECONDS", 0.2)
+def test_client_that_stops_reading_is_counted(measured, tune):
+    tune({"stalled client": 0.2})
     host, server = measured()
     server.live_stream(1)
     host.send(1, *["large"] * 250, body="😀" * 10_000)

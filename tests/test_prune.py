@@ -10,11 +10,9 @@ from datetime import datetime, timedelta, timezone
 import pytest
 import sqlalchemy as sa
 
-from notifications.store import prune
-from notifications.store.postgres import LOCK_SPACE, stripe
-
 from .support.commands import FLASK, run
 from .support.host import host_environment
+from .support.internals import LOCK_SPACE, intercept, stripe
 from .support.postgres import sql
 from .support.system import PATIENCE, ROOT, wait_until
 
@@ -74,13 +72,12 @@ def test_item_marked_unread_after_the_scan_is_kept(make_host, database, monkeypa
     host = make_host(engine={"isolation_level": level})
     add(host, "old", days=400, read=True, count=2)
     kept, _ = host.ids(7)
-    delete = prune.Pruner._delete
 
-    def mark_then_delete(*args):
+    def mark_then_delete(proceed, *args):
         host.call("mark_unread", 7, [kept])
-        return delete(*args)
+        return proceed()
 
-    monkeypatch.setattr(prune.Pruner, "_delete", mark_then_delete)
+    intercept(monkeypatch, "prune's delete", mark_then_delete)
     assert "Deleted 1 read notification " in run(host.app, "prune").output
     assert host.ids(7) == [kept]
 

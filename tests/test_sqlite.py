@@ -86,10 +86,10 @@ def test_wait_for_the_lock_keeps_writes_to_other_databases(host, tmp_path, schem
     assert host.titles(1) == ["a"]
 
 
-def test_stale_transaction_with_other_writes_fails_loudly(host, monkeypatch):
+def test_stale_transaction_with_other_writes_fails_loudly(host, tune):
     # Only Python 3.10 has to wait this out.
     wait = 0 if sys.version_info < (3, 11) else 3600
-    monkeypatch.setattr("notifications.store.sqlite.LOCK_WAIT_SECONDS", wait)
+    tune({"sqlite lock": wait})
     with host.app.app_context():
         host.db.session.execute(sa.text("CREATE TEMP TABLE log (line)"))
         host.db.session.execute(sa.text("INSERT INTO log SELECT count(*) FROM orders"))

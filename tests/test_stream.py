@@ -10,8 +10,7 @@ import pytest
 import sqlalchemy as sa
 from flask import request
 
-from notifications.store.reads import Reader
-
+from .support.internals import intercept
 from .support.system import wait_until
 
 READY = "/notifications/subscribe?ready=true"
@@ -190,21 +189,20 @@ def test_commit_during_the_opening_arrives_exactly_once(host, server, monkeypatc
     """Before or after the opening reads the newest id, with the ring heard while it is open."""
     [seen, _] = host.send(1, "seen", "missed")
     witness = server.live_stream(1)
-    head = Reader._heads
 
     def commit_and_let_it_ring():
         host.send(1, "racing")
         assert witness.titles(1) == ["racing"]
 
-    def racing_head(*args):
+    def racing_head(proceed, user_ids):
         if moment == "before":
             commit_and_let_it_ring()
-        result = head(*args)
+        result = proceed()
         if moment == "after":
             commit_and_let_it_ring()
         return result
 
-    monkeypatch.setattr(Reader, "_heads", racing_head)
+    intercept(monkeypatch, "read of the newest ids", racing_head)
     stream = server.stream(1, seen)
     assert stream.titles(2) == ["missed", "racing"]
     host.send(1, "later")
@@ -214,23 +212,21 @@ def test_commit_during_the_opening_arrives_exactly_once(host, server, monkeypatc
 def test_streams_that_open_together_each_get_their_own_opening(host, server, monkeypatch):
     a, b = host.send(1, "a", "b")
     [c] = host.send(2, "c")
-    heads, batches = Reader._heads, []
+    batches = []
     with ThreadPoolExecutor() as pool:
         waiting = []
 
-        def let_others_arrive(reader, user_ids):
-            result = heads(reader, user_ids)
+        def let_others_arrive(proceed, user_ids):
+            result = proceed()
             batches.append(len(user_ids))
             if not waiting:
                 host.send(2, "after the first read")
                 for user, cursor in [(1, a), (1, b), (2, "start")]:
                     waiting.append(pool.submit(opening, server, user, cursor))
-                wait_until(lambda: openings._next and len(openings._next.requests) == 3)
+                wait_until(lambda: host.internals.streams_waiting_to_read() == 3)
             return result
 
-        with host.app.app_context():
-            openings = host.app.extensions["sse_notifications"].process.openings
-        monkeypatch.setattr(Reader, "_heads", let_others_arrive)
+        intercept(monkeypatch, "read of the newest ids", let_others_arrive)
         opening(server, 2, None)
     got = [outline(future.result())[1:] for future in waiting]
     assert got == [replayed([b]), [], replayed([c, c + 1])]
@@ -262,7 +258,7 @@ def test_deadlines_fall_in_the_last_tenth_of_thirty_minutes(host, server):
     began = time.monotonic()
     for _ in range(10):
         server.live_stream(1)
-    deadlines = [subscription.deadline for subscription in host.hub._streams["1"]]
+    deadlines = [subscription.deadline for subscription in host.internals.subscriptions(1)]
     assert began + 1620 <= min(deadlines) < max(deadlines) - 10
     assert max(deadlines) <= time.monotonic() + 1800
 
@@ -335,7 +331,7 @@ def test_thousands_of_recipients_each_get_one(host, server):
 def test_burst_is_read_in_bounded_parts_and_arrives_whole(host, server, monkeypatch, body):
     users = list(range(1, 13))
     streams = [server.live_stream(user) for user in users]
-    line, sizes = host.hub._listener._line, []
+    line, sizes = host.internals.feed(), []
     read = line.items_after
 
     def measured(cursors):
@@ -379,11 +375,11 @@ def disconnect_during_next_login_check(host, server, users):
 
 
 @pytest.mark.parametrize("others", [0, 5])
-def test_disconnect_ends_a_stream_that_was_still_authenticating(host, server, monkeypatch, others):
-    monkeypatch.setattr("notifications.delivery.disconnects.REMEMBERED", 3)
+def test_disconnect_ends_a_stream_that_was_still_authenticating(host, server, tune, others):
+    tune({"disconnects remembered": 3})
     disconnect_during_next_login_check(host, server, [1, *range(2, 2 + others)])
     assert [event.name for event in server.stream(1).rest()] == ["connect", "position"]
-    assert len(host.hub.disconnects._latest) <= 3
+    assert host.internals.disconnects_remembered() <= 3
 
     signed_in_again = server.live_stream(1)
     host.send(1, "welcome back")

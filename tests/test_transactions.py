@@ -8,8 +8,8 @@ import pytest
 import sqlalchemy as sa
 
 from notifications import ConfigurationError
-from notifications.store import postgres
 
+from .support.internals import LOCK_SPACE, STRIPES, stripe
 from .support.postgres import sql, with_url
 from .support.system import wait_until
 
@@ -241,7 +241,7 @@ def test_writer_waits_for_an_uncommitted_id_of_the_same_user(host, session, in_b
         later.append(in_background(host.call, second, *args))
         wait_until(lambda: later[0].done() or waiting_for_locks(host))
         assert not later[0].done(), "it passed over an id that is yet to be seen"
-        assert postgres.stripe("1") != postgres.stripe("2")
+        assert stripe("1") != stripe("2")
         in_background(host.send, 2, "another stripe does not wait").result()
 
     host.notifier.notify(1, "first")
@@ -253,14 +253,14 @@ def test_writer_waits_for_an_uncommitted_id_of_the_same_user(host, session, in_b
 
 
 def test_stripes_are_the_same_in_every_release():
-    assert [postgres.stripe(user) for user in ("1", "2", "é")] == [55, 13, 62]
-    assert (postgres.STRIPES, postgres.LOCK_SPACE) == (64, 1852798057)
+    assert [stripe(user) for user in ("1", "2", "é")] == [55, 13, 62]
+    assert (STRIPES, LOCK_SPACE) == (64, 1852798057)
 
 
 @on_postgres
 def test_recipients_in_opposite_orders_do_not_deadlock(host, session, in_background):
     # The middle stripe is held, so that both writers are under way when it is let go.
-    low, middle, high = sorted(["1", "2", "3"], key=postgres.stripe)
+    low, middle, high = sorted(["1", "2", "3"], key=stripe)
     writers = []
 
     def race(connection):
@@ -269,7 +269,7 @@ def test_recipients_in_opposite_orders_do_not_deadlock(host, session, in_backgro
         wait_until(lambda: waiting_for_locks(host) == 2)
         held = "SELECT objid FROM pg_locks WHERE locktype = 'advisory' AND granted AND database ="
         ours = "(SELECT oid FROM pg_database WHERE datname = current_database())"
-        assert (postgres.stripe(high),) not in sql(host.url, f"{held} {ours}")
+        assert (stripe(high),) not in sql(host.url, f"{held} {ours}")
 
     host.notifier.notify(middle, "first")
     just_before_commit(session, race)
@@ -315,11 +315,11 @@ def test_deferred_constraint_stays_deferred_until_the_commit(host, session):
 
 
 @on_postgres
-def test_frozen_writer_loses_its_stripe(host, session, in_background, monkeypatch):
-    monkeypatch.setattr(postgres, "FROZEN_SECONDS", 1)
+def test_frozen_writer_loses_its_stripe(host, session, in_background, tune):
+    tune({"frozen writer": 1})
 
     def freeze(connection):
-        monkeypatch.undo()
+        tune({"frozen writer": 10})
         in_background(host.send, 1, "behind it").result(timeout=20)
 
     host.notifier.notify(1, "frozen")

@@ -12,11 +12,11 @@ from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy.orm import DeclarativeBase, DeclarativeBaseNoMeta, Mapped
 
 from notifications import ConfigurationError, Notifications
-from notifications.settings import Settings
 from notifications.testing import read_stream
 
 from .support.apps import bare_app
 from .support.host import close_app
+from .support.internals import Settings, remove_session_listeners
 from .support.system import ROOT
 
 only = pytest.mark.databases
@@ -179,9 +179,7 @@ def test_package_can_be_vendored_under_another_name(tmp_path, monkeypatch, stack
     for name in [name for name in sys.modules if name.split(".")[0] == "notifications"]:
         monkeypatch.setitem(sys.modules, name, None)  # importing the original now fails
     live = importlib.import_module("vendor.live")
-    pending = importlib.import_module("vendor.live.store.pending")
-    for name in ("after_commit", "after_rollback", "after_transaction_end"):
-        stack.callback(sa.event.remove, sa.orm.Session, name, getattr(pending, f"_{name}"))
+    stack.callback(remove_session_listeners, "vendor.live")
     app = bare_app()
     db = SQLAlchemy(app)
     notifier = live.Notifications(app, db=db)

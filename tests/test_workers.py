@@ -15,6 +15,7 @@ import pytest
 import sqlalchemy as sa
 from httpx_sse import connect_sse
 
+from .support.internals import set_constants
 from .support.postgres import sql
 from .support.system import PATIENCE, ROOT, wait_until
 
@@ -22,7 +23,7 @@ only = pytest.mark.databases
 GTHREAD = ("-k", "gthread", "--threads", "4")
 # A drain that waited for either of these would outlast the test's patience.
 SLOW_GOODBYES = ("--graceful-timeout", "120", "--keep-alive", "120")
-LONG_TURNS = {"openings.TURN_SECONDS": 120}
+LONG_TURNS = {"admission": 120}
 
 
 def request(port, user):
@@ -239,7 +240,7 @@ def flood(host, user):
 @only("psycopg2")
 @pytest.mark.parametrize("args", [(), GTHREAD], ids=["gevent", "threads"])
 def test_client_that_stops_reading_is_cut_off_and_catches_up(host, gunicorn, args):
-    server = gunicorn(*args, constants={"delivery.keeper.STALL_SECONDS": 2})
+    server = gunicorn(*args, constants={"stalled client": 2})
     stalled, other = server.live_stream(1), server.live_stream(2)
     titles = flood(host, 1)
     host.send(2, "not delayed")
@@ -255,7 +256,7 @@ def test_client_that_stops_reading_is_cut_off_and_catches_up(host, gunicorn, arg
 @only("sqlite")
 def test_queue_of_a_stalled_client_is_bounded(host, server):
     stream = server.live_stream(1)
-    [subscription] = host.hub._streams["1"]
+    [subscription] = host.internals.subscriptions(1)
     titles = flood(host, 1)
     wait_until(lambda: subscription.paused and subscription.writing)
     assert subscription.size < 400_000
@@ -271,7 +272,7 @@ def test_queue_of_a_stalled_client_is_bounded(host, server):
 
 @only("sqlite")
 def test_stalled_client_does_not_hold_up_a_deploy(host, gunicorn):
-    server = gunicorn(*SLOW_GOODBYES, constants={"delivery.keeper.STALL_SECONDS": 120})
+    server = gunicorn(*SLOW_GOODBYES, constants={"stalled client": 120})
     flood(host, 1)
     server.stream(1, "start")
     server.signal(signal.SIGTERM)
@@ -280,9 +281,7 @@ def test_stalled_client_does_not_hold_up_a_deploy(host, gunicorn):
 
 @only("sqlite")
 def test_polling_client_that_stops_reading_frees_a_sync_worker(host, gunicorn):
-    server = gunicorn(
-        "-k", "sync", "--timeout", "120", constants={"delivery.stream.POLL_WRITE_SECONDS": 1}
-    )
+    server = gunicorn("-k", "sync", "--timeout", "120", constants={"stalled poll": 1})
     flood(host, 1)
     server.stream(1, "start")
     assert server.get("/page").status_code == 200
@@ -338,8 +337,8 @@ def test_storm_of_5000_reconnects_takes_a_bounded_share_of_the_pool(gunicorn, st
 def test_idle_process_gives_back_its_listener_and_starts_again(host, server, monkeypatch):
     server.live_stream(1).close()
     with monkeypatch.context() as patch:
-        patch.setattr("notifications.delivery.keeper.IDLE_SECONDS", 0)
-        wait_until(lambda: not host.hub._listener.live)
+        set_constants({"idle listener": 0}, patch.setattr)
+        wait_until(lambda: not host.internals.is_listening())
     stream = server.live_stream(1)
     host.send(1, "a")
     assert stream.titles(1) == ["a"]

@@ -3,8 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from notifications.web.bell import LABELS
-
+from ..support.internals import LABELS
 from .people import BELL, document, npm_file
 from .recipes import blocks
 

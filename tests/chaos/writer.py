@@ -8,14 +8,13 @@ import time
 
 from sqlalchemy.exc import DBAPIError
 
-from notifications.store import postgres
-
 from ..support.host import Host
+from ..support.internals import remove_ordering_lock
 
 
 def write(url, users, seed, ordered):
     if not ordered:
-        postgres._PostgresWriter.lock = lambda *args, **kwargs: None
+        remove_ordering_lock()
     host, chance = Host(url, engine={"pool_pre_ping": True}), random.Random(seed)
     db, notifier = host.db, host.notifier
     acknowledged, failures, number = [], [], 0

@@ -1,6 +1,5 @@
 """A small host application. Tests use it in their own process, and under gunicorn."""
 
-import importlib
 import json
 import logging
 import os
@@ -12,6 +11,8 @@ from flask import Flask, request
 from flask_sqlalchemy import SQLAlchemy
 
 from notifications import Notifications
+
+from .internals import Internals, set_constants
 
 
 class Host:
@@ -25,6 +26,7 @@ class Host:
         app.config.update({f"NOTIFICATIONS_{k.upper()}": v for k, v in settings.items()})
         self.db = db = SQLAlchemy(app)
         self.notifier = notifier = Notifications(app, db=db)
+        self.internals = Internals(app)
 
         class Order(db.Model):
             __tablename__ = "orders"
@@ -77,13 +79,8 @@ class Host:
     def _note_checkout(self, *args):
         self.most_checked_out = max(self.most_checked_out, self.engine.pool.checkedout())
 
-    @property
-    def hub(self):
-        with self.app.app_context():
-            return self.app.extensions["sse_notifications"].process.hub
-
     def streams(self):
-        return sum(map(len, list(self.hub._streams.values())))
+        return len(self.internals.subscriptions())
 
     def create_tables(self):
         with self.app.app_context():
@@ -122,13 +119,7 @@ class Host:
 
 def close_app(app):
     """Stop an application's background threads, and close its connections."""
-    before = [t for t in threading.enumerate() if t.name == "notifications-listener"]
-    for process in app.extensions["sse_notifications"]._processes.values():
-        line = process.hub._listener._line
-        process.hub.close()
-        for thread in before:
-            if line in getattr(thread, "_args", ()):
-                thread.join(5)
+    Internals(app).stop()
     with app.app_context():
         app.extensions["sqlalchemy"].engine.engine.dispose()
 
@@ -143,9 +134,7 @@ def from_environment():
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
     options = json.loads(os.environ["TEST_HOST"])
     # Shorter waits, so that a test needn't sit through the real ones.
-    for name, value in options.pop("constants", {}).items():
-        module, _, constant = name.rpartition(".")
-        setattr(importlib.import_module(f"notifications.{module}"), constant, value)
+    set_constants(options.pop("constants", {}))
     host = Host(**options)
     if "--preload" in sys.argv:
         host.create_tables()  # as many applications do, leaving a connection in the master's pool

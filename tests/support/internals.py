@@ -1,0 +1,118 @@
+"""All that the tests know of the package's private parts. When those move, only this changes."""
+
+import importlib
+import threading
+
+import sqlalchemy as sa
+
+from notifications.doctor import Site
+from notifications.settings import Settings
+from notifications.store import postgres, prune
+from notifications.store.postgres import LOCK_SPACE, STRIPES, stripe
+from notifications.store.reads import Reader
+from notifications.web import assets
+from notifications.web.bell import LABELS
+
+__all__ = ["LABELS", "LOCK_SPACE", "STRIPES", "Settings", "Site", "stripe"]
+
+# The waits and limits that tests change, each with its module and its name there.
+CONSTANTS = {
+    "listener answer": "delivery.listener.ANSWER_SECONDS",
+    "listener ping": "store.postgres_line.PING_SECONDS",
+    "idle listener": "delivery.keeper.IDLE_SECONDS",
+    "stalled client": "delivery.keeper.STALL_SECONDS",
+    "stalled poll": "delivery.stream.POLL_WRITE_SECONDS",
+    "disconnects remembered": "delivery.disconnects.REMEMBERED",
+    "admission": "openings.TURN_SECONDS",
+    "frozen writer": "store.postgres.FROZEN_SECONDS",
+    "sqlite lock": "store.sqlite.LOCK_WAIT_SECONDS",
+    "probe": "web.probe.HOLD_SECONDS",
+    "doctor check": "doctor.CHECK_SECONDS",
+    "doctor listens": "doctor.database.RING_SECONDS",
+    "doctor retry": "doctor.site.RETRY_SECONDS",
+}
+# Moments at which a test can step in: the class, and its method.
+MOMENTS = {
+    "read of the newest ids": (Reader, "_heads"),
+    "prune's delete": (prune.Pruner, "_delete"),
+}
+
+
+def set_constants(values, assign=setattr):
+    """In a test's own process, pass `monkeypatch.setattr`."""
+    for name, value in values.items():
+        module, _, constant = CONSTANTS[name].rpartition(".")
+        assign(importlib.import_module(f"notifications.{module}"), constant, value)
+
+
+def intercept(monkeypatch, moment, function):
+    """Have `function(proceed, *args)` run in its place. `proceed()` does the real thing."""
+    owner, name = MOMENTS[moment]
+    real = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda self, *args: function(lambda: real(self, *args), *args))
+
+
+def remove_ordering_lock():
+    postgres._PostgresWriter.lock = lambda *args, **kwargs: None
+
+
+def change_static_file(monkeypatch, changed):
+    read = assets._read
+    monkeypatch.setattr(assets, "_read", lambda name: read(name) + b" " * (name == changed))
+    monkeypatch.setattr(assets, "_version", assets._version.__wrapped__)
+
+
+def remove_session_listeners(package):
+    """Undo what importing a second copy of the package has added."""
+    pending = importlib.import_module(f"{package}.store.pending")
+    for name in ("after_commit", "after_rollback", "after_transaction_end"):
+        sa.event.remove(sa.orm.Session, name, getattr(pending, f"_{name}"))
+
+
+class Internals:
+    """What one application has in this process."""
+
+    def __init__(self, app):
+        self._app = app
+        self._state = app.extensions["sse_notifications"]
+
+    @property
+    def _process(self):
+        with self._app.app_context():
+            return self._state.process
+
+    def subscriptions(self, user=None):
+        streams = dict(self._process.hub._streams)
+        return [s for id, held in streams.items() if user is None or id == str(user) for s in held]
+
+    def is_listening(self):
+        return self._process.hub._listener.live
+
+    def disconnects_remembered(self):
+        return len(self._process.hub.disconnects._latest)
+
+    def streams_waiting_to_read(self):
+        batch = self._process.openings._next
+        return len(batch.requests) if batch else 0
+
+    def login_slots(self):
+        """Has `take()` and `give_back()`."""
+        return self._process.openings.turns
+
+    def feed(self):
+        """The listener's connection."""
+        return self._process.hub._listener._line
+
+    def new_feed(self):
+        with self._app.app_context():
+            return self._state.store.line(None)
+
+    def stop(self):
+        """End the background threads."""
+        before = [t for t in threading.enumerate() if t.name == "notifications-listener"]
+        for process in self._state._processes.values():
+            feed = process.hub._listener._line
+            process.hub.close()
+            for thread in before:
+                if feed in getattr(thread, "_args", ()):
+                    thread.join(5)
