@@ -3,9 +3,9 @@
 The names below and ``notifications.testing`` are the public API. Every other module is private.
 """
 
-from .delivery.worker import prepare_worker
 from .errors import ConfigurationError, InvalidNotification, NotificationsError
 from .extension import Notifications
+from .host.gunicorn import prepare_worker
 from .item import Item, Page
 
 __all__ = [

@@ -14,7 +14,12 @@ class InvalidNotification(NotificationsError, ValueError):
 
 
 class ConfigurationError(NotificationsError, RuntimeError):
-    """The application is set up in a way that can't work. The message gives the fix."""
+    """The application is set up in a way that can't work. The message ends with the fix."""
+
+    def __init__(self, problem: str = "", *, fix: str = "") -> None:
+        super().__init__(f"{problem} {fix}" if fix else problem)
+        self.problem = problem
+        self.fix = fix
 
 
 def summary(error: BaseException) -> str:

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
 
 from flask import Flask
-from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy.engine import make_url
 
 from . import cli, validate, web
 from .errors import ConfigurationError, InvalidNotification, log
+from .host.database import HostDatabase, SQLAlchemy
 from .item import Item, Page, item_json
 from .meter import Meter
 from .settings import Settings, misspelt
@@ -41,8 +40,8 @@ class Notifications:
     """
 
     def __init__(self, app: Flask | None = None, *, db: SQLAlchemy, table_prefix: str = "") -> None:
-        self._db = db
-        self._tables = define_tables(db, table_prefix)
+        self._database = HostDatabase(db)
+        self._tables = define_tables(self._database.metadata, table_prefix)
         self._user_loader: UserLoader | None = None
         if app is not None:
             self.init_app(app)
@@ -54,14 +53,14 @@ class Notifications:
                 "This application already has notifications. Pass app to Notifications() or to "
                 "init_app(), not to both."
             )
-        if uri := app.config.get("SQLALCHEMY_DATABASE_URI"):
-            require_supported(make_url(uri).get_backend_name())
+        if url := self._database.configured_url(app):
+            require_supported(url.get_backend_name())
         settings = Settings.from_config(app.config)
         for theirs, ours in misspelt(app.config).items():
             log.warning("%s is not a setting of this package. Did you mean %s?", theirs, ours)
         metrics = _metrics(app) if settings.metrics else None
         meter = metrics or Meter()
-        state = State(self._db, self._tables, settings, meter, lambda: self._user_loader)
+        state = State(self._database, self._tables, settings, meter, lambda: self._user_loader)
         web.install(app, state, metrics.expose if metrics else None)
         cli.install(app, self.notify)
         app.extensions[NAME] = state

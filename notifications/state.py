@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from flask import current_app
-from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy.engine import Connection
-from sqlalchemy.orm import Session, scoped_session
+from sqlalchemy.orm import Session
 from sqlalchemy.pool import QueuePool
 
 from .delivery.hub import Hub
 from .errors import ConfigurationError, log, summary
+from .host.database import HostDatabase
 from .meter import Meter
 from .openings import Openings, Request
 from .settings import Settings
@@ -22,7 +22,7 @@ from .store import open_store, pending
 from .store.base import Store
 from .store.changes import Change
 from .store.reads import Opening, Reader
-from .store.tables import Tables
+from .store.tables import USE_A_PREFIX, Tables
 
 NAME = "sse_notifications"
 
@@ -40,13 +40,13 @@ class Process:
 class State:
     def __init__(
         self,
-        db: SQLAlchemy,
+        database: HostDatabase,
         tables: Tables,
         settings: Settings,
         meter: Meter,
         get_user_loader: Callable[[], UserLoader | None],
     ) -> None:
-        self.db = db
+        self.database = database
         self.tables = tables
         self.settings = settings
         self.meter = meter
@@ -57,14 +57,10 @@ class State:
 
     @cached_property
     def store(self) -> Store:
-        # Not before first use, as db.init_app may come after ours. Tests may have put a
-        # connection in the engine's place, and .engine is the engine of either.
-        if None not in self.db.engines:
-            raise ConfigurationError(
-                "Notifications are kept in the default database, and SQLALCHEMY_BINDS names only "
-                "others. Set SQLALCHEMY_DATABASE_URI."
-            )
-        return open_store(self.db.engine.engine, self.tables)
+        # Not before first use, as db.init_app and the host's models may come after ours.
+        if name := self.tables.redefined():
+            log.warning("The application has redefined the table %r. %s", name, USE_A_PREFIX)
+        return open_store(self.database.engine, self.tables)
 
     @property
     def process(self) -> Process:
@@ -88,9 +84,7 @@ class State:
 
     @property
     def session(self) -> Session:
-        # Looked up at each call, because tests replace db.session.
-        session = self.db.session
-        return session() if isinstance(session, scoped_session) else session
+        return self.database.session
 
     def joins_outer_transaction(self) -> bool:
         """True in a test that rolls back: no other connection can see what the session wrote."""

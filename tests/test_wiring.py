@@ -89,8 +89,9 @@ def bases():
     return [{}, *({"model_class": base} for base in (Declarative, NoMeta))]
 
 
-def own_model(db):
+def own_model(db, **table_args):
     class Notifications(db.Model):
+        __table_args__ = table_args
         id: Mapped[int] = db.mapped_column(primary_key=True)
 
     return Notifications
@@ -103,22 +104,29 @@ def test_hosts_table_of_our_name_is_an_error_that_names_the_setting(base):
     with pytest.raises(ConfigurationError, match="table_prefix"):
         Notifications(db=before)
     Notifications(db=after)
-    with pytest.raises(ConfigurationError, match="table_prefix"):
+    with pytest.raises(sa.exc.InvalidRequestError, match="'notifications' is already defined"):
         own_model(after)
 
 
+@pytest.mark.parametrize("merged", [False, True])
+def test_later_model_that_merges_with_our_table_is_pointed_out(send, caplog, merged):
+    app = bare_app()
+    db = SQLAlchemy(app)
+    notifier = Notifications(app, db=db)
+    if merged:
+        own_model(db, extend_existing=True)
+    else:  # as an admin page maps it
+        type("Row", (db.Model,), {"__table__": db.metadata.tables["notifications"]})
+    send(app, db, notifier)
+    assert ("table_prefix" in caplog.text) == merged
+
+
 @pytest.mark.parametrize("base", range(3))
-def test_hosts_later_models_are_mapped_as_before(base):
+def test_hosts_model_class_is_left_as_it_was(base):
     db = SQLAlchemy(**bases()[base])
+    before = dict(vars(db.Model))
     Notifications(db=db)
-
-    class LineItem(db.Model):
-        id: Mapped[int] = db.mapped_column(primary_key=True)
-
-    class Gift(LineItem):
-        pass
-
-    assert (LineItem.__table__.name, Gift.__table__) == ("line_item", LineItem.__table__)
+    assert vars(db.Model) == before
 
 
 def test_host_keeps_its_own_table_page_and_blueprint(database_url, send):

@@ -158,6 +158,52 @@ def test_setting_moves_the_cap_but_never_takes_the_last_thread(gunicorn, tmp_pat
     assert server.get("/page").status_code == 200
 
 
+# Runs the application where gunicorn's variables are not on the stack, as a later gunicorn might.
+ELSEWHERE = """
+worker_class = "gevent"
+
+def pre_request(worker, request):
+    print("own hook", request.path, flush=True)
+
+def post_worker_init(worker):
+    import contextvars, greenlet
+    from notifications import prepare_worker
+    {prepare}
+    app = worker.wsgi
+
+    def elsewhere(*args):
+        apart = greenlet.greenlet(app)
+        apart.gr_context = contextvars.copy_context()
+        return apart.switch(*args)
+
+    worker.wsgi = elsewhere
+"""
+
+
+@only("sqlite")
+@pytest.mark.parametrize("prepared", [True, False])
+def test_prepare_worker_needs_no_look_at_the_stack(gunicorn, tmp_path, prepared):
+    config = tmp_path / "gunicorn.conf.py"
+    config.write_text(ELSEWHERE.format(prepare="prepare_worker(worker)" * prepared))
+    server = gunicorn(options={"config": config})
+    stream = server.stream(1)
+    assert stream.next().name == "connect"
+    assert (stream.headers["Connection"] == "close") == prepared
+    assert stream.polls == ("Call prepare_worker" in server.log) == (not prepared)
+    assert "own hook /notifications/subscribe" in server.log
+
+
+@only("sqlite")
+@pytest.mark.parametrize("args", [("-k", "gevent"), GTHREAD], ids=["gevent", "threads"])
+def test_without_prepare_worker_it_is_found_on_gunicorns_stack(gunicorn, tmp_path, args):
+    (tmp_path / "empty.py").touch()
+    server = gunicorn(*args, *SLOW_GOODBYES, options={"config": tmp_path / "empty.py"})
+    stream = server.live_stream(1)
+    assert stream.headers["Connection"] == "close"
+    server.signal(signal.SIGTERM)
+    assert stream.rest() == []
+
+
 @only("sqlite")
 def test_user_over_their_cap_polls_and_evicts_nobody(host, gunicorn):
     server = gunicorn(max_streams_per_user=2)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..delivery import frames
 from ..delivery.stream import stream
-from ..delivery.worker import Client, Server
+from ..host.capacity import Client, Server
 from ..meter import Meter
 from ..state import State
 
@@ -21,7 +21,7 @@ _NO_REPLAY_LIMIT = 2**62
 def watch(host: State, user_id: str, cursor: int | None) -> Generator[tuple[str, Any], None, None]:
     """Each event's name and data, for ever. It reconnects from its last id."""
     settings = dataclasses.replace(host.settings, replay_limit=_NO_REPLAY_LIMIT, max_streams=None)
-    state = State(host.db, host.tables, settings, Meter(), host.get_user_loader)
+    state = State(host.database, host.tables, settings, Meter(), host.get_user_loader)
     hub, client = state.process.hub, Client(Server(1, 1), None)
     retry_ms = 0
     try:

@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
+from ..host.capacity import Client
 from ..item import Row
 from ..meter import Meter
 from ..settings import Settings
@@ -16,7 +17,6 @@ from .disconnects import Disconnects
 from .keeper import Keeper
 from .listener import Listener
 from .subscription import QUEUE_BYTES, Subscription
-from .worker import Client
 
 CURSORS_PER_READ = 250
 
@@ -71,7 +71,7 @@ class Hub:
         return subscription
 
     def _refusal(self, user_id: str, client: Client, limit: int) -> str | None:
-        if not client.server.alive:
+        if not client.server.is_alive():
             return "draining"
         if len(client.server.held) >= limit:
             return "full"

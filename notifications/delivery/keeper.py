@@ -14,16 +14,15 @@ import time
 from contextlib import AbstractContextManager
 from typing import Any
 
-import gevent.monkey
-
 from ..errors import log
+from ..host import green
+from ..host.capacity import Client, Server
 from ..meter import Meter
 from ..settings import Settings
 from ..sockets import break_socket
 from . import frames
 from .listener import Listener
 from .subscription import Subscription
-from .worker import Client, Server
 
 # A write that takes this long means that the client has stopped reading.
 STALL_SECONDS = 10.0
@@ -60,8 +59,7 @@ class Keeper:
             self._used_at = time.monotonic()
             if self._sockets is not None:
                 return
-            # The system's own selector: it is only ever polled, at no cost for quiet sockets.
-            self._sockets = gevent.monkey.get_original("selectors", "DefaultSelector")()
+            self._sockets = green.system_selector()
             self._listener.start()
             threading.Thread(
                 target=self._run,
@@ -146,7 +144,7 @@ class Keeper:
             elif now - self._used_at > IDLE_SECONDS:
                 self.stop()
                 return
-            if not server.alive:
+            if not server.is_alive():
                 self.end_all()
             self.drop_closed()
             while self._visits and self._visits[0][0] <= now:

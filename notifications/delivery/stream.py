@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Iterator
 
 from ..errors import log
+from ..host.capacity import Client
 from ..meter import Meter
 from ..store.reads import Opening
 from . import frames
 from .hub import Hub
 from .subscription import Subscription
-from .worker import Client
 
 RETRY_MS = (1000, 2000)
 POLL_RETRY_MS = (4000, 6000)
@@ -38,7 +38,7 @@ def stream(
         if opening is None:
             yield try_later()
             return
-        retry_ms = RETRY_MS if subscription or not client.server.alive else POLL_RETRY_MS
+        retry_ms = RETRY_MS if subscription or not client.server.is_alive() else POLL_RETRY_MS
         chunk = encode_opening(opening, user_id, cursor, hub.meter, retry_ms, mark_ready)
         if subscription is None:
             if client.socket is not None:

@@ -9,7 +9,7 @@ from functools import partial
 
 from flask import current_app
 
-from .. import green
+from ..host import green
 from ..state import State
 from . import application, database
 from .findings import Finding, Level, explain, fail

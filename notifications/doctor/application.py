@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from flask import current_app
 from werkzeug.exceptions import HTTPException
 
-from ..delivery.worker import SPARE_DESCRIPTORS
 from ..errors import ConfigurationError
+from ..host.capacity import SPARE_DESCRIPTORS
 from ..settings import misspelt
 from ..state import State
 from ..web import check_routes
 from ..web.identity import current_user_id
-from .findings import Finding, Level, fail, ok, warn
+from .findings import Finding, Level, fail, from_error, ok, warn
 
 # The streams that a worker should have descriptors for, unless NOTIFICATIONS_MAX_STREAMS says.
 USUAL_STREAMS = 10_000
@@ -41,7 +41,7 @@ def routes(state: State) -> Iterator[Finding]:
     try:
         check_routes(current_app)
     except ConfigurationError as error:
-        yield _from_error(error)
+        yield from_error(error)
     else:
         yield ok(f"Nothing else answers ours under {state.settings.url_prefix}/.")
 
@@ -86,7 +86,7 @@ def login(state: State) -> Iterator[Finding]:
         try:
             user_id = current_user_id(state)
         except ConfigurationError as error:
-            yield _from_error(error)
+            yield from_error(error)
             return
         except Exception as error:
             # Behind a hook that turns visitors away, a loader may take a user for granted.
@@ -110,9 +110,3 @@ def login(state: State) -> Iterator[Finding]:
     else:
         source = "The user loader" if state.get_user_loader() else "Flask-Login"
         yield ok(f"{source} tells who is signed in, and a stranger is nobody.")
-
-
-def _from_error(error: ConfigurationError) -> Finding:
-    """Such an error states the fault, and then its fix."""
-    fault, _, fix = str(error).partition(". ")
-    return fail(f"{fault}.", fix)

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 
 from ..errors import ConfigurationError
+from ..host.database import is_in_memory
 from ..state import State
 from ..store import inspection, writes
 from ..store.changes import Mark, Selection, Sync
 from ..store.doorbell import DeafLine, Line
-from .findings import Finding, explain, fail, ok, warn
+from .findings import Finding, explain, fail, from_error, ok, warn
 
 RING_SECONDS = 4.0
 
@@ -21,7 +22,7 @@ def connection(state: State) -> Iterator[Finding]:
     try:
         engine = state.store.engine
     except ConfigurationError as error:
-        yield fail(str(error), "Change SQLALCHEMY_DATABASE_URI.")
+        yield from_error(error)
         return
     engine.connect().close()
     version = ".".join(map(str, engine.dialect.server_version_info or ()))
@@ -55,7 +56,7 @@ def storage(state: State) -> list[Finding]:
         mode = inspection.journal_mode(connection)
     if mode == "wal":
         return [ok("The journal mode is WAL.")]
-    if state.store.engine.url.database in (None, "", ":memory:"):
+    if is_in_memory(state.store.engine):
         text = "The database is in memory, so no other process sees it."
         return [warn(text, "Outside tests, name a file in SQLALCHEMY_DATABASE_URI.")]
     text = f"The journal mode is {mode}, in which readers and writers wait for each other."

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 
-from ..errors import summary
+from ..errors import ConfigurationError, summary
 from ..state import State
 
 
@@ -37,12 +37,16 @@ def fail(text: str, fix: str) -> Finding:
     return Finding(Level.FAIL, text, fix)
 
 
+def from_error(error: ConfigurationError) -> Finding:
+    return fail(error.problem, error.fix)
+
+
 def explain(error: BaseException, state: State) -> str:
     """The cause in one line, fit to paste into a bug report."""
     text = summary(error).rstrip(".")
     urls = [state.settings.listen_uri]
     with suppress(RuntimeError, KeyError):  # the fault may be that there is no engine
-        urls.append(state.db.engine.url)
+        urls.append(state.database.engine.url)
     for url in filter(None, urls):
         # After an unescaped @, the rest of a password is taken for part of the host's name.
         spilt = (url.host or "").rpartition("@")[0]

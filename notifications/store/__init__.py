@@ -15,10 +15,9 @@ _STORES: dict[str, type[Store]] = {"postgresql": PostgresStore, "sqlite": SQLite
 
 def require_supported(backend: str) -> None:
     if backend not in _STORES:
-        hint = " Spell it postgresql://." if backend == "postgres" else ""
         raise ConfigurationError(
-            f"SQLALCHEMY_DATABASE_URI names {backend}, but notifications need PostgreSQL or "
-            f"SQLite.{hint}"
+            f"SQLALCHEMY_DATABASE_URI names {backend}, which can't hold notifications.",
+            fix="Spell it postgresql://." if backend == "postgres" else "Use PostgreSQL or SQLite.",
         )
 
 

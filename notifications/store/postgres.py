@@ -45,8 +45,8 @@ class PostgresStore(Store):
     def __init__(self, engine: Engine, tables: Tables) -> None:
         if engine.driver not in ("psycopg2", "psycopg"):
             raise ConfigurationError(
-                f"SQLALCHEMY_DATABASE_URI names the driver {engine.driver}, but notifications "
-                "need postgresql+psycopg2:// or postgresql+psycopg://."
+                f"SQLALCHEMY_DATABASE_URI names the driver {engine.driver}.",
+                fix="Begin it with postgresql+psycopg2:// or postgresql+psycopg://.",
             )
         super().__init__(engine, tables)
         self._borrowed: set[Any] = set()

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlalchemy as sa
 
-from .. import green
 from ..errors import NotificationsError
+from ..host import green
 from ..item import Row
 from .base import fetch
 from .doorbell import READ_ROWS, READ_ROWS_EACH, DeafLine, Rings

@@ -7,18 +7,28 @@ from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
-from flask_sqlalchemy import SQLAlchemy
 
 from ..errors import ConfigurationError
+
+USE_A_PREFIX = "Give this package's tables other names: Notifications(..., table_prefix='app_')."
 
 
 @dataclass(frozen=True)
 class Tables:
     notifications: sa.Table
     doorbell: sa.Table
+    own_columns: frozenset[sa.Column[Any]]
+
+    def redefined(self) -> str | None:
+        """The name of a table of ours whose columns a later model has replaced with its own.
+
+        SQLAlchemy refuses such a model, but suggests extend_existing, which merges the two.
+        """
+        replaced = (c.table for c in self.own_columns if c.table.columns.get(c.name) is not c)
+        return next((table.name for table in replaced), None)
 
 
-def define_tables(db: SQLAlchemy, prefix: str) -> Tables:
+def define_tables(metadata: sa.MetaData, prefix: str) -> Tables:
     # PostgreSQL cuts names at 63 bytes.
     if not isinstance(prefix, str) or not re.fullmatch(r"([a-z_][a-z0-9_]{0,23})?", prefix):
         raise ConfigurationError(
@@ -26,14 +36,15 @@ def define_tables(db: SQLAlchemy, prefix: str) -> Tables:
             f"such as 'app_', not {prefix!r}."
         )
     # An application factory may build the extension many times on one db.
-    defined: dict[str, Tables] = db.metadata.info.setdefault("sse_notifications", {})
+    defined: dict[str, Tables] = metadata.info.setdefault("sse_notifications", {})
     if prefix not in defined:
         names = (f"{prefix}notifications", f"{prefix}notifications_doorbell")
-        for table in db.metadata.tables.values():
-            if table.name in names and table.schema == db.metadata.schema:
-                raise _clash(table.name)
-        defined[prefix] = _define(db.metadata, prefix)
-        _refuse_later_models(db, names)
+        for table in metadata.tables.values():
+            if table.name in names and table.schema == metadata.schema:
+                raise ConfigurationError(
+                    f"The application has its own table {table.name!r}.", fix=USE_A_PREFIX
+                )
+        defined[prefix] = _define(metadata, prefix)
     return defined[prefix]
 
 
@@ -81,27 +92,4 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sqlite_autoincrement=True,
     )
-    return Tables(notifications, doorbell)
-
-
-def _refuse_later_models(db: SQLAlchemy, names: tuple[str, ...]) -> None:
-    """SQLAlchemy's own error suggests extend_existing, which would merge the two tables."""
-    inherited: Any = getattr(db.Model, "__table_cls__", sa.Table)
-
-    def make_table(cls: type, name: str, metadata: sa.MetaData, *args: Any, **kwargs: Any) -> Any:
-        same_place = metadata is db.metadata and kwargs.get("schema") in (None, metadata.schema)
-        # With no columns of its own, a model only maps our table, as an admin page would.
-        if name in names and same_place and args:
-            raise _clash(name)
-        if hasattr(inherited, "__func__"):
-            return inherited.__func__(cls, name, metadata, *args, **kwargs)
-        return inherited(name, metadata, *args, **kwargs)
-
-    db.Model.__table_cls__ = classmethod(make_table)  # type: ignore[attr-defined]
-
-
-def _clash(name: str) -> ConfigurationError:
-    return ConfigurationError(
-        f"The application has its own table {name!r}. Give this package's tables other names "
-        "with Notifications(..., table_prefix='app_')."
-    )
+    return Tables(notifications, doorbell, frozenset([*notifications.columns, *doorbell.columns]))

@@ -52,8 +52,8 @@ def check_routes(app: Flask) -> None:
             continue
         if rule.methods is None or (rule.methods & (own.methods or set())) - {"OPTIONS"}:
             raise ConfigurationError(
-                f"The application's endpoint {rule.endpoint!r} also answers {rule.rule}. Move "
-                "this package's routes with NOTIFICATIONS_URL_PREFIX, such as '/live'."
+                f"The application's endpoint {rule.endpoint!r} also answers {rule.rule}.",
+                fix="Move this package's routes with NOTIFICATIONS_URL_PREFIX, such as '/live'.",
             )
 
 

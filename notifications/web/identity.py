@@ -27,7 +27,7 @@ def current_user_id(state: State) -> str | None:
     try:
         return validate.user_id(value, "The user loader's result")
     except InvalidNotification as error:
-        raise ConfigurationError(f"{error} Return None for a signed-out visitor.") from None
+        raise ConfigurationError(str(error), fix="Return None for a signed-out visitor.") from None
 
 
 def require_user_id(state: State) -> str:
@@ -49,8 +49,8 @@ def account_tag(user_id: str) -> str:
 def _flask_login_user_id() -> object:
     if not hasattr(current_app, "login_manager"):
         raise ConfigurationError(
-            "Notifications can't tell who is signed in. Set up Flask-Login, or register a "
-            "function with @notifier.user_loader."
+            "Notifications can't tell who is signed in.",
+            fix="Set up Flask-Login, or register a function with @notifier.user_loader.",
         )
     user = importlib.import_module("flask_login").current_user._get_current_object()
     if not user.is_authenticated:
@@ -58,8 +58,8 @@ def _flask_login_user_id() -> object:
     # Not get_id(), which many applications make a secret that changes with the password.
     if not hasattr(user, "id"):
         raise ConfigurationError(
-            f"{type(user).__name__} has no attribute 'id'. Register a function that returns the "
-            "user's id with @notifier.user_loader."
+            f"{type(user).__name__} has no attribute 'id'.",
+            fix="Register a function that returns the user's id with @notifier.user_loader.",
         )
     return user.id
 

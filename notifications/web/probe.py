@@ -14,7 +14,8 @@ from flask import Blueprint, Response, request
 
 from ..delivery import frames
 from ..delivery.hub import Hub
-from ..delivery.worker import Client, find_client
+from ..host.capacity import Client
+from ..host.servers import find_client
 from ..state import State
 from .replies import stream_reply
 
@@ -53,7 +54,7 @@ def _frames(hub: Hub, client: Client, turn: threading.Lock) -> Iterator[bytes]:
 def _hold(hub: Hub, client: Client, limit: int) -> Iterator[bytes]:
     subscription = hub.subscribe(_NOBODY, client)
     if subscription is None:
-        has_room = client.server.alive and len(client.server.held) < limit
+        has_room = client.server.is_alive() and len(client.server.held) < limit
         yield _verdict("deaf" if has_room else "busy")
         return
     try:

@@ -6,7 +6,7 @@ from flask import Blueprint, Response, request
 
 from ..delivery import frames
 from ..delivery.stream import RETRY_MS, encode_opening, stream
-from ..delivery.worker import find_client
+from ..host.servers import find_client
 from ..state import current_state
 from .identity import require_user_id
 from .inbox import flag

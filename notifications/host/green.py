@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import selectors
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -17,6 +18,12 @@ T = TypeVar("T")
 
 def patched() -> bool:
     return bool(gevent.monkey.is_module_patched("socket"))
+
+
+def system_selector() -> selectors.BaseSelector:
+    """Not gevent's, which costs a watcher for each socket. It is only for polling."""
+    selector: selectors.BaseSelector = gevent.monkey.get_original("selectors", "DefaultSelector")()
+    return selector
 
 
 def make_drivers_cooperate() -> None:
