@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
@@ -13,13 +12,14 @@ from flask import Flask
 from . import cli, validate, web
 from .errors import ConfigurationError, InvalidNotification, log
 from .host.database import HostDatabase, SQLAlchemy
-from .item import Item, Page, item_json
+from .item import Item, Page, check_content, item_fields
 from .meter import Meter
 from .settings import Settings, misspelt
 from .state import NAME, State, UserLoader, current_state
 from .store import require_supported
-from .store.changes import Disconnect, Mark, Notify, Remove, Selection, Sync
+from .store.changes import Disconnect, Mark, Notify, Remove, Sync
 from .store.tables import define_tables
+from .store.writes import Selection
 
 if TYPE_CHECKING:
     from .metrics import PrometheusMeter
@@ -123,11 +123,7 @@ class Notifications:
             raise InvalidNotification("replace needs a key, which says what to replace.")
         change = Notify(
             user_ids,
-            validate.type_name(type),
-            validate.text("title", title, 500),
-            None if body is None else validate.text("body", body, 10_000, least=0),
-            validate.url(url),
-            validate.data(data, validate.DATA_BYTES),
+            check_content({"type": type, "title": title, "body": body, "url": url, "data": data}),
             validate.key(key),
             bool(replace),
         )
@@ -141,7 +137,7 @@ class Notifications:
         type = validate.type_name(type)
         if type == "inbox":
             raise InvalidNotification("type 'inbox' is reserved for changes to the unread count.")
-        encoded = validate.data(data, validate.SYNC_DATA_BYTES)
+        encoded = validate.data("data", data, validate.SYNC_DATA_BYTES)
         current_state().change(Sync(validate.user_id(user_id), type, encoded))
 
     def mark_read(
@@ -206,14 +202,16 @@ class Notifications:
         before = None if before is None else validate.whole("before", before)
         type = validate.optional_type(type)
         reader = current_state().reader()
-        rows, next_before = reader.page(user, limit, before, unread_only, type)
-        items = [Item(json.loads(item_json(row))) for row in rows]
+        rows, next_before = reader.page(
+            user, limit=limit, before=before, unread_only=unread_only, type=type
+        )
+        items = [Item(item_fields(row)) for row in rows]
         return Page(items, reader.unread(user), next_before)
 
     def unread_count(self, user_id: UserId, *, type: str | None = None) -> int:
         """The badge: exact up to 1,000, and 1,000 beyond."""
         user, type = validate.user_id(user_id), validate.optional_type(type)
-        return current_state().reader().unread(user, type)
+        return current_state().reader().unread(user, type=type)
 
 
 def _metrics(app: Flask) -> PrometheusMeter:

@@ -1,41 +1,62 @@
-"""An item: the one JSON form of a stored notification."""
+"""An item: the one JSON form of a stored notification, and the one list of its fields.
+
+The table's columns, the SQL that writes and reads them, the checks and the JSON all follow from
+the class ``Item``.
+"""
 
 from __future__ import annotations
 
 import json
+from collections import namedtuple
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum, auto
 from functools import lru_cache
-from json.encoder import encode_basestring_ascii as quote
-from typing import Any
+from json.encoder import encode_basestring_ascii
+from typing import Any, Generic, TypeVar, cast
 
-# id, type, title, body, url, data as JSON text, created_at and read_at as ISO 8601 text
-Row = tuple[int, str, str, str | None, str | None, str, str, str | None]
+from . import validate
 
-
-def item_json(row: Row) -> str:
-    """One line of ASCII, whatever the text in the row."""
-    id, type, title, body, url, data, created_at, read_at = row
-    return (
-        f'{{"id":{id},"type":{quote(type)},"title":{quote(title)},'
-        f'"body":{"null" if body is None else quote(body)},'
-        f'"url":{"null" if url is None else quote(url)},'
-        f'"data":{_ascii_json(data)},"created_at":"{created_at}",'
-        f'"read_at":{"null" if read_at is None else quote(read_at)}}}'
-    )
+T = TypeVar("T")
 
 
-def compact(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
+class Kind(Enum):
+    """How a field is stored. A ``Row`` has JSON as its text, and a time as ISO 8601 text."""
+
+    ID = auto()
+    TEXT = auto()
+    JSON = auto()
+    TIME = auto()
 
 
-@lru_cache(maxsize=16)  # a broadcast's recipients share their data
-def _ascii_json(text: str) -> str:
-    return compact(json.loads(text))
+@dataclass
+class Field(Generic[T]):
+    """One with a ``check(name, value, length)`` is the caller's to give. We fill in the rest."""
 
+    kind: Kind
+    length: int = 0
+    check: Callable[[str, object, int], str] | None = None
+    nullable: bool = False
+    name: str = ""
 
-def parse_time(text: str) -> datetime:
-    return datetime.fromisoformat(text.replace("Z", "+00:00"))
+    def checked(self, value: object) -> str | None:
+        if self.check is None or (value is None and self.nullable):
+            return None
+        return self.check(self.name, value, self.length)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, item: Item | None, owner: type) -> T:
+        if item is None:
+            return cast(T, self)
+        value = item.get(self.name)
+        if value is not None and self.kind is Kind.TIME:
+            value = parse_time(value)
+        elif value is not None and self.kind is Kind.JSON:
+            value = value.copy()
+        return cast(T, value)
 
 
 class Item(dict[str, Any]):
@@ -44,37 +65,31 @@ class Item(dict[str, Any]):
     Its fields are also attributes, where the two times are aware datetimes in UTC.
     """
 
-    @property
-    def id(self) -> int:
-        return int(self["id"])
+    id = Field[int](Kind.ID)
+    type = Field[str](Kind.TEXT, validate.TYPE_LENGTH, validate.text)
+    title = Field[str](Kind.TEXT, 500, validate.text)
+    body = Field[str | None](Kind.TEXT, 10_000, validate.any_text, nullable=True)
+    url = Field[str | None](Kind.TEXT, 2048, validate.url, nullable=True)
+    data = Field[dict[str, Any]](Kind.JSON, 16 * 1024, validate.data)
+    created_at = Field[datetime](Kind.TIME)
+    read_at = Field[datetime | None](Kind.TIME, nullable=True)
 
-    @property
-    def type(self) -> str:
-        return str(self["type"])
 
-    @property
-    def title(self) -> str:
-        return str(self["title"])
+FIELDS: list[Field[Any]] = [each for each in vars(Item).values() if isinstance(each, Field)]
+GIVEN_FIELDS = [field for field in FIELDS if field.check]
 
-    @property
-    def body(self) -> str | None:
-        return self.get("body")
 
-    @property
-    def url(self) -> str | None:
-        return self.get("url")
+class Row(namedtuple("Row", [field.name for field in FIELDS])):  # type: ignore[misc]
+    """A stored notification, as the database returns it."""
 
-    @property
-    def data(self) -> dict[str, Any]:
-        return dict(self["data"])
+    __slots__ = ()
+    # For the type checker, which can't follow the list of names.
+    id: int
+    created_at: str
 
-    @property
-    def created_at(self) -> datetime:
-        return parse_time(self["created_at"])
 
-    @property
-    def read_at(self) -> datetime | None:
-        return parse_time(self["read_at"]) if self["read_at"] else None
+# What a caller gave, checked and ready to store, by field name.
+Content = Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -84,3 +99,44 @@ class Page:
     items: list[Item]
     unread: int
     next_before: int | None
+
+
+def check_content(given: Mapping[str, object]) -> Content:
+    return {field.name: field.checked(given[field.name]) for field in GIVEN_FIELDS}
+
+
+def compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def parse_time(text: str) -> datetime:
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
+
+
+@lru_cache(maxsize=16)  # a broadcast's recipients share their data
+def _ascii_json(text: str) -> str:
+    return compact(json.loads(text))
+
+
+_ENCODERS: dict[Kind, Callable[[Any], str]] = {
+    Kind.ID: str,
+    Kind.TEXT: encode_basestring_ascii,
+    Kind.JSON: _ascii_json,
+    Kind.TIME: encode_basestring_ascii,
+}
+_ENCODER_OF_EACH = [_ENCODERS[field.kind] for field in FIELDS]
+_TEMPLATE = "{" + ",".join(f'"{field.name}":%s' for field in FIELDS) + "}"
+
+
+def item_json(row: Row) -> str:
+    """One line of ASCII, whatever the text in the row. A broadcast runs it for each recipient."""
+    values = [
+        "null" if value is None else encode(value)
+        for encode, value in zip(_ENCODER_OF_EACH, row, strict=True)
+    ]
+    return _TEMPLATE % tuple(values)
+
+
+def item_fields(row: Row) -> dict[str, Any]:
+    fields: dict[str, Any] = json.loads(item_json(row))
+    return fields

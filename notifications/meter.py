@@ -27,4 +27,4 @@ class Meter:
         """A client that had stopped reading was dropped."""
 
     def listening(self, up: bool) -> None:
-        """This process's doorbell failed, or its outage is over."""
+        """This process's database listener failed, or its outage is over."""

@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Final
 
 import prometheus_client as prometheus
 from prometheus_client import multiprocess
@@ -21,7 +20,6 @@ FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 _PREFIX = "sse_notifications"
 _LABEL = "application"
-_CREATED_AT: Final = 6  # in a Row
 
 
 def _counter(name: str, help: str, *labels: str) -> prometheus.Counter:
@@ -39,10 +37,10 @@ def _histogram(name: str, help: str, *buckets: float) -> prometheus.Histogram:
 # One set for the process, in the default registry, where a host's own exporter finds it. Two
 # objects for one series would overwrite each other's count in the multiprocess files.
 _STREAMS = _gauge("open_streams", "Streams that are held now.")
-_LISTENERS_DOWN = _gauge("listeners_down", "Workers whose last try at the doorbell failed.")
-_LISTENER_FAILURES = _counter("listener_failures", "Doorbell connections lost or refused.")
+_LISTENERS_DOWN = _gauge("listeners_down", "Workers whose database listener is down.")
+_LISTENER_FAILURES = _counter("listener_failures", "Listener connections lost or refused.")
 _DELIVERED = _counter("delivered", "Notification frames queued live.")
-_POLLS = _counter("polls", "Connections that got the opening but were not held.", "reason")
+_POLLS = _counter("polls", "Connections that were answered but not held.", "reason")
 _RESYNCS = _counter("resyncs", "Clients told to reload.", "reason")
 _CUT_OFF = _counter("cut_off", "Clients dropped because they stopped reading.")
 _REPLAY_SIZE = _histogram(
@@ -121,7 +119,7 @@ class PrometheusMeter(Meter):
         if rows and (series := self._series):
             series.delivered.inc(len(rows))
             # One sample for the read: one for each row would slow the broadcast that it times.
-            oldest = parse_time(min(row[_CREATED_AT] for row in rows))
+            oldest = parse_time(min(row.created_at for row in rows))
             series.delay.observe(max(0, time.time() - oldest.timestamp()))
 
     def replayed(self, count: int) -> None:

@@ -67,8 +67,8 @@ class State:
         pid = os.getpid()
         if pid not in self._processes:
             store, settings = self.store, self.settings
-            new_line = partial(store.line, settings.listen_uri)
-            hub = Hub(new_line, self._line_lost, settings, self.meter)
+            new_feed = partial(store.feed, settings.listen_uri)
+            hub = Hub(new_feed, self._feed_lost, settings, self.meter)
             self._processes.setdefault(pid, Process(hub, self._new_openings()))
         return self._processes[pid]
 
@@ -77,8 +77,8 @@ class State:
         share = max(1, pool.size() // 2) if isinstance(pool, QueuePool) else 2
         return Openings(self._read_openings, self.settings.max_openings or share)
 
-    def _line_lost(self) -> None:
-        self.store.line_lost()
+    def _feed_lost(self) -> None:
+        self.store.feed_lost()
         # A user loader that is stuck on a half-open connection will never give its turn back.
         self.process.openings = self._new_openings()
 
@@ -88,16 +88,20 @@ class State:
 
     def joins_outer_transaction(self) -> bool:
         """True in a test that rolls back: no other connection can see what the session wrote."""
-        return isinstance(self.session.get_bind(clause=self.store.bind_clause), Connection)
+        return isinstance(
+            self.session.get_bind(clause=self.tables.notifications.insert()), Connection
+        )
 
     def change(self, change: Change) -> None:
         pending.add(self.session, self.store, change, self._committed)
 
     def connection(self) -> Connection:
-        return self.session.connection(bind_arguments={"clause": self.store.bind_clause})
+        return self.session.connection(
+            bind_arguments={"clause": self.tables.notifications.insert()}
+        )
 
     def reader(self) -> Reader:
-        return Reader(self.store, self.store.query_on(self.connection()))
+        return self.store.reader(self.connection())
 
     def read_opening(self, user_id: str, cursor: int | None) -> Opening | None:
         """None if the database can't answer now. It needs no Flask context."""
@@ -105,8 +109,8 @@ class State:
 
     def _read_openings(self, requests: Sequence[Request]) -> list[Opening] | None:
         try:
-            with self.store.borrow() as query:
-                openings = Reader(self.store, query).openings(requests, self.settings.replay_limit)
+            with self.store.borrow() as reader:
+                openings = reader.openings(requests, self.settings.replay_limit)
         except Exception as error:
             self.report_failure(error)
             return None

@@ -19,10 +19,9 @@ from werkzeug.datastructures import Headers
 
 from .delivery import frames
 from .errors import NotificationsError
-from .item import Item, item_json
+from .item import Item, item_fields
 from .state import NAME, current_state
 from .store.changes import Change, Sync
-from .store.reads import Reader
 from .web.subscribe import OPENING_ONLY
 
 __all__ = ["Captured", "Event", "SentItem", "SentSync", "capture", "read_stream"]
@@ -67,14 +66,14 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
     is_current = app is None or (has_app_context() and current_app == app)
     with nullcontext() if app is None or is_current else app.app_context():
         state = current_state()
-        last_id = state.reader().last_id()
+        last_id = state.reader().id_range().stop - 1
     captured = Captured()
 
     def collect(connection: Connection, changes: Sequence[Change]) -> None:
         nonlocal last_id
-        reader = Reader(state.store, state.store.query_on(connection))
+        reader = state.store.reader(connection)
         for user_id, key, row in reader.everyones_after(last_id):
-            item = SentItem(json.loads(item_json(row)))
+            item = SentItem(item_fields(row))
             item.user_id, item.key, last_id = user_id, key, item.id
             captured.notifications.append(item)
         captured.syncs += [

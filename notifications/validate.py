@@ -20,7 +20,8 @@ MAX_IDS = 100_000
 MAX_RECIPIENTS = 100_000
 MAX_PAGE = 100
 MAX_DEPTH = 32
-DATA_BYTES = 16 * 1024
+USER_ID_LENGTH = KEY_LENGTH = 255
+TYPE_LENGTH = 64
 SYNC_DATA_BYTES = 4 * 1024
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -48,10 +49,15 @@ def text(name: str, value: object, most: int, *, least: int = 1) -> str:
     return plain
 
 
+def any_text(name: str, value: object, most: int) -> str:
+    """It may be empty."""
+    return text(name, value, most, least=0)
+
+
 def user_id(value: object, name: str = "user_id") -> str:
     if isinstance(value, int) and not isinstance(value, bool):
         if value.bit_length() > 900:
-            raise InvalidNotification(f"{name} must have 1 to 255 characters.")
+            raise InvalidNotification(f"{name} must have 1 to {USER_ID_LENGTH} characters.")
         value = str(int(value))
     elif isinstance(value, UUID):
         value = str(value)
@@ -62,7 +68,7 @@ def user_id(value: object, name: str = "user_id") -> str:
         elif hasattr(value, "id"):
             hint = " Pass user.id."
         raise InvalidNotification(f"{name} must be an int, str or UUID, not {_kind(value)}.{hint}")
-    return text(name, value, 255)
+    return text(name, value, USER_ID_LENGTH)
 
 
 def user_ids(values: object) -> list[str]:
@@ -98,7 +104,7 @@ def ids(values: object, most: int = MAX_IDS) -> list[int]:
 
 
 def type_name(value: object) -> str:
-    return text("type", value, 64)
+    return text("type", value, TYPE_LENGTH)
 
 
 def optional_type(value: object) -> str | None:
@@ -106,19 +112,17 @@ def optional_type(value: object) -> str | None:
 
 
 def key(value: object) -> str | None:
-    return None if value is None else text("key", value, 255)
+    return None if value is None else text("key", value, KEY_LENGTH)
 
 
-def url(value: object) -> str | None:
-    if value is None:
-        return None
-    plain = text("url", value, 2048, least=0).strip()
+def url(name: str, value: object, most: int) -> str:
+    plain = any_text(name, value, most).strip()
     # Browsers skip tabs and line breaks, even inside a scheme.
     if _CONTROL.search(plain):
-        raise InvalidNotification("url has a control character. Percent-encode it.")
+        raise InvalidNotification(f"{name} has a control character. Percent-encode it.")
     # Entities are decoded too, for a template that writes the URL without escaping it.
     if _OTHER_SCHEME.match(plain) or _OTHER_SCHEME.match(html.unescape(plain)):
-        raise InvalidNotification("url must be relative, or start with http: or https:.")
+        raise InvalidNotification(f"{name} must be relative, or start with http: or https:.")
     return plain
 
 
@@ -127,13 +131,13 @@ def exactly_one(**selectors: object) -> None:
         raise InvalidNotification(f"Pass exactly one of {', '.join(selectors)}.")
 
 
-def data(value: object, most_bytes: int) -> str:
+def data(name: str, value: object, most_bytes: int) -> str:
     """The JSON text of ``value``, which later changes to the caller's object can't reach."""
     if value is None:
         return "{}"
     if not isinstance(value, Mapping):
-        raise InvalidNotification(f"data must be a dict, not {_kind(value)}.")
-    too_large = InvalidNotification(f"data must be at most {most_bytes:,} bytes as UTF-8 JSON.")
+        raise InvalidNotification(f"{name} must be a dict, not {_kind(value)}.")
+    too_large = InvalidNotification(f"{name} must be at most {most_bytes:,} bytes as UTF-8 JSON.")
     room = most_bytes
 
     def plain(node: object, path: str, depth: int) -> Any:
@@ -145,20 +149,20 @@ def data(value: object, most_bytes: int) -> str:
         if not isinstance(node, (Mapping, list, tuple)):
             return _scalar(node, path, most_bytes)
         if depth > MAX_DEPTH:
-            raise InvalidNotification(f"data must be at most {MAX_DEPTH} levels deep.")
+            raise InvalidNotification(f"{name} must be at most {MAX_DEPTH} levels deep.")
         if not isinstance(node, Mapping):
             return [plain(child, f"{path}[{i}]", depth + 1) for i, child in enumerate(node)]
         members = {}
-        for name, child in node.items():
-            name = plain(name, f"a key of {path}", depth + 1)
-            if isinstance(name, bool) or not isinstance(name, (str, int)):
-                raise InvalidNotification(f"a key of {path} must be a str, not {_kind(name)}.")
-            if str(name) in members:
-                raise InvalidNotification(f"{path} has the key {name!r} as a str and as an int.")
-            members[str(name)] = plain(child, f"{path}[{name!r:.40}]", depth + 1)
+        for key, child in node.items():
+            key = plain(key, f"a key of {path}", depth + 1)
+            if isinstance(key, bool) or not isinstance(key, (str, int)):
+                raise InvalidNotification(f"a key of {path} must be a str, not {_kind(key)}.")
+            if str(key) in members:
+                raise InvalidNotification(f"{path} has the key {key!r} as a str and as an int.")
+            members[str(key)] = plain(child, f"{path}[{key!r:.40}]", depth + 1)
         return members
 
-    encoded = json.dumps(plain(value, "data", 1), ensure_ascii=False, separators=(",", ":"))
+    encoded = json.dumps(plain(value, name, 1), ensure_ascii=False, separators=(",", ":"))
     if len(encoded.encode()) > most_bytes:
         raise too_large
     return encoded
@@ -185,7 +189,7 @@ def _scalar(value: object, path: str, most: int) -> object:
     if isinstance(value, UUID):
         return str(value)
     if _is_text(value):
-        return text(path, value, most, least=0)
+        return any_text(path, value, most)
     raise InvalidNotification(f"{path} is of type {_kind(value)}, which JSON can't hold.")
 
 

@@ -81,7 +81,7 @@ def test_healthy_installation_passes_and_users_notice_nothing(host, server):
     stream = server.live_stream(1)
     result = run(host.app, "doctor", server.url)
     assert result.exit_code == 0 and "skip" not in result.output, result.output
-    assert re.search(r"^ok +doorbell", result.output, re.MULTILINE)
+    assert re.search(r"^ok +listener", result.output, re.MULTILINE)
     assert re.search(r"^ok +site", result.output, re.MULTILINE)
     assert host.send(1, "b") == [first + 1]
     assert stream.next().data["title"] == "b"
@@ -184,29 +184,29 @@ def test_database_that_is_not_utf8(database_url, make_host, stack):
 def test_database_that_only_reads(host, unmade):
     options = {"options": "-c default_transaction_read_only=on"}
     assert "read-only" in failure(
-        unmade(host.url, engine={"connect_args": options}).app, "doorbell"
+        unmade(host.url, engine={"connect_args": options}).app, "listener"
     )
 
 
 @on_postgres
 def test_pgbouncer_is_found_and_a_listen_uri_cures_it(host, unmade):
     with pgbouncer(host.url) as url:
-        assert "NOTIFICATIONS_LISTEN_URI" in failure(unmade(url).app, "doorbell")
+        assert "NOTIFICATIONS_LISTEN_URI" in failure(unmade(url).app, "listener")
         assert findings(unmade(url, listen_uri=host.url).app, "FAIL") == {}
 
 
 @on_postgres
 def test_listening_role_that_cannot_read(host, role, unmade):
-    advice = failure(unmade(host.url, listen_uri=role[1]).app, "doorbell")
+    advice = failure(unmade(host.url, listen_uri=role[1]).app, "listener")
     assert "permission denied" in advice and "SELECT" in advice
 
 
 @on_sqlite
-def test_doorbell_that_swallows_rings(host, tune):
+def test_trigger_that_swallows_wakeups(host, tune):
     tune({"doctor listens": 0.1})
     trigger = "BEFORE INSERT ON notifications_doorbell BEGIN SELECT RAISE(IGNORE); END"
     sql(host.url, f"CREATE TRIGGER swallow {trigger}")
-    assert "never heard" in failure(host.app, "doorbell")
+    assert "never heard" in failure(host.app, "listener")
 
 
 @on_sqlite
@@ -409,9 +409,9 @@ def test_worker_that_holds_few_streams_or_none(host, gunicorn, args, level, word
 
 
 @on_postgres
-def test_worker_that_cannot_hear_the_doorbell(host, make_host, serve):
+def test_worker_whose_listener_is_down(host, make_host, serve):
     server = serve(make_host(listen_uri=with_url(host.url, port=free_port())).app)
-    assert "doorbell" in failure(host.app, "site", server.url)
+    assert "listener" in failure(host.app, "site", server.url)
 
 
 @on_sqlite

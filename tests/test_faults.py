@@ -20,7 +20,7 @@ from .support.system import program, wait_until
 only = pytest.mark.databases
 on_postgres = only("psycopg2", "psycopg")
 IMPATIENT = {"listener answer": 2, "listener ping": 0.2}
-DOWN, BACK = "The doorbell is down", "The doorbell is back"
+DOWN, BACK = "Lost the database listener", "The database listener is back"
 
 
 def proxied(url, stack):
@@ -196,7 +196,7 @@ def test_pgbouncer_keeps_order_and_falls_back_to_polling(host, make_host, gunico
         list(pool.map(lambda n: writer.call("notify", 1, str(n)), range(150)))
     source.wait_for(host.titles(1))
     assert len(source.titles) == 150 and server.log.count(DOWN) == 1
-    # A probe's UNLISTEN may reach another server connection, but nothing rings its channel again.
+    # A probe's UNLISTEN may reach another server connection, but its channel is never used again.
     channels = "pg_listening_channels() AS name WHERE name !~ '_probe_'"
     listening = server.post("/sql", json=f"SELECT count(*) FROM {channels}")
     assert listening.json() == {"value": 0}
@@ -299,10 +299,10 @@ def test_dead_connection_is_an_outage_whatever_its_class(host, dead, statuses):
 
 
 @on_postgres
-def test_ring_that_comes_with_a_querys_answer_is_not_lost(host, stack):
-    line = stack.enter_context(closing(host.internals.new_feed()))
-    line.open()
+def test_wakeup_that_comes_with_a_querys_answer_is_not_lost(host, stack):
+    feed = stack.enter_context(closing(host.internals.new_feed()))
+    feed.open()
     host.send(1, "a")
-    for _ in range(20):  # the ring is ahead of one of these answers on the socket
-        line.unread_up_to([("1", 0)])
-    assert line.wait().new == ["1"]
+    for _ in range(20):  # the wake-up is ahead of one of these answers on the socket
+        feed.unread_up_to([("1", 0)])
+    assert feed.wait().new == ["1"]

@@ -100,7 +100,7 @@ def test_stale_transaction_with_other_writes_fails_loudly(host, tune):
     assert host.titles(1) == ["another commit"]
 
 
-def test_old_rings_are_deleted_and_a_process_that_missed_them_ends_its_streams(host, gunicorn):
+def test_old_wakeups_are_deleted_and_a_process_that_missed_them_ends_its_streams(host, gunicorn):
     server = gunicorn()
     stream = server.live_stream(1)
     [worker] = server.worker_pids()
@@ -112,4 +112,4 @@ def test_old_rings_are_deleted_and_a_process_that_missed_them_ends_its_streams(h
     assert sql(host.url, "SELECT count(*) FROM notifications_doorbell") == [(2,)]
     os.kill(worker, signal.SIGCONT)
     assert stream.rest() == []
-    wait_until(lambda: "rings were missed" in server.log)
+    wait_until(lambda: "commits were missed" in server.log)

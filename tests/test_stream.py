@@ -175,7 +175,7 @@ def test_silent_sync_is_not_stored_or_replayed(host, server):
 
 def test_equal_syncs_in_one_commit_all_arrive_in_order(host, server):
     stream = server.live_stream(1)
-    # Each fills a doorbell message of its own, and NOTIFY folds messages that are equal.
+    # Each fills a wake-up of its own, and NOTIFY folds messages that are equal.
     sent = [{"state": state, "padding": "한" * 1350} for state in ("on", "off", "on")]
     with host.app.app_context():
         for data in sent:
@@ -186,20 +186,20 @@ def test_equal_syncs_in_one_commit_all_arrive_in_order(host, server):
 
 @pytest.mark.parametrize("moment", ["before", "after"])
 def test_commit_during_the_opening_arrives_exactly_once(host, server, monkeypatch, moment):
-    """Before or after the opening reads the newest id, with the ring heard while it is open."""
+    """Before or after the opening reads the newest id, with the wake-up heard while it is open."""
     [seen, _] = host.send(1, "seen", "missed")
     witness = server.live_stream(1)
 
-    def commit_and_let_it_ring():
+    def commit_and_let_it_be_heard():
         host.send(1, "racing")
         assert witness.titles(1) == ["racing"]
 
     def racing_head(proceed, user_ids):
         if moment == "before":
-            commit_and_let_it_ring()
+            commit_and_let_it_be_heard()
         result = proceed()
         if moment == "after":
-            commit_and_let_it_ring()
+            commit_and_let_it_be_heard()
         return result
 
     intercept(monkeypatch, "read of the newest ids", racing_head)
@@ -297,7 +297,7 @@ def test_any_text_arrives_unchanged(host, server):
     assert (item["title"], item["body"]) == ("😀" * 500, "😀" * 10_000)
 
 
-def test_any_user_id_survives_the_doorbell(host, serve, caplog):
+def test_any_user_id_survives_in_a_wakeup(host, serve, caplog):
     caplog.set_level(logging.INFO, "notifications")
     users = ['a,"b"\\{c}\n', "NULL", "%s :user", "😀" * 255, "\x01" * 255]
     current = []
@@ -331,14 +331,14 @@ def test_thousands_of_recipients_each_get_one(host, server):
 def test_burst_is_read_in_bounded_parts_and_arrives_whole(host, server, monkeypatch, body):
     users = list(range(1, 13))
     streams = [server.live_stream(user) for user in users]
-    line, sizes = host.internals.feed(), []
-    read = line.items_after
+    feed, sizes = host.internals.feed(), []
+    read = feed.items_after
 
     def measured(cursors):
         sizes.append(len(rows := read(cursors)))
         return rows
 
-    monkeypatch.setattr(line, "items_after", measured)
+    monkeypatch.setattr(feed, "items_after", measured)
     titles = [str(n) for n in range(120)]
     with host.app.app_context():
         for title in titles:

@@ -31,7 +31,7 @@ def format_position(id: int) -> str:
 
 
 def notification(row: Row) -> bytes:
-    return f"id: {row[0]}\nevent: notification\ndata: {item_json(row)}\n\n".encode()
+    return f"id: {row.id}\nevent: notification\ndata: {item_json(row)}\n\n".encode()
 
 
 def connect(unread: int, retry_ms: int) -> bytes:

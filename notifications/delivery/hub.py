@@ -11,7 +11,8 @@ from ..host.capacity import Client
 from ..item import Row
 from ..meter import Meter
 from ..settings import Settings
-from ..store.doorbell import READ_ROWS, READ_ROWS_EACH, Line, Rings
+from ..store.feed import READ_ROWS, READ_ROWS_EACH, Cursor, Feed
+from ..store.wakeups import Wakeups
 from . import frames
 from .disconnects import Disconnects
 from .keeper import Keeper
@@ -20,18 +21,16 @@ from .subscription import QUEUE_BYTES, Subscription
 
 CURSORS_PER_READ = 250
 
-Cursor = tuple[str, int]
-
 
 class Hub:
     def __init__(
         self,
-        new_line: Callable[[], Line],
-        on_line_lost: Callable[[], None],
+        new_feed: Callable[[], Feed],
+        on_feed_lost: Callable[[], None],
         settings: Settings,
         meter: Meter,
     ) -> None:
-        self._on_line_lost = on_line_lost
+        self._on_feed_lost = on_feed_lost
         self.settings = settings
         self.meter = meter
         self.disconnects = Disconnects()
@@ -39,7 +38,7 @@ class Hub:
         self._lock = threading.RLock()
         self._streams: dict[str, list[Subscription]] = {}
         self._due: dict[Subscription, None] = {}
-        self._listener = Listener(new_line, self._answer, self._listener_lost, meter)
+        self._listener = Listener(new_feed, self._answer, self._listener_lost, meter)
         self._keeper = Keeper(self._lock, self._listener, settings, meter)
 
     def subscribe(
@@ -75,15 +74,15 @@ class Hub:
             return "draining"
         if len(client.server.held) >= limit:
             return "full"
-        # Without the doorbell a held stream would look healthy and deliver nothing.
+        # Without the listener a held stream would look healthy and deliver nothing.
         if not self._listener.live:
             return "listener"
-        # The newcomer polls. If it evicted the oldest, a user's tabs would take turns for ever.
+        # The newcomer polls. If it evicted the oldest, a user's tabs would do so for ever.
         open_streams = sum(not other.ended for other in self._streams.get(user_id, ()))
         return "user" if open_streams >= self.settings.max_streams_per_user else None
 
     def follow(self, subscription: Subscription, after: int) -> None:
-        """Start live delivery. A ring that came during the opening is answered now."""
+        """Start live delivery. A wake-up that came during the opening is answered now."""
         with self._lock:
             subscription.cursor = after
             subscription.opening = False
@@ -117,21 +116,21 @@ class Hub:
     def _listener_lost(self) -> None:
         # Reads and disconnects have no row to find later. Each reconnect repairs its own stream.
         self._keeper.end_all()
-        self._on_line_lost()
+        self._on_feed_lost()
 
-    def _answer(self, line: Line, rings: Rings) -> None:
+    def _answer(self, feed: Feed, wakeups: Wakeups) -> None:
         """Runs on the listener's thread, which alone moves a following stream's cursor."""
         with self._lock:
             due, self._due = self._due, {}
-            for subscription in self._streams_of(rings.new):
+            for subscription in self._streams_of(wakeups.new):
                 subscription.wants_items = True
                 due[subscription] = None
-            for subscription in self._streams_of(rings.inbox):
+            for subscription in self._streams_of(wakeups.inbox):
                 subscription.wants_count = True
                 due[subscription] = None
-            self.disconnects.add(rings.disconnect)
+            self.disconnects.add(wakeups.disconnect)
             # These get nothing more from the table: it may be newer than their disconnect.
-            leaving = list(self._streams_of(rings.disconnect))
+            leaving = list(self._streams_of(wakeups.disconnect))
             for subscription in leaving:
                 due.pop(subscription, None)
             ready = [s for s in due if not (s.opening or s.paused or s.ended)]
@@ -140,17 +139,17 @@ class Hub:
                 subscription.wants_items = False
 
         for groups in _by_cursor(readers):
-            self._send_items(line, groups)
-        if rings.sync:
-            self._send_syncs(rings)
+            self._send_items(feed, groups)
+        if wakeups.sync:
+            self._send_syncs(wakeups)
         # Flags are only raised on this thread, so they can be read without the lock.
         for groups in _by_cursor(s for s in ready if s.wants_count and not s.wants_items):
-            self._send_counts(line, groups)
+            self._send_counts(feed, groups)
         for subscription in leaving:
             self._keeper.end(subscription)
 
-    def _send_items(self, line: Line, groups: dict[Cursor, list[Subscription]]) -> None:
-        found = line.items_after(list(groups))
+    def _send_items(self, feed: Feed, groups: dict[Cursor, list[Subscription]]) -> None:
+        found = feed.items_after(list(groups))
         rows: dict[int, list[Row]] = defaultdict(list)
         for index, row in found:
             rows[index].append(row)
@@ -170,24 +169,24 @@ class Hub:
                             self._keeper.pause(subscription)
                             break
                         subscription.put(frame)
-                        subscription.cursor = row[0]
+                        subscription.cursor = row.id
                         delivered.append(row)
                     if more and not subscription.paused:
                         subscription.wants_items = True
                         self._reconsider(subscription)
         self.meter.delivered(delivered)
 
-    def _send_syncs(self, rings: Rings) -> None:
-        for number, (user_id, type, data) in enumerate(rings.sync, 1):
+    def _send_syncs(self, wakeups: Wakeups) -> None:
+        for number, (user_id, type, data) in enumerate(wakeups.sync, 1):
             with self._lock:
                 if subscriptions := self._streams.get(user_id):
                     self._put(subscriptions, frames.silent_sync(type, data))
             if number % 20 == 0:
                 time.sleep(0)  # let streams write, so that a burst doesn't overflow healthy ones
 
-    def _send_counts(self, line: Line, groups: dict[Cursor, list[Subscription]]) -> None:
+    def _send_counts(self, feed: Feed, groups: dict[Cursor, list[Subscription]]) -> None:
         # Counted up to the cursor, so a client can add one for each notification that follows.
-        counts = line.unread_up_to(list(groups))
+        counts = feed.unread_up_to(list(groups))
         with self._lock:
             for subscriptions, unread in zip(groups.values(), counts, strict=True):
                 for subscription in subscriptions:

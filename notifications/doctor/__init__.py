@@ -45,8 +45,8 @@ _CHECKS = [
     Check("ids", database.ids, _LOCKS, needs="tables"),
     Check("storage", database.storage, _LOCKS, needs="database"),
     Check(
-        "doorbell",
-        database.doorbell,
+        "listener",
+        database.listener,
         "Check that the database takes writes, and look for a transaction that holds a lock.",
         needs="tables",
     ),

@@ -33,7 +33,7 @@ _NOT_HELD = {
         "server, set it to the number of threads that streams may take.",
     ),
     "deaf": fail(
-        "The worker can't hear the doorbell, so clients poll.",
+        "The worker's database listener is down, so clients poll.",
         "Its log says why. Behind PgBouncer, set NOTIFICATIONS_LISTEN_URI in the server's "
         "environment.",
     ),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from sqlalchemy.engine import Engine
 
 from ..errors import ConfigurationError
@@ -10,7 +12,11 @@ from .postgres import PostgresStore
 from .sqlite import SQLiteStore
 from .tables import Tables
 
-_STORES: dict[str, type[Store]] = {"postgresql": PostgresStore, "sqlite": SQLiteStore}
+# A new database is a package beside these two, and an entry here.
+_STORES: dict[str, Callable[[Engine, Tables], Store]] = {
+    "postgresql": PostgresStore,
+    "sqlite": SQLiteStore,
+}
 
 
 def require_supported(backend: str) -> None:

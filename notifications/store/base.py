@@ -1,95 +1,86 @@
-"""What a database has to provide. ``reads`` and ``writes`` hold the SQL that all share."""
+"""The operations that each database's package provides."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Protocol
 
 from sqlalchemy.engine import URL, Connection, Engine
 
-from .doorbell import Line
+from .changes import Change
+from .feed import Feed
+from .inspection import Inspector
+from .reads import Reader
+from .sql import Sql
 from .tables import Tables
-
-MAX_UNREAD = 1000
-
-# Runs one statement, written with :name parameters, and returns its rows.
-Query = Callable[[str, Mapping[str, Any]], Sequence[Any]]
-
-
-class Writer(Protocol):
-    """The end of a transaction, with the recipients locked."""
-
-    def send(self, sql: str, params: Mapping[str, Any]) -> None:
-        """Run a statement, perhaps in one round trip with those after it."""
-
-    def count(self, sql: str, params: Mapping[str, Any]) -> int:
-        """Run a statement now, and return how many rows it changed."""
-
-    def ring(self, payloads: list[str]) -> None: ...
+from .writes import Writer
 
 
 class Store(ABC):
-    now: str  # SQL for the current time
+    product: str  # the database's name, as people write it
 
-    def __init__(self, engine: Engine, tables: Tables) -> None:
+    def __init__(self, engine: Engine, tables: Tables, sql: Sql) -> None:
         self.engine = engine
         self.tables = tables
-        self.table = engine.dialect.identifier_preparer.format_table(tables.notifications)
-        self.item_columns = (
-            f"id, type, title, body, url, data, {self.iso('created_at')}, {self.iso('read_at')}"
-        )
-        # Lets a session that routes reads and writes apart pick the database that takes writes.
-        self.bind_clause = tables.notifications.insert()
+        self.sql = sql
 
-    def unread_sql(self, user: str, condition: str = "") -> str:
-        # PostgreSQL plans for the typical user, who is under the limit, and may then fetch and
-        # sort all of a heavy user's rows. Given a limit that it can't see, it walks the index.
-        return (
-            f"SELECT count(*) FROM (SELECT 1 FROM {self.table} WHERE {self.is_user(user)} "
-            f"AND read_at IS NULL {condition} ORDER BY user_id, id LIMIT (SELECT {MAX_UNREAD})"
-            ") AS unread"
-        )
+    def apply(
+        self, connection: Connection, changes: Sequence[Change], *, committing: bool = True
+    ) -> None:
+        """Call it last in a transaction.
 
-    @abstractmethod
-    def iso(self, column: str) -> str:
-        """SQL for a time as ISO 8601 text in UTC."""
-
-    @abstractmethod
-    def is_user(self, value: str) -> str:
-        """SQL that picks one user's rows, for a query ordered by ``user_id, id``."""
-
-    @abstractmethod
-    def each(self, parameter: str, sql_type: str) -> str:
-        """SQL for a table whose column ``value`` holds a list that came from ``pack``."""
-
-    @abstractmethod
-    def pack(self, values: Sequence[str] | Sequence[int]) -> object: ...
-
-    @abstractmethod
-    def query_on(self, connection: Connection) -> Query:
-        """Reads inside the host's transaction."""
-
-    @abstractmethod
-    def borrow(self) -> AbstractContextManager[Query]:
-        """Reads on a connection of the host's pool, outside its session."""
-
-    @abstractmethod
-    def writer(
-        self, connection: Connection, user_ids: set[str], *, committing: bool
-    ) -> AbstractContextManager[Writer]:
-        """Lock these users' rows until the transaction ends.
+        An id is issued at the insert but seen at the commit. Holding each recipient's lock from
+        one to the other makes a user's id order their commit order, so a cursor can't pass over a
+        row that is yet to appear.
 
         ``committing`` is false in a transaction that outlives the session's commit, as a test's
         does.
         """
+        user_ids: set[str] = set()
+        for change in changes:
+            user_ids.update(change.recipients)
+        with self._locked(connection, user_ids, committing=committing) as writer:
+            for change in changes:
+                change.apply(writer)
+            writer.finish()
+
+    def commit(self, changes: Sequence[Change]) -> None:
+        """Apply them in a transaction of their own."""
+        with self.engine.begin() as connection:
+            self.apply(connection, changes)
+        self.committed()
 
     @abstractmethod
-    def line(self, listen_uri: URL | None) -> Line: ...
+    def _locked(
+        self, connection: Connection, user_ids: set[str], *, committing: bool
+    ) -> AbstractContextManager[Writer]:
+        """Lock these users' rows until the transaction ends."""
 
-    def require_any_text(self, connection: Connection) -> None:  # noqa: B027
-        """Refuse a connection on which some accepted text would fail the commit."""
+    @abstractmethod
+    def reader(self, connection: Connection) -> Reader:
+        """Reads inside the connection's transaction."""
+
+    @abstractmethod
+    def borrow(self) -> AbstractContextManager[Reader]:
+        """Reads on a connection of the host's pool, outside its session."""
+
+    @abstractmethod
+    def feed(self, listen_uri: URL | None) -> Feed: ...
+
+    @abstractmethod
+    def inspector(self, connection: Connection) -> Inspector: ...
+
+    def connect_for_chore(self, *, locking: bool = False) -> AbstractContextManager[Connection]:
+        """For one step of a long walk through the table, which must not hold writers up."""
+        return self.engine.connect()
+
+    def gave_way(self, error: Exception) -> bool:
+        """Whether a chore's step failed only so as not to wait for a lock."""
+        return False
+
+    def check_connection(self, connection: Connection) -> None:  # noqa: B027
+        """Refuse a connection on which an accepted call could fail the commit."""
 
     def contain_errors(self, connection: Connection) -> AbstractContextManager[object]:
         """A read that fails in this block leaves the host's transaction usable."""
@@ -100,16 +91,7 @@ class Store(ABC):
         return False
 
     def committed(self) -> None:  # noqa: B027
-        """This process has rung the doorbell."""
+        """This process has committed changes."""
 
-    def line_lost(self) -> None:  # noqa: B027
-        """A line that was working has failed."""
-
-
-def fetch(cursor: Any, sql: str, params: Any = ()) -> list[Any]:
-    """Run one statement on a driver's cursor, and close the cursor."""
-    try:
-        cursor.execute(sql, params)
-        return list(cursor.fetchall()) if cursor.description else []
-    finally:
-        cursor.close()
+    def feed_lost(self) -> None:  # noqa: B027
+        """A feed that was working has failed."""

@@ -16,9 +16,8 @@ from sqlalchemy.orm import Session, SessionTransaction
 
 from .. import validate
 from ..errors import ConfigurationError, log
-from . import writes
 from .base import Store
-from .changes import Change, Notify
+from .changes import Change
 
 _KEY = "sse_notifications"
 
@@ -28,11 +27,13 @@ OnCommit = Callable[[Connection, Sequence[Change]], None]
 def add(session: Session, store: Store, change: Change, on_commit: OnCommit) -> None:
     if session.twophase:
         raise ConfigurationError(
-            "Notifications can't join a two-phase commit, as PostgreSQL can't prepare a NOTIFY. "
-            "Remove twophase from session_options."
+            "Notifications can't join a two-phase commit, as PostgreSQL can't prepare a NOTIFY.",
+            fix="Remove twophase from session_options.",
         )
     try:
-        connection = session.connection(bind_arguments={"clause": store.bind_clause})
+        connection = session.connection(
+            bind_arguments={"clause": store.tables.notifications.insert()}
+        )
     except InvalidRequestError as error:
         transaction = session.get_transaction()
         if isinstance(error, PendingRollbackError) or transaction is None or transaction.is_active:
@@ -43,7 +44,7 @@ def add(session: Session, store: Store, change: Change, on_commit: OnCommit) -> 
         )
         return
     if _KEY not in session.info:
-        store.require_any_text(connection)
+        store.check_connection(connection)
         session.info[_KEY] = _Pending(store, connection, on_commit)
     session.info[_KEY].add(change, session.get_nested_transaction())
 
@@ -64,15 +65,14 @@ class _Pending:
         event.listen(connection, "commit", self.apply)
 
     def add(self, change: Change, savepoint: SessionTransaction | None) -> None:
-        recipients = len(change.user_ids) if isinstance(change, Notify) else 0
-        if self.recipients + recipients > validate.MAX_RECIPIENTS:
+        if self.recipients + change.size > validate.MAX_RECIPIENTS:
             raise validate.too_many_recipients()
         while savepoint is not None and savepoint not in self.savepoints:
             if savepoint.nested:
                 self.savepoints[savepoint] = (len(self.changes), self.recipients)
             savepoint = savepoint.parent
         self.changes.append(change)
-        self.recipients += recipients
+        self.recipients += change.size
 
     def discard(self, savepoint: SessionTransaction) -> int:
         before = len(self.changes)
@@ -86,7 +86,7 @@ class _Pending:
         if not changes:
             return
         try:
-            writes.apply(self.store, connection, changes, committing=committing)
+            self.store.apply(connection, changes, committing=committing)
         except BaseException:
             # SQLAlchemy takes a failed commit to have ended the transaction. Make that so, or
             # the host's writes and our locks would go back to the pool still open.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..item import Row
-from .base import Query, Store
+from .sql import Query, Sql
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Opening:
 
 @dataclass(frozen=True, slots=True)
 class Reader:
-    store: Store
+    sql: Sql
     query: Query
 
     def head(self, user_id: str) -> tuple[int, int]:
@@ -30,12 +30,12 @@ class Reader:
         return self._heads([user_id])[user_id]
 
     def _heads(self, user_ids: list[str]) -> dict[str, tuple[int, int]]:
-        store = self.store
+        sql = self.sql
         rows = self.query(
-            f"SELECT value, (SELECT id FROM {store.table} WHERE {store.is_user('value')} "
-            f"ORDER BY user_id DESC, id DESC LIMIT 1), ({store.unread_sql('value')}) "
-            f"FROM {store.each(':users', 'text')}",
-            {"users": store.pack(user_ids)},
+            f"SELECT value, (SELECT id FROM {sql.table} WHERE {sql.is_user('value')} "
+            f"ORDER BY user_id DESC, id DESC LIMIT 1), ({sql.count_unread('value')}) "
+            f"FROM {sql.each(':users', 'text')}",
+            {"users": sql.pack(user_ids)},
         )
         return {user_id: (newest or 0, unread) for user_id, newest, unread in rows}
 
@@ -50,9 +50,10 @@ class Reader:
         # The replay stops at this newest id. What commits later is the hub's to deliver.
         if after is None or after == newest:
             return Opening(newest, unread, [])
+        sql = self.sql
         missed = (
-            f"FROM {self.store.table} WHERE {self.store.is_user(':user')} "
-            "AND id >= :first AND id <= :newest ORDER BY user_id, id LIMIT (SELECT :limit)"
+            f"FROM {sql.table} WHERE {sql.is_user(':user')} "
+            f"AND id >= :first AND id <= :newest ORDER BY user_id, id {sql.limit(':limit')}"
         )
         params = {"user": user_id, "first": after, "newest": newest, "limit": limit + 2}
         # Ids first, so that a gap is found without loading what won't be sent.
@@ -61,40 +62,60 @@ class Reader:
         behind = len(ids) - found
         rows = []
         if 0 < behind <= limit:
-            params["first"] = after + 1
-            rows = list(self.query(f"SELECT {self.store.item_columns} {missed}", params))
+            rows = self._rows(missed, {**params, "first": after + 1})
         return Opening(newest, unread, rows, known=found or after == 0, gap=behind > limit)
 
+    def after(self, user_id: str, id: int, limit: int) -> list[Row]:
+        sql = self.sql
+        return self._rows(
+            f"FROM {sql.table} WHERE {sql.is_user(':user')} AND id > :id "
+            f"ORDER BY user_id, id LIMIT {limit}",
+            {"user": user_id, "id": id},
+        )
+
     def page(
-        self, user_id: str, limit: int, before: int | None, unread_only: bool, type: str | None
+        self, user_id: str, *, limit: int, before: int | None, unread_only: bool, type: str | None
     ) -> tuple[list[Row], int | None]:
         """Rows, newest first, and the ``before`` of the next page."""
-        conditions = [self.store.is_user(":user")]
+        conditions = [self.sql.is_user(":user")]
         if before is not None:
             conditions.append("id < :before")
         if unread_only:
             conditions.append("read_at IS NULL")
         if type is not None:
             conditions.append("type = :type")
-        rows = self.query(
-            f"SELECT {self.store.item_columns} FROM {self.store.table} "
-            f"WHERE {' AND '.join(conditions)} ORDER BY user_id DESC, id DESC LIMIT :limit",
+        rows = self._rows(
+            f"FROM {self.sql.table} WHERE {' AND '.join(conditions)} "
+            "ORDER BY user_id DESC, id DESC LIMIT :limit",
             {"user": user_id, "before": before, "type": type, "limit": limit + 1},
         )
-        return list(rows[:limit]), rows[limit - 1][0] if len(rows) > limit else None
+        return rows[:limit], rows[limit - 1].id if len(rows) > limit else None
 
-    def unread(self, user_id: str, type: str | None = None) -> int:
-        sql = self.store.unread_sql(":user", "" if type is None else "AND type = :type")
-        return int(self.query(sql, {"user": user_id, "type": type})[0][0])
+    def unread(self, user_id: str, *, type: str | None = None, up_to: int | None = None) -> int:
+        condition = "" if type is None else " AND type = :type"
+        condition += "" if up_to is None else " AND id <= :up_to"
+        params = {"user": user_id, "type": type, "up_to": up_to}
+        [(count,)] = self.query(self.sql.count_unread(":user", condition), params)
+        return int(count)
 
-    def last_id(self) -> int:
-        return int(self.query(f"SELECT coalesce(max(id), 0) FROM {self.store.table}", {})[0][0])
+    def id_range(self) -> range:
+        """From the lowest id of any user through the highest."""
+        table = self.sql.table
+        [(first, last)] = self.query(
+            f"SELECT (SELECT min(id) FROM {table}), (SELECT max(id) FROM {table})", {}
+        )
+        return range(1, 1) if first is None else range(first, last + 1)
 
     def everyones_after(self, id: int) -> list[tuple[str, str | None, Row]]:
         """Each later row with its user and key. For tests: across users, ids have no order."""
+        sql = self.sql
         rows = self.query(
-            f'SELECT user_id, "key", {self.store.item_columns} FROM {self.store.table} '
+            f"SELECT user_id, {sql.key}, {sql.item_columns} FROM {sql.table} "
             "WHERE id > :id ORDER BY id",
             {"id": id},
         )
-        return [(row[0], row[1], row[2:]) for row in rows]
+        return [(user_id, key, Row(*values)) for user_id, key, *values in rows]
+
+    def _rows(self, source: str, params: dict[str, object]) -> list[Row]:
+        found = self.query(f"SELECT {self.sql.item_columns} {source}", params)
+        return [Row(*values) for values in found]

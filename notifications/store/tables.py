@@ -9,6 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..errors import ConfigurationError
+from ..item import FIELDS, GIVEN_FIELDS, Field, Kind
+from ..validate import KEY_LENGTH, USER_ID_LENGTH
 
 USE_A_PREFIX = "Give this package's tables other names: Notifications(..., table_prefix='app_')."
 
@@ -16,8 +18,12 @@ USE_A_PREFIX = "Give this package's tables other names: Notifications(..., table
 @dataclass(frozen=True)
 class Tables:
     notifications: sa.Table
-    doorbell: sa.Table
+    wakeups: sa.Table
     own_columns: frozenset[sa.Column[Any]]
+
+    @property
+    def all(self) -> tuple[sa.Table, ...]:
+        return self.notifications, self.wakeups
 
     def redefined(self) -> str | None:
         """The name of a table of ours whose columns a later model has replaced with its own.
@@ -54,6 +60,10 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         type_ = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
         return sa.Column("id", type_, primary_key=True)
 
+    def column(field: Field[Any]) -> sa.Column[Any]:
+        type_ = sa.DateTime(timezone=True) if field.kind is Kind.TIME else sa.String(field.length)
+        return sa.Column(field.name, type_, nullable=field.nullable)
+
     def index(name: str, *columns: str, where: str = "", unique: bool = False) -> sa.Index:
         condition = sa.text(where) if where else None
         return sa.Index(
@@ -67,15 +77,10 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         f"{prefix}notifications",
         metadata,
         primary_key(),
-        sa.Column("user_id", sa.String(255), nullable=False),
-        sa.Column("type", sa.String(64), nullable=False),
-        sa.Column("title", sa.String(500), nullable=False),
-        sa.Column("body", sa.String(10_000)),
-        sa.Column("url", sa.String(2048)),
-        sa.Column("data", sa.String(16_384), nullable=False),
-        sa.Column("key", sa.String(255)),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("read_at", sa.DateTime(timezone=True)),
+        sa.Column("user_id", sa.String(USER_ID_LENGTH), nullable=False),
+        *[column(field) for field in GIVEN_FIELDS],
+        sa.Column("key", sa.String(KEY_LENGTH)),
+        *[column(field) for field in FIELDS if not field.check and field.kind is not Kind.ID],
         index("user_id_id", "user_id", "id"),
         index("unread", "user_id", "id", where="read_at IS NULL"),
         index("type", "user_id", "type", "id"),
@@ -83,8 +88,8 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         # Without it SQLite reuses a deleted top id, which a client may hold as its cursor.
         sqlite_autoincrement=True,
     )
-    # Only SQLite fills it. It exists on both, so that one migration serves both.
-    doorbell = sa.Table(
+    # Only a polled database fills it. It exists on all, so that one migration serves all.
+    wakeups = sa.Table(
         f"{prefix}notifications_doorbell",
         metadata,
         primary_key(),
@@ -92,4 +97,4 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sqlite_autoincrement=True,
     )
-    return Tables(notifications, doorbell, frozenset([*notifications.columns, *doorbell.columns]))
+    return Tables(notifications, wakeups, frozenset([*notifications.columns, *wakeups.columns]))

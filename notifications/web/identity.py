@@ -13,7 +13,6 @@ from sqlalchemy.exc import SQLAlchemyError
 from .. import validate
 from ..errors import ConfigurationError, InvalidNotification, log, summary
 from ..state import State, current_state
-from ..store import writes
 from ..store.changes import Disconnect
 from .replies import Refusal
 
@@ -88,10 +87,7 @@ def _note_logout(app: Flask, user: Any, **extra: object) -> None:
 def _disconnect(app: Flask, **extra: object) -> None:
     """A logout seldom commits, so this has its own transaction, once the session's is over."""
     if changes := g.pop(_LOGGED_OUT, None):
-        store = current_state().store
         try:
-            with store.engine.begin() as connection:
-                writes.apply(store, connection, changes)
+            current_state().store.commit(changes)
         except SQLAlchemyError as error:
             log.warning("Could not end a signed-out user's streams: %s", summary(error))
-        store.committed()

@@ -13,7 +13,8 @@ from .. import validate
 from ..errors import InvalidNotification
 from ..item import compact, item_json
 from ..state import current_state
-from ..store.changes import Change, Mark, Remove, Selection
+from ..store.changes import Change, Mark, Remove
+from ..store.writes import Selection
 from .identity import require_user_id
 from .replies import Refusal, json_reply
 
@@ -37,7 +38,9 @@ def items() -> Response:
     before = validate.whole("before", args["before"]) if "before" in args else None
     unread_only, type = flag("unread_only"), validate.optional_type(args.get("type"))
     reader = state.reader()
-    rows, next_before = reader.page(user_id, limit, before, unread_only, type)
+    rows, next_before = reader.page(
+        user_id, limit=limit, before=before, unread_only=unread_only, type=type
+    )
     return json_reply(
         f'{{"items":[{",".join(map(item_json, rows))}],'
         f'"unread":{reader.unread(user_id)},"next_before":{compact(next_before)}}}'

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from notifications.doctor import Site
 from notifications.settings import Settings
-from notifications.store import postgres, prune
-from notifications.store.postgres import LOCK_SPACE, STRIPES, stripe
+from notifications.store import prune
+from notifications.store.postgres.writer import LOCK_SPACE, STRIPES, PostgresWriter, stripe
 from notifications.store.reads import Reader
 from notifications.web import assets
 from notifications.web.bell import LABELS
@@ -18,17 +18,17 @@ __all__ = ["LABELS", "LOCK_SPACE", "STRIPES", "Settings", "Site", "stripe"]
 # The waits and limits that tests change, each with its module and its name there.
 CONSTANTS = {
     "listener answer": "delivery.listener.ANSWER_SECONDS",
-    "listener ping": "store.postgres_line.PING_SECONDS",
+    "listener ping": "store.postgres.feed.PING_SECONDS",
     "idle listener": "delivery.keeper.IDLE_SECONDS",
     "stalled client": "delivery.keeper.STALL_SECONDS",
     "stalled poll": "delivery.stream.POLL_WRITE_SECONDS",
     "disconnects remembered": "delivery.disconnects.REMEMBERED",
     "admission": "openings.TURN_SECONDS",
-    "frozen writer": "store.postgres.FROZEN_SECONDS",
-    "sqlite lock": "store.sqlite.LOCK_WAIT_SECONDS",
+    "frozen writer": "store.postgres.writer.FROZEN_SECONDS",
+    "sqlite lock": "store.sqlite.waiting.LOCK_WAIT_SECONDS",
     "probe": "web.probe.HOLD_SECONDS",
     "doctor check": "doctor.CHECK_SECONDS",
-    "doctor listens": "doctor.database.RING_SECONDS",
+    "doctor listens": "doctor.database.LISTEN_SECONDS",
     "doctor retry": "doctor.site.RETRY_SECONDS",
 }
 # Moments at which a test can step in: the class, and its method.
@@ -53,7 +53,7 @@ def intercept(monkeypatch, moment, function):
 
 
 def remove_ordering_lock():
-    postgres._PostgresWriter.lock = lambda *args, **kwargs: None
+    PostgresWriter.lock = lambda *args, **kwargs: None
 
 
 def change_static_file(monkeypatch, changed):
@@ -101,17 +101,17 @@ class Internals:
 
     def feed(self):
         """The listener's connection."""
-        return self._process.hub._listener._line
+        return self._process.hub._listener._feed
 
     def new_feed(self):
         with self._app.app_context():
-            return self._state.store.line(None)
+            return self._state.store.feed(None)
 
     def stop(self):
         """End the background threads."""
         before = [t for t in threading.enumerate() if t.name == "notifications-listener"]
         for process in self._state._processes.values():
-            feed = process.hub._listener._line
+            feed = process.hub._listener._feed
             process.hub.close()
             for thread in before:
                 if feed in getattr(thread, "_args", ()):

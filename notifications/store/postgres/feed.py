@@ -10,18 +10,17 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from ..errors import NotificationsError
-from ..host import green
-from ..item import Row
-from .base import fetch
-from .doorbell import READ_ROWS, READ_ROWS_EACH, DeafLine, Rings
-
-if TYPE_CHECKING:
-    from .postgres import PostgresStore
+from ...errors import NotificationsError
+from ...host import green
+from ...item import Row
+from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, NothingHeard
+from ..sql import fetch
+from ..wakeups import Wakeups
+from .sql import PostgresSql
 
 T = TypeVar("T")
 
@@ -30,12 +29,13 @@ PING_SECONDS = 5.0
 PROBE_SECONDS = 2.0
 
 
-class PostgresLine:
-    def __init__(self, store: PostgresStore, listen_uri: sa.URL | None) -> None:
+class PostgresFeed:
+    def __init__(self, engine: sa.Engine, sql: PostgresSql, listen_uri: sa.URL | None) -> None:
         self.waiting_since: float | None = None
-        self._store = store
+        self._engine = engine
+        self._sql = sql
         self._listen_uri = listen_uri
-        self._psycopg3 = store.engine.driver == "psycopg"
+        self._psycopg3 = engine.driver == "psycopg"
         self._resources = ExitStack()
         self._heard: list[str] = []
         self._socket: socket.socket | None = None
@@ -59,7 +59,7 @@ class PostgresLine:
 
     def _connect(self, uri: sa.URL | None) -> Any:
         """A connection outside the host's pool, with the host's options and connect events."""
-        engine = self._store.engine
+        engine = self._engine
         if uri is None:
             pool = engine.pool.recreate()
         else:
@@ -73,19 +73,21 @@ class PostgresLine:
         return connection
 
     def _probe(self) -> tuple[str, str, int]:
-        """Prove that a ring from the host's writers arrives, and learn what they write to.
+        """Prove that a wake-up from the host's writers arrives, and learn what they write to.
 
         Behind PgBouncer in transaction mode LISTEN succeeds and hears nothing. It also stays on
         a server connection that others share, so the probe has a channel of its own.
         """
         probe = f"notifications_probe_{secrets.token_hex(8)}"
         self._query(f"LISTEN {probe}")
-        sql = (
-            f"SELECT pg_notify('{probe}', ''), {self._store.channel}, "
-            f"current_setting('search_path'), CAST({self._store.regclass} AS oid)"
+        announce = (
+            f"SELECT pg_notify('{probe}', ''), {self._sql.channel}, "
+            f"current_setting('search_path'), CAST({self._sql.regclass} AS oid)"
         )
         with closing(self._timed(lambda: self._connect(None))) as writer:
-            [(_, channel, search_path, table)] = self._timed(lambda: fetch(writer.cursor(), sql))
+            [(_, channel, search_path, table)] = self._timed(
+                lambda: fetch(writer.cursor(), announce)
+            )
         deadline = time.monotonic() + PROBE_SECONDS
         while not self._heard and (left := deadline - time.monotonic()) > 0:
             self._receive(left)
@@ -95,14 +97,15 @@ class PostgresLine:
         self._query(f"UNLISTEN {probe}")
         self._heard.clear()
         if not heard:
-            raise DeafLine(
-                "LISTEN hears nothing, as happens behind PgBouncer in transaction mode. Set "
-                "NOTIFICATIONS_LISTEN_URI to a direct connection to the same database"
+            raise NothingHeard(
+                "LISTEN hears nothing: it goes through PgBouncer in transaction mode, or to "
+                "another database.",
+                fix="Set NOTIFICATIONS_LISTEN_URI to a direct connection to the same database.",
             )
         return channel, search_path, table
 
     def _listen(self, channel: str, search_path: str, table: int) -> None:
-        store = self._store
+        sql = self._sql
         self._table = table
         cursors = "unnest($1, $2) WITH ORDINALITY AS c(recipient, place, n)"
         self._query("SELECT set_config('search_path', %s, false)", (search_path,))
@@ -113,32 +116,32 @@ class PostgresLine:
             "SET enable_bitmapscan = off; SET jit = off; "
             "SET default_transaction_isolation = 'read committed'; "
             f"PREPARE items_after(text[], bigint[]) AS SELECT n - 1, item.* FROM {cursors}, "
-            f"LATERAL (SELECT {store.item_columns} FROM {store.table} "
-            f"WHERE {store.is_user('recipient')} AND id > place "
+            f"LATERAL (SELECT {sql.item_columns} FROM {sql.table} "
+            f"WHERE {sql.is_user('recipient')} AND id > place "
             f"ORDER BY user_id, id LIMIT {READ_ROWS_EACH}) AS item "
             f"ORDER BY n, id LIMIT {READ_ROWS}; "
             "PREPARE unread_up_to(text[], bigint[]) AS "
-            f"SELECT ({store.unread_sql('recipient', 'AND id <= place')}) "
+            f"SELECT ({sql.count_unread('recipient', 'AND id <= place')}) "
             f"FROM {cursors} ORDER BY n; "
             f"LISTEN {channel}"
         )
 
-    def wait(self) -> Rings:
+    def wait(self) -> Wakeups:
         if time.monotonic() >= self._ping_at:
             # A restore into a live database makes a new table, whose ids may be lower.
-            if self._query(f"SELECT CAST({self._store.regclass} AS oid)") != [(self._table,)]:
+            if self._query(f"SELECT CAST({self._sql.regclass} AS oid)") != [(self._table,)]:
                 raise NotificationsError("the table was replaced")
             self._ping_at = time.monotonic() + PING_SECONDS
         if not self._heard:
             self._receive(self._ping_at - time.monotonic())
         heard = self._heard[:]
         self._heard.clear()
-        return Rings.from_payloads(heard)
+        return Wakeups.from_payloads(heard)
 
-    def items_after(self, cursors: Sequence[tuple[str, int]]) -> list[tuple[int, Row]]:
-        return [(row[0], row[1:]) for row in self._execute("items_after", cursors)]
+    def items_after(self, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
+        return [(index, Row(*values)) for index, *values in self._execute("items_after", cursors)]
 
-    def unread_up_to(self, cursors: Sequence[tuple[str, int]]) -> list[int]:
+    def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]:
         return [count for (count,) in self._execute("unread_up_to", cursors)]
 
     def wake(self) -> None:
@@ -154,23 +157,23 @@ class PostgresLine:
     def close(self) -> None:
         self._resources.close()
 
-    def _execute(self, name: str, cursors: Sequence[tuple[str, int]]) -> list[Any]:
+    def _execute(self, name: str, cursors: Sequence[Cursor]) -> list[Any]:
         columns = tuple(list(column) for column in zip(*cursors, strict=True))
         return self._query(f"EXECUTE {name}(%s, %s)", columns)
 
-    def _query(self, sql: str, params: tuple[Any, ...] = ()) -> list[Any]:
+    def _query(self, statement: str, params: tuple[Any, ...] = ()) -> list[Any]:
         if self._psycopg3:  # EXECUTE takes no parameters bound on the server
             cursor = sys.modules["psycopg"].ClientCursor(self._connection)
         else:
             cursor = self._connection.cursor()
-        rows = self._timed(lambda: fetch(cursor, sql, params))
-        self._collect()  # any query can bring rings with it, and the socket won't show them
+        rows = self._timed(lambda: fetch(cursor, statement, params))
+        self._collect()  # any query can bring wake-ups with it, and the socket won't show them
         return rows
 
     def _timed(self, call: Callable[[], T]) -> T:
         self.waiting_since = time.monotonic()
         try:
-            return green.without_blocking(self._store.engine.driver, call)
+            return green.without_blocking(self._engine.driver, call)
         finally:
             self.waiting_since = None
 

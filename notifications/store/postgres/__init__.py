@@ -1,0 +1,127 @@
+"""PostgreSQL, through psycopg2 or psycopg 3."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any
+
+from sqlalchemy.engine import URL, Connection, Engine
+
+from ...errors import ConfigurationError
+from ...sockets import break_socket
+from ..base import Store
+from ..feed import Feed
+from ..inspection import Inspector
+from ..reads import Reader
+from ..sql import fetch
+from ..tables import Tables
+from ..writes import Writer
+from .feed import PostgresFeed
+from .inspection import PostgresInspector
+from .sql import PostgresSql, bind
+from .writer import locked
+
+# A chore that waits for one lock holds others, and their writers would queue behind it.
+CHORE_LOCK_WAIT_MS = 100
+# SQLSTATEs
+ALREADY_ABORTED = "25P02"
+LOCK_NOT_AVAILABLE = "55P03"
+
+
+class PostgresStore(Store):
+    product = "PostgreSQL"
+    sql: PostgresSql
+
+    def __init__(self, engine: Engine, tables: Tables) -> None:
+        if engine.driver not in ("psycopg2", "psycopg"):
+            raise ConfigurationError(
+                f"SQLALCHEMY_DATABASE_URI names the driver {engine.driver}.",
+                fix="Begin it with postgresql+psycopg2:// or postgresql+psycopg://.",
+            )
+        super().__init__(engine, tables, PostgresSql(engine.dialect, tables))
+        self._borrowed: set[Any] = set()
+
+    def _locked(
+        self, connection: Connection, user_ids: set[str], *, committing: bool
+    ) -> AbstractContextManager[Writer]:
+        return locked(self.sql, connection, user_ids, committing=committing)
+
+    def reader(self, connection: Connection) -> Reader:
+        return Reader(self.sql, lambda *query: connection.exec_driver_sql(*bind(*query)).all())
+
+    @contextmanager
+    def borrow(self) -> Iterator[Reader]:
+        pooled = self.engine.raw_connection()
+        driver: Any = pooled.driver_connection
+        self._borrowed.add(driver)
+        try:
+            # Saves the round trips of BEGIN and ROLLBACK. Neither driver tells the server, or
+            # allows it once one of the host's pool listeners has begun a transaction.
+            switch = not (driver.autocommit or driver.info.transaction_status)
+            if switch:
+                driver.autocommit = True
+            yield Reader(self.sql, lambda *query: fetch(driver.cursor(), *bind(*query)))
+            if switch:
+                driver.autocommit = False
+        except BaseException:
+            pooled.invalidate()
+            raise
+        finally:
+            self._borrowed.discard(driver)
+            pooled.close()
+
+    def feed(self, listen_uri: URL | None) -> Feed:
+        return PostgresFeed(self.engine, self.sql, listen_uri)
+
+    def inspector(self, connection: Connection) -> Inspector:
+        return PostgresInspector(connection, self.tables, self.sql)
+
+    @contextmanager
+    def connect_for_chore(self, *, locking: bool = False) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            # Whatever the host's level, a delete must see what committed before its lock.
+            connection.execution_options(isolation_level="READ COMMITTED")
+            # With no statistics, as after a restore, the planner would read and sort the rest of
+            # the table for each batch.
+            connection.exec_driver_sql(
+                "SELECT set_config('enable_seqscan', 'off', true), "
+                "set_config('enable_bitmapscan', 'off', true)"
+            )
+            if locking:
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = {CHORE_LOCK_WAIT_MS}")
+            yield connection
+
+    def gave_way(self, error: Exception) -> bool:
+        return _sqlstate(error) == LOCK_NOT_AVAILABLE
+
+    def check_connection(self, connection: Connection) -> None:
+        driver: Any = connection.connection.driver_connection
+        for setting in ("server_encoding", "client_encoding"):
+            if (encoding := driver.info.parameter_status(setting)) != "UTF8":
+                raise ConfigurationError(
+                    f"PostgreSQL's {setting} is {encoding}, and notifications need UTF8.",
+                    fix="Run 'flask notifications doctor' for the fix.",
+                )
+
+    def contain_errors(self, connection: Connection) -> AbstractContextManager[object]:
+        driver: Any = connection.connection.driver_connection
+        return nullcontext() if driver.autocommit else connection.begin_nested()
+
+    def aborted_by(self, error: Exception) -> bool:
+        dead = getattr(error, "connection_invalidated", False)
+        return _sqlstate(error) not in (None, ALREADY_ABORTED) and not dead
+
+    def feed_lost(self) -> None:
+        # Whatever broke the feed has probably broken the pool's idle connections, and a half-open
+        # one would hold a new stream for ever. SQLAlchemy drops them too when it meets a dead one.
+        self.engine.dispose()
+        for driver in list(self._borrowed):
+            with suppress(driver.Error):
+                break_socket(driver.fileno())
+
+
+def _sqlstate(error: Exception) -> str | None:
+    """The server's code for a SQLAlchemy error. The two drivers name it differently."""
+    cause = getattr(error, "orig", None)
+    return getattr(cause, "pgcode", None) or getattr(cause, "sqlstate", None)

@@ -1,0 +1,106 @@
+"""What can be wrong with a PostgreSQL database."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from ..inspection import Fault, Inspector
+
+
+class PostgresInspector(Inspector):
+    good_storage = "The encoding is UTF-8."
+
+    def id_faults(self) -> Iterator[Fault]:
+        connection, table = self._connection, self._sql.table
+        sequence = connection.execute(
+            sa.text(
+                "SELECT CAST(CAST(seqrelid AS regclass) AS text), seqcache, seqcycle, "
+                "seqincrement, has_sequence_privilege(seqrelid, 'SELECT') FROM pg_sequence "
+                "WHERE seqrelid = CAST(pg_get_serial_sequence(:table, 'id') AS regclass)"
+            ),
+            {"table": table},
+        ).first()
+        if sequence is None:
+            yield Fault(
+                f"{table}.id owns no sequence.",
+                f"Run: ALTER SEQUENCE its_sequence OWNED BY {table}.id",
+            )
+            return
+        name, cache, cycles, step, readable = sequence
+        for wrong, effect, setting in (
+            (cache > 1, f"caches {cache} ids, so they are issued out of order", "CACHE 1"),
+            (cycles, "cycles, so it can issue an id again", "NO CYCLE"),
+            (step < 0, "counts down", "INCREMENT 1"),
+        ):
+            if wrong:
+                yield Fault(
+                    f"The sequence {name} {effect}.", f"Run: ALTER SEQUENCE {name} {setting}"
+                )
+        # The table first, so that an insert between the two reads can't look like a fault.
+        newest = connection.scalar(sa.text(f"SELECT coalesce(max(id), 0) FROM {table}"))
+        if readable:
+            query = f"SELECT last_value + CAST(is_called AS int) FROM {name}"
+            upcoming = connection.scalar(sa.text(query))
+        else:  # a role with only USAGE has to take an id to see one
+            upcoming = connection.scalar(sa.text("SELECT nextval(:name)"), {"name": name})
+        if upcoming <= newest:
+            yield Fault(
+                f"The sequence {name} is at {upcoming}, behind the table's newest id, {newest}.",
+                f"Run: SELECT setval('{name}', (SELECT max(id) FROM {table}) + 1000000)",
+            )
+
+    def storage_faults(self) -> Iterator[Fault]:
+        """Text that the encoding can't hold would fail the host's commit."""
+        connection = self._connection
+        server, client = (
+            connection.exec_driver_sql(f"SHOW {side}_encoding").scalar()
+            for side in ("server", "client")
+        )
+        if server != "UTF8":
+            yield Fault(
+                f"The database's encoding is {server}, which can't hold all text.",
+                "Dump it, and restore it into a database made with ENCODING 'UTF8'.",
+            )
+        elif client != "UTF8":
+            yield Fault(
+                f"The connection's encoding is {client}, which can't carry all text.",
+                "Add ?client_encoding=utf8 to SQLALCHEMY_DATABASE_URI.",
+            )
+
+    def _privilege_faults(self) -> Iterator[Fault]:
+        connection, table = self._connection, self._sql.table
+        role = connection.scalar(sa.text("SELECT quote_ident(current_user)"))
+        query = sa.text(
+            "SELECT string_agg(name, ', ') "
+            "FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) AS name "
+            "WHERE NOT has_table_privilege(CAST(:table AS text), name)"
+        )
+        lacking = {table: connection.scalar(query, {"table": table})}
+        # An identity column draws its ids whatever the role may do with the sequence.
+        query = sa.text(
+            "SELECT name FROM pg_attribute, pg_get_serial_sequence(:table, 'id') AS name "
+            "WHERE attrelid = CAST(:same AS regclass) AND attname = 'id' AND attidentity = '' "
+            "AND NOT has_sequence_privilege(name, 'USAGE, UPDATE')"
+        )
+        if sequence := connection.scalar(query, {"table": table, "same": table}):
+            lacking[f"SEQUENCE {sequence}"] = "USAGE"
+        for target, privileges in lacking.items():
+            if privileges:
+                yield Fault(
+                    f"The role {role} lacks {privileges} on {target}.",
+                    f"Run: GRANT {privileges} ON {target} TO {role}",
+                )
+
+    def _unusable(self, index: str) -> Fault | None:
+        # What a failed CREATE INDEX CONCURRENTLY leaves behind.
+        query = sa.text(
+            "SELECT NOT indisvalid FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid "
+            "WHERE indrelid = CAST(:table AS regclass) AND relname = :index"
+        )
+        if not self._connection.scalar(query, {"table": self._sql.table, "index": index}):
+            return None
+        return Fault(
+            f"The index {index} is marked invalid.", f"Run: REINDEX INDEX CONCURRENTLY {index}"
+        )

@@ -1,0 +1,57 @@
+"""SQL as PostgreSQL spells it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+from ..sql import Sql
+
+
+class PostgresSql(Sql):
+    now = "clock_timestamp()"
+
+    @cached_property
+    def regclass(self) -> str:
+        return "CAST('{}' AS regclass)".format(self.table.replace("'", "''"))
+
+    @cached_property
+    def channel(self) -> str:
+        # Channels span the database, so the name includes the schema that the table is found in.
+        return (
+            "'notifications_' || "
+            f"md5((pg_identify_object(CAST('pg_class' AS regclass), {self.regclass}, 0)).identity)"
+        )
+
+    def is_user(self, value: str) -> str:
+        # With a plain "=" the planner may order by the primary key and filter, which reads most
+        # of the table for a user whose many notifications are old.
+        return f"user_id = ANY(ARRAY[CAST({value} AS text)])"
+
+    def limit(self, rows: int | str) -> str:
+        # The planner expects the typical user, who is under the limit, and may then fetch and
+        # sort all of a heavy user's rows. Given a limit that it can't see, it walks the index.
+        return f"LIMIT (SELECT {rows})"
+
+    def iso(self, column: str) -> str:
+        return f"""to_char({column} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')"""
+
+    def each(self, parameter: str, sql_type: str) -> str:
+        return f"unnest(CAST({parameter} AS {sql_type}[])) AS value"
+
+    def pack(self, values: Sequence[str] | Sequence[int]) -> object:
+        return list(values)
+
+
+def bind(statement: str, params: Mapping[str, Any]) -> tuple[str, tuple[Any, ...]]:
+    """A statement with :name parameters, and their values, as the drivers take them."""
+    text, names = _positional(statement)
+    return text, tuple([params[name] for name in names])
+
+
+@lru_cache(maxsize=256)
+def _positional(statement: str) -> tuple[str, list[str]]:
+    parameter = re.compile(r"(?<!\w):([a-z_]+)")
+    return parameter.sub("%s", statement), parameter.findall(statement)
