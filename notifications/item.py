@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections import namedtuple
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
@@ -128,8 +128,8 @@ _ENCODER_OF_EACH = [_ENCODERS[field.kind] for field in FIELDS]
 _TEMPLATE = "{" + ",".join(f'"{field.name}":%s' for field in FIELDS) + "}"
 
 
-def item_json(row: Row) -> str:
-    """One line of ASCII, whatever the text in the row. A broadcast runs it for each recipient."""
+def item_json(row: Sequence[Any]) -> str:
+    """One line of ASCII, whatever the text in the ``Row``."""
     values = [
         "null" if value is None else encode(value)
         for encode, value in zip(_ENCODER_OF_EACH, row, strict=True)

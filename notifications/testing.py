@@ -65,13 +65,13 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
     # A second context would end with db.session.remove(), under the test that has one open.
     is_current = app is None or (has_app_context() and current_app == app)
     with nullcontext() if app is None or is_current else app.app_context():
-        state = current_state()
-        last_id = state.reader().id_range().stop - 1
+        storage = current_state().storage
+        last_id = storage.reader().id_range().stop - 1
     captured = Captured()
 
     def collect(connection: Connection, changes: Sequence[Change]) -> None:
         nonlocal last_id
-        reader = state.store.reader(connection)
+        reader = storage.store.reader(connection)
         for user_id, key, row in reader.everyones_after(last_id):
             item = SentItem(item_fields(row))
             item.user_id, item.key, last_id = user_id, key, item.id
@@ -82,11 +82,11 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
             if isinstance(change, Sync)
         ]
 
-    state.observers.append(collect)
+    storage.observers.append(collect)
     try:
         yield captured
     finally:
-        state.observers.remove(collect)
+        storage.observers.remove(collect)
 
 
 def read_stream(

@@ -161,15 +161,15 @@ def test_every_connection_half_open(host, make_host, serve, stack, tune, stuck_i
 
 
 @only("sqlite")
-def test_openings_that_get_no_turn_are_logged_once(make_host, serve, tune, caplog):
+def test_streams_that_get_no_connection_are_logged_once(make_host, serve, tune, caplog):
     tune({"admission": 0.05})
     host = make_host(max_openings=1)
     server = serve(host.app)
-    turns = host.internals.login_slots()
-    assert turns.take()
+    slots = host.internals.login_slots()
+    assert slots.take()
     assert [server.stream(1).rest() for _ in range(3)] == [[]] * 3
-    assert caplog.text.count("for their turn") == 1
-    turns.give_back()
+    assert caplog.text.count("for a database connection") == 1
+    slots.give_back()
     assert_live_again(host, server)
 
 

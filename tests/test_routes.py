@@ -111,3 +111,18 @@ def test_bad_input_is_a_4xx_with_the_cause(server):
     for query in ["limit=0", "limit=x", "before=" + "9" * 19, "type=%00", "unread_only=maybe"]:
         reply = server.get(f"{PREFIX}/items?{query}", 1)
         assert reply.status_code == 400 and query.split("=")[0] in reply.json()["message"]
+
+
+@pytest.mark.databases("sqlite")
+def test_wrong_method_is_json_on_our_paths_only(host):
+    host.app.register_error_handler(405, lambda error: ("the host's page", 405))
+    host.app.add_url_rule("/notifications/remove", "confirm", lambda: "Are you sure?")
+    client = host.app.test_client()
+    for method, path, allowed in [("GET", "read", "POST"), ("DELETE", "items", "GET, HEAD")]:
+        reply = client.open(f"/notifications/{path}", method=method)
+        assert (reply.status_code, reply.json["error"]) == (405, "method-not-allowed")
+        assert set(reply.allow) == {*allowed.split(", "), "OPTIONS"}
+    assert client.get("/notifications/remove").text == "Are you sure?"
+    assert [client.put(p).text for p in ("/page", "/notifications/remove")] == [
+        "the host's page"
+    ] * 2

@@ -74,6 +74,16 @@ def test_call_before_init_app_and_init_app_twice_say_so():
         notifier.init_app(app)
 
 
+def test_second_extension_that_was_never_initialised_is_refused(host):
+    second = Notifications(db=host.db, table_prefix="other_")
+    with host.app.app_context():
+        for call in (lambda: second.notify(1, "a"), lambda: second.unread_count(1)):
+            with pytest.raises(ConfigurationError, match="another Notifications"):
+                call()
+        host.db.session.commit()
+    assert host.titles(1) == []
+
+
 def test_another_database_is_refused_by_name():
     with pytest.raises(ConfigurationError, match="names mysql"):
         Notifications(bare_app("mysql+pymysql://u:secret@127.0.0.1/app"), db=SQLAlchemy())

@@ -376,7 +376,7 @@ def test_storm_of_5000_reconnects_takes_a_bounded_share_of_the_pool(gunicorn, st
     wait_until(all_answered, timeout=120)
     process = server.get("/process").json()
     assert process["streams"] == 5000
-    # Two turns, the same two giving their connections back, and our page.
+    # Two logins, the same two giving their connections back, and our page.
     assert process["most_checked_out"] <= 8
 
 

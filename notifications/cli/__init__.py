@@ -70,14 +70,14 @@ def _send_command(notify: Callable[..., None]) -> click.Command:
     @_plain_errors()
     def send(user: str, title: str, **options: Any) -> None:
         """Send one notification to the user whose id is USER."""
-        state = current_state()
+        storage = current_state().storage
         notify(user, title, **options)
         try:
-            newest, _ = state.reader().head(user)
-            state.session.commit()
+            newest, _ = storage.reader().head(user)
+            storage.database.session.commit()
         finally:
-            state.session.rollback()  # or a failure is also logged as a forgotten commit
-        if options["key"] is not None and state.reader().head(user)[0] == newest:
+            storage.database.session.rollback()  # or a failure is also logged as a forgotten commit
+        if options["key"] is not None and storage.reader().head(user)[0] == newest:
             say(f"Sent nothing: user {user} already has the key {options['key']}.")
         else:
             say(f"Sent to user {user}.")
@@ -107,8 +107,8 @@ def tail(user: str, after: int | None, as_json: bool) -> None:
     """Show USER's notifications as they arrive, until Ctrl-C."""
     state, user_id = current_state(), validate.user_id(user)
     # A stream would retry a broken set-up for ever.
-    state.reader().head(user_id)
-    state.session.close()
+    state.storage.reader().head(user_id)
+    state.storage.database.session.close()
     greeted = False
     with suppress(KeyboardInterrupt), closing(watch(state, user_id, after)) as events:
         for name, data in events:

@@ -26,7 +26,7 @@ class Hub:
     def __init__(
         self,
         new_feed: Callable[[], Feed],
-        on_feed_lost: Callable[[], None],
+        on_feed_lost: Iterable[Callable[[], None]],
         settings: Settings,
         meter: Meter,
     ) -> None:
@@ -116,7 +116,8 @@ class Hub:
     def _listener_lost(self) -> None:
         # Reads and disconnects have no row to find later. Each reconnect repairs its own stream.
         self._keeper.end_all()
-        self._on_feed_lost()
+        for callback in self._on_feed_lost:
+            callback()
 
     def _answer(self, feed: Feed, wakeups: Wakeups) -> None:
         """Runs on the listener's thread, which alone moves a following stream's cursor."""

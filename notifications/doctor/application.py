@@ -108,5 +108,5 @@ def login(state: State) -> Iterator[Finding]:
             "Have it skip requests whose request.blueprint is 'sse_notifications'.",
         )
     else:
-        source = "The user loader" if state.get_user_loader() else "Flask-Login"
+        source = "The user loader" if state.callbacks.user_loader else "Flask-Login"
         yield ok(f"{source} tells who is signed in, and a stranger is nobody.")

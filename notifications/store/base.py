@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from sqlalchemy.engine import URL, Connection, Engine
+from sqlalchemy.pool import QueuePool
 
 from .changes import Change
 from .feed import Feed
@@ -24,6 +25,12 @@ class Store(ABC):
         self.engine = engine
         self.tables = tables
         self.sql = sql
+
+    @property
+    def pool_share(self) -> int:
+        """How many of the host's pooled connections one kind of our work may hold at once."""
+        pool = self.engine.pool
+        return max(1, pool.size() // 2) if isinstance(pool, QueuePool) else 2
 
     def apply(
         self, connection: Connection, changes: Sequence[Change], *, committing: bool = True

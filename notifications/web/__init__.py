@@ -39,6 +39,7 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
     bell.add_tags(blueprint)
     app.register_blueprint(blueprint)
     check_routes(app)
+    app.before_request(replies.refuse_wrong_method)
     request_finished.connect(_drop_cookies, app)
     identity.disconnect_on_logout(app)
 

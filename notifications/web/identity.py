@@ -10,17 +10,16 @@ from typing import Any
 from flask import Flask, appcontext_tearing_down, current_app, g, request
 from sqlalchemy.exc import SQLAlchemyError
 
-from .. import validate
+from .. import inbox, validate
 from ..errors import ConfigurationError, InvalidNotification, log, summary
 from ..state import State, current_state
-from ..store.changes import Disconnect
 from .replies import Refusal
 
 _LOGGED_OUT = "_sse_notifications_logged_out"
 
 
 def current_user_id(state: State) -> str | None:
-    value = (state.get_user_loader() or _flask_login_user_id)()
+    value = (state.callbacks.user_loader or _flask_login_user_id)()
     if value is None:
         return None
     try:
@@ -71,7 +70,7 @@ def disconnect_on_logout(app: Flask) -> None:
 
 def _note_logout(app: Flask, user: Any, **extra: object) -> None:
     state = current_state()
-    if not user.is_authenticated or state.joins_outer_transaction():
+    if not user.is_authenticated or state.storage.joins_outer_transaction():
         return
     try:
         # The view may have cleared what a custom loader reads.
@@ -81,7 +80,7 @@ def _note_logout(app: Flask, user: Any, **extra: object) -> None:
             raise  # hidden, it would make the view's commit a silent rollback
         log.warning("Could not tell whose streams to end at a logout: %s", summary(error))
     else:
-        g.setdefault(_LOGGED_OUT, []).append(Disconnect(user_id))
+        g.setdefault(_LOGGED_OUT, []).append(inbox.disconnect(user_id))
 
 
 def _disconnect(app: Flask, **extra: object) -> None:

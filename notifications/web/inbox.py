@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
 
-from .. import validate
+from .. import inbox, validate
 from ..errors import InvalidNotification
-from ..item import compact, item_json
 from ..state import current_state
-from ..store.changes import Change, Mark, Remove
-from ..store.writes import Selection
+from ..store.changes import Change
 from .identity import require_user_id
 from .replies import Refusal, json_reply
 
@@ -34,33 +31,36 @@ def items() -> Response:
     user_id = require_user_id(state)
     # An empty parameter, as a form or a template writes it, is an absent one.
     args = {name: value for name, value in request.args.items() if value}
-    limit = min(validate.whole("limit", args.get("limit", 20), 1), validate.MAX_PAGE)
-    before = validate.whole("before", args["before"]) if "before" in args else None
-    unread_only, type = flag("unread_only"), validate.optional_type(args.get("type"))
-    reader = state.reader()
-    rows, next_before = reader.page(
-        user_id, limit=limit, before=before, unread_only=unread_only, type=type
+    page = inbox.page(
+        state.storage,
+        user_id,
+        limit=min(validate.whole("limit", args.get("limit", 20), 1), validate.MAX_PAGE),
+        before=args.get("before"),
+        unread_only=flag("unread_only"),
+        type=args.get("type"),
     )
-    return json_reply(
-        f'{{"items":[{",".join(map(item_json, rows))}],'
-        f'"unread":{reader.unread(user_id)},"next_before":{compact(next_before)}}}'
-    )
+    return json_reply(vars(page))
 
 
 def badge() -> Response:
-    return _badge(require_user_id(current_state()))
+    state = current_state()
+    return json_reply({"unread": inbox.unread_count(state.storage, require_user_id(state))})
 
 
 def read() -> Response:
-    return _write(lambda selection: Mark(selection, read=True), takes_up_to=True)
+    user_id, body = require_user_id(current_state()), _json_body()
+    ids = None if body.get("ids") is None else _ids(body)
+    return _save(user_id, inbox.mark_read(user_id, ids=ids, up_to=body.get("up_to")))
 
 
 def unread() -> Response:
-    return _write(lambda selection: Mark(selection, read=False))
+    user_id = require_user_id(current_state())
+    return _save(user_id, inbox.mark_unread(user_id, _ids(_json_body())))
 
 
 def remove() -> Response:
-    return _write(Remove)
+    user_id = require_user_id(current_state())
+    return _save(user_id, inbox.remove(user_id, ids=_ids(_json_body())))
 
 
 def flag(name: str) -> bool:
@@ -70,25 +70,17 @@ def flag(name: str) -> bool:
     return value in ("true", "1")
 
 
-def _write(make_change: Callable[[Selection], Change], takes_up_to: bool = False) -> Response:
-    state = current_state()
-    user_id = require_user_id(state)
-    body = _json_body()
-    if takes_up_to:
-        validate.exactly_one(ids=body.get("ids"), up_to=body.get("up_to"))
-    if takes_up_to and body.get("ids") is None:
-        selection = Selection(user_id, up_to=validate.whole("up_to", body["up_to"]))
-    elif isinstance(body.get("ids"), list):
-        selection = Selection(user_id, ids=validate.ids(body["ids"], MAX_IDS))
-    else:
+def _ids(body: dict[str, Any]) -> list[int]:
+    if not isinstance(body.get("ids"), list):
         raise InvalidNotification("ids must be a list of ids.")
-    state.change(make_change(selection))
-    state.session.commit()
-    return _badge(user_id)
+    return validate.ids(body["ids"], MAX_IDS)
 
 
-def _badge(user_id: str) -> Response:
-    return json_reply(compact({"unread": current_state().reader().unread(user_id)}))
+def _save(user_id: str, change: Change) -> Response:
+    storage = current_state().storage
+    storage.add(change)
+    storage.database.session.commit()
+    return json_reply({"unread": inbox.unread_count(storage, user_id)})
 
 
 def _json_body() -> dict[str, Any]:

@@ -30,25 +30,25 @@ _NOBODY = ""  # no user's id is empty
 
 
 def add_route(blueprint: Blueprint, state: State) -> None:
-    turn = threading.Lock()  # never waited for, so it may be made before gevent patches
+    busy = threading.Lock()  # never waited for, so it may be made before gevent patches
 
     def probe() -> Response:
-        return stream_reply(_frames(state.process.hub, find_client(request.environ), turn))
+        return stream_reply(_frames(state.process.hub, find_client(request.environ), busy))
 
     blueprint.add_url_rule(PATH, view_func=probe)
 
 
-def _frames(hub: Hub, client: Client, turn: threading.Lock) -> Iterator[bytes]:
+def _frames(hub: Hub, client: Client, busy: threading.Lock) -> Iterator[bytes]:
     limit = client.server.stream_limit(hub.settings.max_streams)
     if not limit:
         yield _verdict("unable")
-    elif not turn.acquire(blocking=False):
+    elif not busy.acquire(blocking=False):
         yield _verdict("busy")
     else:
         try:
             yield from _hold(hub, client, limit)
         finally:
-            turn.release()
+            busy.release()
 
 
 def _hold(hub: Hub, client: Client, limit: int) -> Iterator[bytes]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, current_app, request
 from sqlalchemy import exc
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from ..delivery.stream import try_later
 from ..errors import InvalidNotification, log, summary
@@ -26,8 +27,10 @@ class Refusal(Exception):
         self.message = message
 
 
-def json_reply(body: str, status: int = 200) -> Response:
-    return Response(body, status, {"Cache-Control": "no-store"}, mimetype="application/json")
+def json_reply(value: object, status: int = 200) -> Response:
+    return Response(
+        compact(value), status, {"Cache-Control": "no-store"}, mimetype="application/json"
+    )
 
 
 def stream_reply(body: object) -> Response:
@@ -45,12 +48,30 @@ def add_error_handlers(blueprint: Blueprint) -> None:
         blueprint.register_error_handler(error, _unavailable)
 
 
+def refuse_wrong_method() -> Response | None:
+    """A ``before_request`` function. A request that matches no rule belongs to no blueprint."""
+    error = request.routing_exception
+    if not isinstance(error, MethodNotAllowed):
+        return None
+    methods = sorted(error.valid_methods or ())
+    urls = current_app.create_url_adapter(request)
+    assert urls is not None
+    try:
+        endpoints = [urls.match(method=method)[0] for method in methods]
+    except HTTPException:  # one of the host's rules redirects
+        return None
+    if not all(str(endpoint).startswith(f"{NAME}.") for endpoint in endpoints):
+        return None
+    reply = _refused(Refusal(405, "method-not-allowed", f"Use one of {', '.join(methods)}."))
+    reply.allow.update(methods)
+    return reply
+
+
 def _refused(refusal: Refusal) -> Response:
     if refusal.status == 503 and request.endpoint == STREAM_ENDPOINT:
         # EventSource gives up for good on any status but 200.
         return stream_reply(try_later())
-    body = compact({"error": refusal.error, "message": refusal.message})
-    return json_reply(body, refusal.status)
+    return json_reply({"error": refusal.error, "message": refusal.message}, refusal.status)
 
 
 def _invalid(error: InvalidNotification) -> Response:
@@ -63,7 +84,7 @@ def _unavailable(error: Exception) -> Response:
     if not (outage or getattr(error, "connection_invalidated", False)):
         raise error
     if request.endpoint == STREAM_ENDPOINT:
-        current_state().report_failure(error)
+        current_state().process.admission.report_failure(error)
     else:
         log.warning("%s could not use the database: %s", request.endpoint, summary(error))
     return _refused(Refusal(503, "unavailable", "The database is unavailable. Try again."))

@@ -16,7 +16,7 @@ _OURS = "_sse_notifications_request"
 
 def install(app: Flask, state: State) -> None:
     """Close the session last of all, as the host's own teardown may commit."""
-    state.database.before_session_ends(app, _close_session)
+    state.storage.database.before_session_ends(app, _close_session)
 
 
 def mark_request() -> None:
@@ -26,7 +26,7 @@ def mark_request() -> None:
 def _close_session(error: BaseException | None) -> None:
     if g.pop(_OURS, False):
         try:
-            current_state().database.end_session()
+            current_state().storage.database.end_session()
         except DBAPIError as failure:
             if not failure.connection_invalidated:
                 raise

@@ -8,12 +8,14 @@ import sqlalchemy as sa
 from notifications.doctor import Site
 from notifications.settings import Settings
 from notifications.store import prune
+from notifications.store.changes import Change
 from notifications.store.postgres.writer import LOCK_SPACE, STRIPES, PostgresWriter, stripe
 from notifications.store.reads import Reader
+from notifications.store.writes import Selection
 from notifications.web import assets
 from notifications.web.bell import LABELS
 
-__all__ = ["LABELS", "LOCK_SPACE", "STRIPES", "Settings", "Site", "stripe"]
+__all__ = ["LABELS", "LOCK_SPACE", "STRIPES", "Change", "Selection", "Settings", "Site", "stripe"]
 
 # The waits and limits that tests change, each with its module and its name there.
 CONSTANTS = {
@@ -23,7 +25,7 @@ CONSTANTS = {
     "stalled client": "delivery.keeper.STALL_SECONDS",
     "stalled poll": "delivery.stream.POLL_WRITE_SECONDS",
     "disconnects remembered": "delivery.disconnects.REMEMBERED",
-    "admission": "openings.TURN_SECONDS",
+    "admission": "delivery.admission.WAIT_SECONDS",
     "frozen writer": "store.postgres.writer.FROZEN_SECONDS",
     "sqlite lock": "store.sqlite.waiting.LOCK_WAIT_SECONDS",
     "probe": "web.probe.HOLD_SECONDS",
@@ -92,16 +94,19 @@ class Internals:
         return len(self._process.hub.disconnects._latest)
 
     def streams_waiting_to_read(self):
-        batch = self._process.openings._next
-        return len(batch.requests) if batch else 0
+        batch = self._process.admission._next
+        return len(batch.cursors) if batch else 0
 
     def login_slots(self):
         """Has `take()` and `give_back()`."""
-        return self._process.openings.turns
+        return self._process.admission.logins
 
     def feed(self):
         """The listener's connection."""
         return self._process.hub._listener._feed
+
+    def add_change(self, change):
+        self._state.storage.add(change)
 
     def new_feed(self):
         with self._app.app_context():
