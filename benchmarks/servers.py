@@ -113,7 +113,7 @@ def _connections() -> int:
 SERVERS: dict[str, tuple[str, Callable[[], AbstractContextManager[Server]]]] = {
     "postgres": ("This project, PostgreSQL", partial(_ours, "postgres")),
     "sqlite": ("This project, SQLite", partial(_ours, "sqlite")),
-    "floor": ("Floor: bare Flask and gevent", partial(_gunicorn, "floor:app")),
+    "floor": ("Bare Flask and gevent", partial(_gunicorn, "floor:app")),
     "starlette": ("sse-starlette", _starlette),
     "flask-sse": ("Flask-SSE, Redis", _flask_sse),
     "django": ("django-eventstream, PostgreSQL", _django),

@@ -20,7 +20,7 @@ paths:
       operationId: subscribe
       summary: Stream the user's notifications
       description: |
-        Server-Sent Events. The opening is, in this order: `connect`, a `resync` if one is due,
+        Server-Sent Events. A stream starts with, in this order: `connect`, a `resync` if one is due,
         the replay, a `position` if one is due, and `ready` if asked for. Live events follow.
 
         The cursor is `Last-Event-ID`, or else `last_event_id`. It is the last `id` that the client
@@ -39,7 +39,7 @@ paths:
         deduplicate by id.
 
         The server ends a stream within `NOTIFICATIONS_STREAM_SECONDS`, and the client reconnects
-        after `retry` milliseconds. A worker that can't hold the stream sends the opening with a
+        after `retry` milliseconds. A worker that can't hold the stream sends the same start with a
         slower `retry`, and closes. With the database down it sends only a `retry`. Both are `200`,
         since `EventSource` gives up for good on any other status.
       parameters:
@@ -55,7 +55,7 @@ paths:
           example: start
         - name: ready
           in: query
-          description: Ends the opening with a `ready` event.
+          description: Asks for a `ready` event between the replay and live events.
           schema: {$ref: "#/components/schemas/Flag"}
         - $ref: "#/components/parameters/Account"
       responses:
@@ -346,7 +346,8 @@ components:
       required: [error, message]
       properties:
         error:
-          enum: [invalid, unauthorized, not-found, too-large, unsupported-media-type, unavailable]
+          enum: [invalid, unauthorized, not-found, method-not-allowed, too-large,
+                 unsupported-media-type, unavailable]
         message: {type: string}
 
     Event:
@@ -425,7 +426,7 @@ components:
             event: {const: heartbeat}
             data: {const: "{}"}
         - title: ready
-          description: Ends the opening, if `ready=true` asked for it.
+          description: Comes before the live events, if `ready=true` asked for it.
           type: object
           required: [event, data]
           properties:

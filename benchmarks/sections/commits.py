@@ -87,7 +87,7 @@ def run(options: argparse.Namespace) -> dict[str, object]:
         f"Commits a second, as medians of {options.rounds} interleaved round(s) of "
         f"{options.seconds:g} s. Each writer is a process that commits `db.session` in a loop, "
         "and no server listens. *Equal row* is one Core `INSERT` into `notifications` of the row "
-        "that `notify()` would write, with no lock and no doorbell. *Order* is one ORM object in "
+        "that `notify()` would write, with no lock and no wake-up. *Order* is one ORM object in "
         "a table of two columns. A transaction holds nothing else."
     )
     table(

@@ -100,7 +100,7 @@ def _reads(store: Database, target: Target, user: int) -> dict[str, Callable[[],
     get = partial(fetch, target.port)
     stream, items = partial(get, target.path(user)), f"/notifications/items?user={user}"
     return {
-        "Opening": partial(stream, b"event: position"),
+        "Open a stream": partial(stream, b"event: position"),
         f"Replay of {REPLAYED}": partial(stream, b"id: %d\n" % ids[0], b"%d" % ids[REPLAYED]),
         "Gap too long to replay": partial(stream, b"event: resync", b"start"),
         "List": partial(get, items, b'"next_before"'),
