@@ -118,4 +118,4 @@ class Reader:
 
     def _rows(self, source: str, params: dict[str, object]) -> list[Row]:
         found = self.query(f"SELECT {self.sql.item_columns} {source}", params)
-        return [Row(*values) for values in found]
+        return [Row._make(values) for values in found]

@@ -139,7 +139,7 @@ class PostgresFeed:
         return Wakeups.from_payloads(heard)
 
     def items_after(self, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
-        return [(index, Row(*values)) for index, *values in self._execute("items_after", cursors)]
+        return [(row[0], Row._make(row[1:])) for row in self._execute("items_after", cursors)]
 
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]:
         return [count for (count,) in self._execute("unread_up_to", cursors)]
