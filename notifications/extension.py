@@ -60,7 +60,7 @@ class Notifications:
         for theirs, ours in misspelt(app.config).items():
             log.warning("%s is not a setting of this package. Did you mean %s?", theirs, ours)
         metrics = _metrics(app) if settings.metrics else None
-        storage = Storage(self._database, self._tables)
+        storage = Storage(self._database, self._tables, app.app_context)
         state = State(self._callbacks, storage, settings, metrics or Meter())
         web.install(app, state, metrics.expose if metrics else None)
         cli.install(app, self.notify)

@@ -32,10 +32,11 @@ class Callbacks:
 class Process:
     """What can't cross a fork, or be made before gevent has patched ``threading``."""
 
-    def __init__(self, store: Store, settings: Settings, meter: Meter) -> None:
-        self.admission = Admission(store, settings)
+    def __init__(self, storage: Storage, settings: Settings, meter: Meter) -> None:
+        store, context = storage.store, storage.context
+        self.admission = Admission(store, context, settings)
         new_feed = partial(store.feed, settings.listen_uri)
-        self.hub = Hub(new_feed, [store.feed_lost, self.admission.reset], settings, meter)
+        self.hub = Hub(new_feed, context, [self.admission.reset, store.feed_lost], settings, meter)
 
 
 @dataclass(eq=False)
@@ -54,7 +55,7 @@ class State:
     def process(self) -> Process:
         pid = os.getpid()
         if pid not in self._processes:
-            self._processes.setdefault(pid, Process(self.store, self.settings, self.meter))
+            self._processes.setdefault(pid, Process(self.storage, self.settings, self.meter))
         return self._processes[pid]
 
 

@@ -21,7 +21,7 @@ _NO_REPLAY_LIMIT = 2**62
 def watch(host: State, user_id: str, cursor: int | None) -> Generator[tuple[str, Any], None, None]:
     """Each event's name and data, for ever. It reconnects from its last id."""
     settings = dataclasses.replace(host.settings, replay_limit=_NO_REPLAY_LIMIT, max_streams=None)
-    process = Process(host.store, settings, Meter())
+    process = Process(host.storage, settings, Meter())
     hub, read_opening = process.hub, process.admission.read_opening
     client = Client(Server(1, 1), None)
     retry_ms = 0

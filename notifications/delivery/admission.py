@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 
 from ..errors import log, summary
+from ..host.database import Context
 from ..settings import Settings
 from ..slots import Slots
 from ..store.base import Store
@@ -32,8 +33,9 @@ class _Batch:
 class Admission:
     """Streams that arrive while one read is under way share the next."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, context: Context, settings: Settings) -> None:
         self._store = store
+        self._context = context
         self._settings = settings
         self._lock = threading.Lock()
         self._failing = False
@@ -78,7 +80,7 @@ class Admission:
                     return
                 taken.append(slots)
             self._close(batch)
-            with self._store.borrow() as reader:
+            with self._context(), self._store.borrow() as reader:
                 batch.openings = reader.openings(batch.cursors, self._settings.replay_limit)
             self._failing = False
         except Exception as error:

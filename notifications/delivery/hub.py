@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from ..host.capacity import Client
+from ..host.database import Context
 from ..item import Row
 from ..meter import Meter
 from ..settings import Settings
@@ -26,6 +27,7 @@ class Hub:
     def __init__(
         self,
         new_feed: Callable[[], Feed],
+        context: Context,
         on_feed_lost: Iterable[Callable[[], None]],
         settings: Settings,
         meter: Meter,
@@ -38,7 +40,7 @@ class Hub:
         self._lock = threading.RLock()
         self._streams: dict[str, list[Subscription]] = {}
         self._due: dict[Subscription, None] = {}
-        self._listener = Listener(new_feed, self._answer, self._listener_lost, meter)
+        self._listener = Listener(new_feed, context, self._answer, self._listener_lost, meter)
         self._keeper = Keeper(self._lock, self._listener, settings, meter)
 
     def subscribe(

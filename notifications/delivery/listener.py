@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 
 from ..errors import NotificationsError, log, summary
+from ..host.database import Context
 from ..meter import Meter
 from ..store.feed import Feed, NothingHeard
 from ..store.wakeups import Wakeups
@@ -25,12 +26,14 @@ class Listener:
     def __init__(
         self,
         new_feed: Callable[[], Feed],
+        context: Context,
         on_wakeups: Callable[[Feed, Wakeups], None],
         on_lost: Callable[[], None],
         meter: Meter,
     ) -> None:
         self.live = False
         self._new_feed = new_feed
+        self._context = context
         self._on_wakeups = on_wakeups
         self._on_lost = on_lost
         self._meter = meter
@@ -80,6 +83,10 @@ class Listener:
             self._failed(feed, error)
 
     def _run(self, feed: Feed) -> None:
+        with self._context():
+            self._listen(feed)
+
+    def _listen(self, feed: Feed) -> None:
         try:
             feed.open()
             with self._lock:
@@ -121,4 +128,5 @@ class Listener:
                 summary(error).rstrip("."),
             )
         if was_live:
-            self._on_lost()
+            with self._context():
+                self._on_lost()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from flask import Flask
 from flask_sqlalchemy import SQLAlchemy
@@ -12,7 +13,10 @@ from sqlalchemy.orm import Session, scoped_session
 
 from ..errors import ConfigurationError
 
-__all__ = ["HostDatabase", "SQLAlchemy", "drop_inherited_connections", "is_in_memory"]
+__all__ = ["Context", "HostDatabase", "SQLAlchemy", "drop_inherited_connections", "is_in_memory"]
+
+# Makes an application context. The host's listeners on its engine and pool may need one.
+Context = Callable[[], AbstractContextManager[object]]
 
 
 class HostDatabase:

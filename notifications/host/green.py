@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import importlib
 import importlib.util
 import selectors
@@ -48,7 +49,10 @@ def without_blocking(driver: str, call: Callable[[], T]) -> T:
         except Exception as error:  # the thread pool would print it
             return error
 
-    result: T | Exception = gevent.get_hub().threadpool.apply(outcome)
+    # With the caller's context, as the host's connection listeners may use current_app.
+    result: T | Exception = gevent.get_hub().threadpool.apply(
+        contextvars.copy_context().run, [outcome]
+    )
     if isinstance(result, Exception):
         raise result
     return result

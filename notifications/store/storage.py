@@ -8,7 +8,7 @@ from functools import cached_property
 from sqlalchemy.engine import Connection
 
 from ..errors import log
-from ..host.database import HostDatabase
+from ..host.database import Context, HostDatabase
 from . import open_store, pending
 from .base import Store
 from .changes import Change
@@ -17,9 +17,10 @@ from .tables import USE_A_PREFIX, Tables
 
 
 class Storage:
-    def __init__(self, database: HostDatabase, tables: Tables) -> None:
+    def __init__(self, database: HostDatabase, tables: Tables, context: Context) -> None:
         self.database = database
         self.tables = tables
+        self.context = context
         self.observers: list[pending.OnCommit] = []
         # Lets a session that routes reads and writes apart pick the database that takes writes.
         self._a_write = tables.notifications.insert()

@@ -17,6 +17,7 @@ from ..reads import Reader
 from ..sql import fetch
 from ..tables import Tables
 from ..writes import Writer
+from .connections import retire
 from .feed import PostgresFeed
 from .inspection import PostgresInspector
 from .sql import PostgresSql, bind
@@ -65,7 +66,7 @@ class PostgresStore(Store):
             if switch:
                 driver.autocommit = False
         except BaseException:
-            pooled.invalidate()
+            retire(pooled)
             raise
         finally:
             self._borrowed.discard(driver)

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 
@@ -20,6 +20,7 @@ from ...item import Row
 from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, NothingHeard
 from ..sql import fetch
 from ..wakeups import Wakeups
+from .connections import connect_apart, retire
 from .sql import PostgresSql
 
 T = TypeVar("T")
@@ -43,7 +44,11 @@ class PostgresFeed:
 
     def open(self) -> None:
         own = self._resources.enter_context
-        self._connection = own(closing(self._timed(lambda: self._connect(self._listen_uri))))
+        pooled = self._timed(lambda: connect_apart(self._listening_pool()))
+        self._resources.callback(retire, pooled)
+        self._connection = cast(Any, pooled.dbapi_connection)
+        self._timed(self._connection.rollback)
+        self._connection.autocommit = True
         if self._psycopg3:
             self._connection.add_notify_handler(lambda notify: self._heard.append(notify.payload))
         # A descriptor of our own: the driver's can be closed, and reused, under abort().
@@ -57,20 +62,11 @@ class PostgresFeed:
         self._listen(*self._probe())
         self._ping_at = time.monotonic() + PING_SECONDS
 
-    def _connect(self, uri: sa.URL | None) -> Any:
-        """A connection outside the host's pool, with the host's options and connect events."""
-        engine = self._engine
-        if uri is None:
-            pool = engine.pool.recreate()
-        else:
-            pool = sa.create_engine(uri.set(drivername=f"postgresql+{engine.driver}")).pool
-        pooled = pool.connect()
-        connection: Any = pooled.driver_connection
-        pooled.detach()
-        self._resources.callback(pooled.invalidate)
-        connection.rollback()
-        connection.autocommit = True
-        return connection
+    def _listening_pool(self) -> sa.Pool:
+        if self._listen_uri is None:
+            return self._engine.pool
+        uri = self._listen_uri.set(drivername=f"postgresql+{self._engine.driver}")
+        return sa.create_engine(uri).pool
 
     def _probe(self) -> tuple[str, str, int]:
         """Prove that a wake-up from the host's writers arrives, and learn what they write to.
@@ -84,10 +80,14 @@ class PostgresFeed:
             f"SELECT pg_notify('{probe}', ''), {self._sql.channel}, "
             f"current_setting('search_path'), CAST({self._sql.regclass} AS oid)"
         )
-        with closing(self._timed(lambda: self._connect(None))) as writer:
-            [(_, channel, search_path, table)] = self._timed(
-                lambda: fetch(writer.cursor(), announce)
-            )
+
+        def as_a_writer() -> list[Any]:
+            with closing(connect_apart(self._engine.pool)) as writer:
+                rows = fetch(writer.cursor(), announce)
+                writer.commit()
+                return rows
+
+        [(_, channel, search_path, table)] = self._timed(as_a_writer)
         deadline = time.monotonic() + PROBE_SECONDS
         while not self._heard and (left := deadline - time.monotonic()) > 0:
             self._receive(left)

@@ -1,0 +1,34 @@
+"""Drivers' own connections, which may belong to a pool that SQLAlchemy doesn't know of.
+
+With a ``creator``, closing a connection can hand it to the host's next request.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy.pool import Pool, PoolProxiedConnection
+
+from ...sockets import break_socket
+from ..sql import fetch
+
+
+def connect_apart(pool: Pool) -> PoolProxiedConnection:
+    """One that takes no place in this pool, but has its options and has been through its events."""
+    pooled = pool.recreate().connect()
+    pooled.detach()
+    return pooled
+
+
+def retire(pooled: PoolProxiedConnection) -> None:
+    """End a connection whose settings we have changed, so that no pool can lend it again."""
+    driver: Any = pooled.dbapi_connection
+    with suppress(driver.Error):
+        break_socket(driver.fileno())
+        fetch(driver.cursor(), "SELECT 1")  # which shows the driver that it is dead
+    # psycopg's close() returns only a live connection. Its pool would be one short for good.
+    if pool := getattr(driver, "_pool", None):
+        pool.putconn(driver)
+    driver.close()
+    pooled.invalidate()
