@@ -79,14 +79,17 @@ def page(
     limit = validate.whole("limit", limit, 1, validate.MAX_PAGE)
     before = None if before is None else validate.whole("before", before)
     type = validate.optional_type(type)
-    reader = storage.reader()
-    rows, older = reader.page(user, limit=limit, before=before, unread_only=unread_only, type=type)
-    return Page([Item(item_fields(row)) for row in rows], reader.unread(user), older)
+    with storage.reading() as reader:
+        rows, older = reader.page(
+            user, limit=limit, before=before, unread_only=unread_only, type=type
+        )
+        return Page([Item(item_fields(row)) for row in rows], reader.unread(user), older)
 
 
 def unread_count(storage: Storage, user_id: object, *, type: object = None) -> int:
     user, type = validate.user_id(user_id), validate.optional_type(type)
-    return storage.reader().unread(user, type=type)
+    with storage.reading() as reader:
+        return reader.unread(user, type=type)
 
 
 def _select(user_id: object, **selectors: object) -> Selection:

@@ -67,7 +67,7 @@ class _Series:
         self.cut_off = _CUT_OFF.labels(application)
         self.replay_size = _REPLAY_SIZE.labels(application)
         self.delay = _DELAY.labels(application)
-        for reason in ("full", "user", "listener", "draining"):
+        for reason in ("full", "user", "listener", "tenant", "draining"):
             _POLLS.labels(application, reason)
         for reason in ("gap", "unknown-position"):
             _RESYNCS.labels(application, reason)

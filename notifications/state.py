@@ -15,6 +15,7 @@ from .errors import ConfigurationError
 from .meter import Meter
 from .settings import Settings
 from .store.base import Store
+from .store.saver import Saver
 from .store.storage import Storage
 
 NAME = "sse_notifications"
@@ -35,6 +36,7 @@ class Process:
     def __init__(self, storage: Storage, settings: Settings, meter: Meter) -> None:
         store, context = storage.store, storage.context
         self.admission = Admission(store, context, settings)
+        self.saver = Saver(storage)
         new_feed = partial(store.feed, settings.listen_uri)
         self.hub = Hub(new_feed, context, [self.admission.reset, store.feed_lost], settings, meter)
 

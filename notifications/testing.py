@@ -66,7 +66,8 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
     is_current = app is None or (has_app_context() and current_app == app)
     with nullcontext() if app is None or is_current else app.app_context():
         storage = current_state().storage
-        last_id = storage.reader().id_range().stop - 1
+        with storage.reading() as reader:
+            last_id = reader.id_range().stop - 1
     captured = Captured()
 
     def collect(connection: Connection, changes: Sequence[Change]) -> None:

@@ -183,9 +183,7 @@ def test_database_that_is_not_utf8(database_url, make_host, stack):
 @on_postgres
 def test_database_that_only_reads(host, unmade):
     options = {"options": "-c default_transaction_read_only=on"}
-    assert "read-only" in failure(
-        unmade(host.url, engine={"connect_args": options}).app, "listener"
-    )
+    assert "read-only" in failure(unmade(host.url, engine={"connect_args": options}).app, "session")
 
 
 @on_postgres

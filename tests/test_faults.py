@@ -111,7 +111,7 @@ def test_read_made_while_the_listener_was_dead_is_repaired(host, gunicorn):
     host.call("mark_all_read", 1)
     os.kill(worker, signal.SIGCONT)
     assert stream.rest() == []
-    assert server.event_source(1).named("connect")[0].data == {"unread": 0}
+    assert server.event_source(1).named("connect")[0].data["unread"] == 0
     assert_live_again(host, server)
 
 

@@ -43,6 +43,31 @@ def test_waiting_for_the_lock_does_not_freeze_the_worker(host, gunicorn):
     assert server.post("/sql", json="PRAGMA busy_timeout").json() == {"value": 60_000}
 
 
+def test_requests_that_wait_for_a_long_write_leave_the_pool_to_pages(host, gunicorn):
+    server = gunicorn(engine={"pool_size": 2, "max_overflow": 0, "pool_timeout": 5})
+    ids = host.send(1, *"abcdefghijklmnop")
+    with ThreadPoolExecutor(16) as pool, closing(sqlite3.connect(host.engine.url.database)) as job:
+        job.execute("BEGIN IMMEDIATE")
+        marks = [pool.submit(server.post, "/notifications/read", 1, json={"ids": [n]}) for n in ids]
+        wait_until(lambda: server.get("/process").json()["logins"] == 16)
+        assert server.get("/page").json() == {"orders": 0}
+        assert server.live_stream(2) and not any(mark.done() for mark in marks)
+        job.rollback()
+    assert sorted(mark.result().json()["unread"] for mark in marks)[0] == 0
+
+
+def test_request_that_waits_too_long_behind_others_is_told_to_try_again(make_host, serve, tune):
+    tune({"wait to save": 0.05})
+    host = make_host(engine={"pool_size": 2})
+    server, ids = serve(host.app), host.send(1, "a", "b")
+    with ThreadPoolExecutor() as pool, closing(sqlite3.connect(host.engine.url.database)) as job:
+        job.execute("BEGIN IMMEDIATE")
+        marks = [pool.submit(server.post, "/notifications/read", 1, json={"ids": [n]}) for n in ids]
+        wait_until(lambda: any(mark.done() for mark in marks))
+        job.rollback()
+    assert sorted(mark.result().status_code for mark in marks) == [200, 503]
+
+
 @pytest.mark.usefixtures("journal")
 def test_workers_writing_at_once_never_see_a_locked_database(host, gunicorn):
     server = gunicorn(workers=3)

@@ -138,7 +138,7 @@ def test_past_its_capacity_a_worker_makes_clients_poll(host, gunicorn, args, hel
     server = gunicorn(*args)
     streams = [server.live_stream(user) for user in range(1, held + 1)]
     extra = server.stream(100)
-    assert [event.name for event in extra.rest()] == ["connect", "position"]
+    assert [event.data for event in extra.rest()] == [{"unread": 0, "live": False}, {}]
     assert extra.polls and extra.headers["Connection"] == "close"
     poller = server.event_source(100)
     for title in "abc":
@@ -376,7 +376,7 @@ def test_storm_of_5000_reconnects_takes_a_bounded_share_of_the_pool(gunicorn, st
     wait_until(all_answered, timeout=120)
     process = server.get("/process").json()
     assert process["streams"] == 5000
-    # Two logins, the same two giving their connections back, and our page.
+    # Two logins, the same two giving their connections back, one read, and our page.
     assert process["most_checked_out"] <= 8
 
 

@@ -19,6 +19,7 @@ from .. import validate
 from ..delivery import frames
 from ..doctor import Level, Site, examine, explain
 from ..errors import InvalidNotification, NotificationsError
+from ..host import sessions
 from ..item import compact
 from ..state import current_state
 from ..store.prune import Pruner
@@ -71,18 +72,25 @@ def _send_command(notify: Callable[..., None]) -> click.Command:
     def send(user: str, title: str, **options: Any) -> None:
         """Send one notification to the user whose id is USER."""
         storage = current_state().storage
+        session = storage.database.session
+        sessions.begin(session)
         notify(user, title, **options)
         try:
-            newest, _ = storage.reader().head(user)
-            storage.database.session.commit()
+            newest = _newest_id(user)
+            session.commit()
         finally:
-            storage.database.session.rollback()  # or a failure is also logged as a forgotten commit
-        if options["key"] is not None and storage.reader().head(user)[0] == newest:
+            session.rollback()  # or a failure is also logged as a forgotten commit
+        if options["key"] is not None and _newest_id(user) == newest:
             say(f"Sent nothing: user {user} already has the key {options['key']}.")
         else:
             say(f"Sent to user {user}.")
 
     return send
+
+
+def _newest_id(user_id: str) -> int:
+    with current_state().storage.reading() as reader:
+        return reader.head(user_id)[0]
 
 
 def _cursor_option(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
@@ -107,8 +115,7 @@ def tail(user: str, after: int | None, as_json: bool) -> None:
     """Show USER's notifications as they arrive, until Ctrl-C."""
     state, user_id = current_state(), validate.user_id(user)
     # A stream would retry a broken set-up for ever.
-    state.storage.reader().head(user_id)
-    state.storage.database.session.close()
+    _newest_id(user_id)
     greeted = False
     with suppress(KeyboardInterrupt), closing(watch(state, user_id, after)) as events:
         for name, data in events:

@@ -5,11 +5,14 @@ from __future__ import annotations
 import dataclasses
 import json
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from typing import Any
 
+from sqlalchemy.exc import SQLAlchemyError
+
 from ..delivery import frames
-from ..delivery.stream import stream
+from ..delivery.stream import Subscriber, stream, try_later
 from ..host.capacity import Client, Server
 from ..meter import Meter
 from ..state import Process, State
@@ -18,22 +21,30 @@ from ..state import Process, State
 _NO_REPLAY_LIMIT = 2**62
 
 
-def watch(host: State, user_id: str, cursor: int | None) -> Generator[tuple[str, Any], None, None]:
+def watch(state: State, user_id: str, cursor: int | None) -> Generator[tuple[str, Any], None, None]:
     """Each event's name and data, for ever. It reconnects from its last id."""
-    settings = dataclasses.replace(host.settings, replay_limit=_NO_REPLAY_LIMIT, max_streams=None)
-    process = Process(host.storage, settings, Meter())
-    hub, read_opening = process.hub, process.admission.read_opening
-    client = Client(Server(1, 1), None)
+    settings = dataclasses.replace(state.settings, replay_limit=_NO_REPLAY_LIMIT, max_streams=None)
+    process = Process(state.storage, settings, Meter())
     retry_ms = 0
-    try:
+    with closing(process.hub):
         while True:
             time.sleep(retry_ms / 1000)
-            for chunk in stream(hub, client, user_id, cursor, read_opening, mark_ready=False):
+            for chunk in _connect(state, process, Subscriber(user_id, cursor)):
                 for fields in frames.parse(chunk):
                     retry_ms = int(fields.get("retry", retry_ms))
                     if "id" in fields:
                         cursor = frames.parse_cursor(fields["id"])
                     if "event" in fields:
                         yield fields["event"], json.loads(fields["data"])
-    finally:
-        hub.close()
+
+
+def _connect(state: State, process: Process, subscriber: Subscriber) -> Iterable[bytes]:
+    try:
+        with closing(state.storage.database.session):
+            place = state.storage.locate()
+    except SQLAlchemyError as error:
+        process.admission.report_failure(error)
+        return [try_later()]
+    client = Client(Server(1, 1), None)
+    process.hub.listen(client.server)
+    return stream(process.hub, process.admission, client, subscriber, place)

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from ..errors import log, summary
 from ..host.database import Context
+from ..item import Row
 from ..settings import Settings
 from ..slots import Slots
 from ..store.base import Store
-from ..store.reads import Opening
+from ..store.place import Place
+from ..store.reads import Opening, Reader, Span
+
+T = TypeVar("T")
 
 # How long a new stream waits for the pool before its client is told to come back.
 WAIT_SECONDS = 10.0
@@ -24,7 +29,8 @@ _BUSY = (
 
 
 class _Batch:
-    def __init__(self) -> None:
+    def __init__(self, place: Place) -> None:
+        self.place = place
         self.cursors: list[tuple[str, int | None]] = []
         self.openings: Sequence[Opening] | None = None
         self.done = threading.Event()
@@ -45,21 +51,37 @@ class Admission:
         """Write off the slots in use. One that is stuck on a half-open connection never returns."""
         count = self._settings.max_openings or self._store.pool_share
         self.logins = Slots(count, seconds=WAIT_SECONDS, warning=_BUSY)
+        # One more, so that a stream whose login is checked never queues behind the unchecked.
         self._reading = Slots(1, seconds=WAIT_SECONDS, warning=_BUSY)
         self._next: _Batch | None = None
 
-    def read_opening(self, user_id: str, cursor: int | None) -> Opening | None:
+    def read_opening(self, place: Place, user_id: str, cursor: int | None) -> Opening | None:
         """From a query that starts after this call. None if the database can't answer now."""
         with self._lock:
-            if self._next is None or len(self._next.cursors) == BATCH_SIZE:
-                self._next = _Batch()
-            batch, index = self._next, len(self._next.cursors)
+            batch = self._next
+            if batch is None or batch.place != place or len(batch.cursors) == BATCH_SIZE:
+                batch = self._next = _Batch(place)
+            index = len(batch.cursors)
             batch.cursors.append((user_id, cursor))
         if index == 0:
             self._lead(batch)
         else:
             batch.done.wait()
         return None if batch.openings is None else batch.openings[index]
+
+    def read_span(self, place: Place | None, span: Span) -> list[Row] | None:
+        """A later part of a replay. None if the database can't answer now, or not from here."""
+        if place is None or not place.shared:
+            return None
+
+        def read(reader: Reader) -> list[Row] | None:
+            # With no request, the host's listeners may have connected to another tenant's database.
+            return reader.span(span) if self._store.reaches(reader, place) else None
+
+        return self._read(place, read)
+
+    def report_success(self) -> None:
+        self._failing = False
 
     def report_failure(self, error: BaseException) -> None:
         """Log once for an outage, not once for each of thousands of clients."""
@@ -72,24 +94,31 @@ class Admission:
             )
 
     def _lead(self, batch: _Batch) -> None:
-        taken = []
+        def read(reader: Reader) -> list[Opening]:
+            self._close(batch)
+            return reader.openings(batch.cursors, self._settings.replay_limit)
+
         try:
             time.sleep(0)  # let the requests that have already arrived join
-            for slots in (self._reading, self.logins):
-                if not slots.take():
-                    return
-                taken.append(slots)
+            batch.openings = self._read(batch.place, read)
+        finally:
             self._close(batch)
-            with self._context(), self._store.borrow() as reader:
-                batch.openings = reader.openings(batch.cursors, self._settings.replay_limit)
-            self._failing = False
+            batch.done.set()
+
+    def _read(self, place: Place, read: Callable[[Reader], T]) -> T | None:
+        slots, result = self._reading, None
+        if not slots.take():
+            return None
+        try:
+            # By the tables' full names: a pooled connection may have its last request's tenant.
+            with self._context(), self._store.at(place).borrow() as reader:
+                result = read(reader)
+            self.report_success()
         except Exception as error:
             self.report_failure(error)
         finally:
-            for slots in taken:
-                slots.give_back()
-            self._close(batch)
-            batch.done.set()
+            slots.give_back()
+        return result
 
     def _close(self, batch: _Batch) -> None:
         # A stream that registers later could miss a commit between this read and its queue.

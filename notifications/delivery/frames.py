@@ -34,8 +34,9 @@ def notification(row: Row) -> bytes:
     return f"id: {row.id}\nevent: notification\ndata: {item_json(row)}\n\n".encode()
 
 
-def connect(unread: int, retry_ms: int) -> bytes:
-    return b'retry: %d\nevent: connect\ndata: {"unread":%d}\n\n' % (retry_ms, unread)
+def connect(unread: int, retry_ms: int, *, live: bool) -> bytes:
+    polling = b"" if live else b',"live":false'
+    return b'retry: %d\nevent: connect\ndata: {"unread":%d%s}\n\n' % (retry_ms, unread, polling)
 
 
 def resync(reason: str, unread: int) -> bytes:

@@ -11,6 +11,7 @@ from ..errors import NotificationsError, log, summary
 from ..host.database import Context
 from ..meter import Meter
 from ..store.feed import Feed, NothingHeard
+from ..store.place import Place
 from ..store.wakeups import Wakeups
 
 # A feed that has waited this long for the database is taken to be half-open.
@@ -31,7 +32,7 @@ class Listener:
         on_lost: Callable[[], None],
         meter: Meter,
     ) -> None:
-        self.live = False
+        self.place: Place | None = None  # the tables that it hears, while it does
         self._new_feed = new_feed
         self._context = context
         self._on_wakeups = on_wakeups
@@ -50,7 +51,7 @@ class Listener:
 
     def stop(self) -> None:
         with self._lock:
-            feed, self._feed, self._retry_at, self.live = self._feed, None, None, False
+            feed, self._feed, self._retry_at, self.place = self._feed, None, None, None
         self._attempted.set()
         if self._reported:
             self._meter.listening(True)  # a listener that nobody wants is no longer an outage
@@ -88,11 +89,11 @@ class Listener:
 
     def _listen(self, feed: Feed) -> None:
         try:
-            feed.open()
+            place = feed.open()
             with self._lock:
                 if self._feed is not feed:
                     return
-                self.live = True
+                self.place = place
             self._attempted.set()
             self._meter.listening(True)
             if self._reported:
@@ -117,7 +118,7 @@ class Listener:
             most = MAX_DEAF_BACKOFF_SECONDS if deaf else MAX_BACKOFF_SECONDS
             self._backoff = min(most, 2 * self._backoff or 0.25)
             self._retry_at = time.monotonic() + self._backoff * random.uniform(0.75, 1)
-            was_live, self._feed, self.live = self.live, None, False
+            was_live, self._feed, self.place = self.place is not None, None, None
         feed.abort()
         self._attempted.set()
         self._meter.listening(False)

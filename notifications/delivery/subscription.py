@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import queue
 import socket
+import time
 
 # A queue this long is given no more notifications until its client reads. They wait in the table.
 QUEUE_BYTES = 256 * 1024
@@ -57,6 +58,10 @@ class Subscription:
         self._put += len(frame)
         self._frames.append(frame)
         self.wake()
+
+    def start_writing(self) -> None:
+        self.quiet_since = time.monotonic()
+        self.writing = True
 
     def wake(self) -> None:
         if self._signal.empty():

@@ -30,45 +30,53 @@ class Check:
 
 
 _LOCKS = "Check the role's privileges, and look for a transaction that has the table locked."
-_CHECKS = [
-    Check("settings", application.settings, "Check the application's config."),
-    Check("routes", application.routes, "Check the application's routes."),
-    Check("descriptors", application.descriptors, "Check 'ulimit -n'."),
-    Check(
+
+
+def _checks(site: Site | None) -> Iterator[Check]:
+    yield Check("settings", application.settings, "Check the application's config.")
+    yield Check("routes", application.routes, "Check the application's routes.")
+    yield Check("descriptors", application.descriptors, "Check 'ulimit -n'.")
+    yield Check(
         "database",
         database.connection,
         "Check that the database is running, and that SQLALCHEMY_DATABASE_URI reaches it. "
         "In a password, write @ as %40.",
-    ),
-    Check("tables", database.tables, _LOCKS, needs="database"),
-    Check("indexes", database.indexes, _LOCKS, needs="tables"),
-    Check("ids", database.ids, _LOCKS, needs="tables"),
-    Check("storage", database.storage, _LOCKS, needs="database"),
-    Check(
-        "listener",
-        database.listener,
-        "Check that the database takes writes, and look for a transaction that holds a lock.",
+    )
+    yield Check("tables", partial(database.tables, site), _LOCKS, needs="database")
+    yield Check("indexes", partial(database.indexes, site), _LOCKS, needs="tables")
+    yield Check("ids", partial(database.ids, site), _LOCKS, needs="tables")
+    yield Check("storage", partial(database.storage, site), _LOCKS, needs="database")
+    yield Check(
+        "session",
+        partial(database.session, site),
+        "Check that the database takes writes, that get_bind returns it for an Update, and look "
+        "for a transaction that holds a lock.",
         needs="tables",
-    ),
-    Check(
+    )
+    yield Check(
+        "listener",
+        partial(database.listener, site),
+        "Check that SQLALCHEMY_DATABASE_URI takes writes, and that the application's listeners on "
+        "its engine can run with no request.",
+        needs="session",
+    )
+    yield Check(
         "login",
         application.login,
         "The user loader and the before_request functions must cope with a signed-out visitor.",
         needs="database",
-    ),
-]
+    )
+    if site is not None:
+        fix = "Check the URL, and that the site and its proxy are running."
+        yield Check("site", partial(check_site, site), fix, patience=2)
 
 
 def examine(state: State, site: Site | None) -> Iterator[tuple[str, Finding]]:
     """Findings as they are made, each with the name of its check."""
     if green.patched():  # threads are then greenlets, and a blocked driver would stop the clock
         green.make_drivers_cooperate()
-    checks = list(_CHECKS)
-    if site is not None:
-        fix = "Check the URL, and that the site and its proxy are running."
-        checks.append(Check("site", partial(check_site, site), fix, patience=2))
     causes: dict[str, str] = {}  # for each check that did not pass, the one to fix first
-    for check in checks:
+    for check in _checks(site):
         if check.needs in causes:
             cause = causes[check.name] = causes[check.needs]
             yield check.name, Finding(Level.SKIP, f"Not checked until '{cause}' passes.")

@@ -5,15 +5,20 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+
+from flask import current_app
 
 from ..errors import ConfigurationError
 from ..state import State
 from ..store.changes import Mark, Sync
 from ..store.feed import Feed, NothingHeard
 from ..store.inspection import Fault, Inspector
+from ..store.storage import QUALIFY_IDS, SHARED_BY_TENANTS
 from ..store.writes import Selection
 from .findings import Finding, explain, fail, from_error, ok, warn
+from .site import Site
+from .visit import NoTenant, session_connection
 
 LISTEN_SECONDS = 4.0
 
@@ -31,27 +36,48 @@ def connection(state: State) -> Iterator[Finding]:
     yield ok(f"{store.product} {version} through {engine.driver}: {database}.")
 
 
-def tables(state: State) -> list[Finding]:
-    with _inspector(state) as inspector:
+def tables(site: Site | None, state: State) -> list[Finding]:
+    with _inspector(state, site) as inspector:
         return _report(inspector.table_faults(), "All exist, with their columns.")
 
 
-def indexes(state: State) -> list[Finding]:
-    with _inspector(state) as inspector:
+def indexes(site: Site | None, state: State) -> list[Finding]:
+    with _inspector(state, site) as inspector:
         return _report(inspector.index_faults(), "All are in place.")
 
 
-def ids(state: State) -> list[Finding]:
-    with _inspector(state) as inspector:
+def ids(site: Site | None, state: State) -> list[Finding]:
+    with _inspector(state, site) as inspector:
         return _report(inspector.id_faults(), "They only go up, and are never reused.")
 
 
-def storage(state: State) -> list[Finding]:
-    with _inspector(state) as inspector:
+def storage(site: Site | None, state: State) -> list[Finding]:
+    with _inspector(state, site) as inspector:
         return _report(inspector.storage_faults(), inspector.good_storage)
 
 
-def listener(state: State) -> Iterator[Finding]:
+def session(site: Site | None, state: State) -> list[Finding]:
+    try:
+        with session_connection(state, site) as connection:
+            # The mark changes no row, but it takes a recipient's lock and needs a writable table.
+            state.store.apply(connection, [Mark(Selection(_nobody()), read=True)])
+            if state.storage.is_translated(connection):
+                return [warn(SHARED_BY_TENANTS, QUALIFY_IDS)]
+    except NoTenant as error:
+        text = f"The session raised {error}, so the other checks are of the default database."
+        return [warn(text, "Give doctor a tenant's URL, and any --header that chooses it.")]
+    return [ok("A request's session can write notifications.")]
+
+
+def listener(site: Site | None, state: State) -> Iterator[Finding]:
+    if _reaches_other_tables(state, site):
+        yield warn(
+            "A request's session reaches other rows than a plain connection does, so its clients "
+            "poll.",
+            "For live delivery, keep one set of tables in the default database, with no row-level "
+            f"security. {QUALIFY_IDS}",
+        )
+        return
     listen_uri = state.settings.listen_uri
     with closing(state.store.feed(listen_uri)) as feed:
         try:
@@ -73,11 +99,9 @@ def listener(state: State) -> Iterator[Finding]:
 
 
 def _round_trip(state: State, feed: Feed) -> Finding:
-    nobody = f"doctor-{secrets.token_hex(128)}"  # longer than any user's id can be
-    # The mark changes no row, but it takes a recipient's lock and needs a writable table.
-    changes = (Mark(Selection(nobody), read=True), Sync(nobody, "doctor", "{}"))
+    nobody = _nobody()
     started = time.monotonic()
-    state.store.commit(changes)
+    state.store.commit([Sync(nobody, "doctor", "{}")])
     deadline = time.monotonic() + LISTEN_SECONDS
     while not any(user_id == nobody for user_id, _, _ in feed.wait().sync):
         if time.monotonic() > deadline:
@@ -89,9 +113,29 @@ def _round_trip(state: State, feed: Feed) -> Finding:
     return ok(f"A commit was heard in {(time.monotonic() - started) * 1000:.0f} ms.")
 
 
+def _nobody() -> str:
+    return f"doctor-{secrets.token_hex(128)}"  # longer than any user's id can be
+
+
+def _reaches_other_tables(state: State, site: Site | None) -> bool:
+    store = state.store
+    with store.engine.connect() as plain:
+        listeners = store.locate(plain)
+    try:
+        # A context of its own, so that the tenant in its g doesn't last for the listener.
+        with current_app.app_context(), session_connection(state, site) as connection:
+            return not store.locate(connection).is_heard_by(listeners)
+    except NoTenant:
+        return False
+
+
 @contextmanager
-def _inspector(state: State) -> Iterator[Inspector]:
-    with state.store.engine.connect() as connection:
+def _inspector(state: State, site: Site | None) -> Iterator[Inspector]:
+    with ExitStack() as stack:
+        try:
+            connection = stack.enter_context(session_connection(state, site))
+        except NoTenant:
+            connection = stack.enter_context(state.store.engine.connect())
         yield state.store.inspector(connection)
 
 

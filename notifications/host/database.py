@@ -49,6 +49,11 @@ class HostDatabase:
         session = self._db.session
         return session() if isinstance(session, scoped_session) else session
 
+    def has_session(self) -> bool:
+        """Whether anything has used the session in this application context."""
+        session = self._db.session
+        return not isinstance(session, scoped_session) or session.registry.has()
+
     def end_session(self) -> None:
         self._db.session.remove()
 

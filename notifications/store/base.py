@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import copy
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
 
-from sqlalchemy.engine import URL, Connection, Engine
+from sqlalchemy.engine import URL, Connection, Dialect, Engine
 from sqlalchemy.pool import QueuePool
 
+from ..errors import ConfigurationError
 from .changes import Change
 from .feed import Feed
 from .inspection import Inspector
+from .place import Place
 from .reads import Reader
-from .sql import Sql
+from .sql import Query, Sql
 from .tables import Tables
 from .writes import Writer
 
 
 class Store(ABC):
     product: str  # the database's name, as people write it
+    # Finds the statements after which the tables' names may mean another tenant's.
+    switches_tables: re.Pattern[str] | None = None
 
     def __init__(self, engine: Engine, tables: Tables, sql: Sql) -> None:
         self.engine = engine
@@ -31,6 +38,32 @@ class Store(ABC):
         """How many of the host's pooled connections one kind of our work may hold at once."""
         pool = self.engine.pool
         return max(1, pool.size() // 2) if isinstance(pool, QueuePool) else 2
+
+    def at(self, place: Place) -> Store:
+        """This store for those tables, whatever a connection's settings now point at."""
+        pinned = copy.copy(self)
+        pinned.engine, pinned.switches_tables = place.engine, None
+        pinned.sql = _pinned_sql(self.sql, self.engine.dialect, self.tables, place.schema)
+        return pinned
+
+    def locate(self, connection: Connection) -> Place:
+        return self._locate(self.reader(connection).query, connection.engine)
+
+    def reaches(self, reader: Reader, place: Place) -> bool:
+        """Whether a reader that was borrowed ``at`` this place has really got there."""
+        return self.at(place)._locate(reader.query, place.engine) == place
+
+    @abstractmethod
+    def _locate(self, query: Query, engine: Engine) -> Place: ...
+
+    def require_same_kind(self, connection: Connection) -> None:
+        if connection.engine.url.get_backend_name() != self.engine.url.get_backend_name():
+            scheme = connection.engine.url.drivername
+            raise ConfigurationError(
+                f"The session sends notifications to {scheme}://, but the default database is "
+                f"{self.engine.url.drivername}://.",
+                fix=f"Make SQLALCHEMY_DATABASE_URI a {scheme}:// one too.",
+            )
 
     def apply(
         self, connection: Connection, changes: Sequence[Change], *, committing: bool = True
@@ -82,6 +115,13 @@ class Store(ABC):
         """For one step of a long walk through the table, which must not hold writers up."""
         return self.engine.connect()
 
+    def rest(self, seconds: float) -> None:  # noqa: B027
+        """After one of many commits, which took this long, let the other writers have the lock."""
+
+    def allows_another_writer(self, connection: Connection) -> bool:
+        """Whether a second connection can commit while this one's transaction stays open."""
+        return True
+
     def gave_way(self, error: Exception) -> bool:
         """Whether a chore's step failed only so as not to wait for a lock."""
         return False
@@ -100,5 +140,14 @@ class Store(ABC):
     def committed(self) -> None:  # noqa: B027
         """This process has committed changes."""
 
+    def breakable(self, connection: Connection) -> AbstractContextManager[object]:
+        """In this block, ``feed_lost`` fails a query that may be waiting on a dead network."""
+        return nullcontext()
+
     def feed_lost(self) -> None:  # noqa: B027
         """A feed that was working has failed."""
+
+
+@lru_cache(maxsize=64)
+def _pinned_sql(sql: Sql, dialect: Dialect, tables: Tables, schema: str | None) -> Sql:
+    return type(sql)(dialect, tables, schema)

@@ -83,6 +83,20 @@ class Remove(Change):
 
 
 @dataclass(frozen=True, slots=True)
+class Lock(Change):
+    """Only takes the locks that later changes will need."""
+
+    user_ids: Collection[str]
+
+    @property
+    def recipients(self) -> Collection[str]:
+        return self.user_ids
+
+    def apply(self, writer: Writer) -> None:
+        pass
+
+
+@dataclass(frozen=True, slots=True)
 class Sync(Change):
     user_id: str
     type: str

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from ..errors import ConfigurationError
 from ..item import Row
+from .place import Place
 from .wakeups import Wakeups
 
 # One read of the hub holds at most this many notifications, and this many for one cursor.
@@ -30,8 +31,8 @@ class Feed(Protocol):
     # The monotonic time since which it has been waiting for the database's answer.
     waiting_since: float | None
 
-    def open(self) -> None:
-        """Return once every later commit is certain to be heard."""
+    def open(self) -> Place:
+        """Return the tables that it hears, once every later commit is certain to be heard."""
 
     def wait(self) -> Wakeups:
         """Block until a wake-up or a ``wake``, but for a few seconds at most."""

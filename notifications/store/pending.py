@@ -7,62 +7,51 @@ listeners is in time, and a commit with nothing pending runs none of this.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 
 from sqlalchemy import event
 from sqlalchemy.engine import Connection
-from sqlalchemy.exc import InvalidRequestError, PendingRollbackError
 from sqlalchemy.orm import Session, SessionTransaction
 
 from .. import validate
-from ..errors import ConfigurationError, log
+from ..errors import log
 from .base import Store
-from .changes import Change
+from .changes import Change, Lock
 
+# In a session's info: a _Pending for each connection, as get_bind may give each tenant its own.
 _KEY = "sse_notifications"
 
 OnCommit = Callable[[Connection, Sequence[Change]], None]
 
 
-def add(session: Session, store: Store, change: Change, on_commit: OnCommit) -> None:
-    if session.twophase:
-        raise ConfigurationError(
-            "Notifications can't join a two-phase commit, as PostgreSQL can't prepare a NOTIFY.",
-            fix="Remove twophase from session_options.",
-        )
-    try:
-        connection = session.connection(
-            bind_arguments={"clause": store.tables.notifications.insert()}
-        )
-    except InvalidRequestError as error:
-        transaction = session.get_transaction()
-        if isinstance(error, PendingRollbackError) or transaction is None or transaction.is_active:
-            raise
-        log.warning(
-            "Discarded a notification call made after the commit, as from an after_commit "
-            "listener. Make the call before the commit."
-        )
-        return
-    if _KEY not in session.info:
+def add(
+    session: Session, connection: Connection, store: Store, change: Change, on_commit: OnCommit
+) -> None:
+    if connection not in session.info.get(_KEY, ()):
         store.check_connection(connection)
-        session.info[_KEY] = _Pending(store, connection, on_commit)
-    session.info[_KEY].add(change, session.get_nested_transaction())
+        session.info.setdefault(_KEY, {})[connection] = _Pending(store, connection, on_commit)
+    session.info[_KEY][connection].add(change, session.get_nested_transaction())
 
 
 class _Pending:
-    """The changes of one outermost transaction."""
+    """The changes of one outermost transaction on one connection."""
 
     def __init__(self, store: Store, connection: Connection, on_commit: OnCommit) -> None:
         self.store = store
         self.connection = connection
         self.on_commit = on_commit
         self.changes: list[Change] = []
+        # For the first changes, the store that names the tables which they were meant for.
+        self.pinned: list[Store] = []
         self.applied: list[Change] = []
         self.recipients = 0
         # For each open savepoint, the number of changes and recipients before it.
         self.savepoints: dict[SessionTransaction, tuple[int, int]] = {}
         self.abandoned = 0  # changes in savepoints that were closed with no rollback
         event.listen(connection, "commit", self.apply)
+        if store.switches_tables is not None:
+            event.listen(connection, "before_cursor_execute", self._before_statement)
 
     def add(self, change: Change, savepoint: SessionTransaction | None) -> None:
         if self.recipients + change.size > validate.MAX_RECIPIENTS:
@@ -74,19 +63,36 @@ class _Pending:
         self.changes.append(change)
         self.recipients += change.size
 
-    def discard(self, savepoint: SessionTransaction) -> int:
+    def discard(self, savepoint: SessionTransaction | None) -> int:
+        """What was added since the savepoint began; with None, everything."""
         before = len(self.changes)
-        kept, self.recipients = self.savepoints.get(savepoint, (before, self.recipients))
-        del self.changes[kept:]
+        kept, self.recipients = (
+            (0, 0)
+            if savepoint is None
+            else self.savepoints.get(savepoint, (before, self.recipients))
+        )
+        del self.changes[kept:], self.pinned[kept:]
         return before - len(self.changes)
 
+    def _before_statement(
+        self, connection: Connection, cursor: object, statement: str, *rest: object
+    ) -> None:
+        """A host that moves on to the next tenant must not take the last one's calls along."""
+        loose, pattern = len(self.changes) - len(self.pinned), self.store.switches_tables
+        if loose and pattern is not None and pattern.search(statement):
+            self.pinned += [self.store.at(self.store.locate(connection))] * loose
+
     def apply(self, connection: Connection, committing: bool = True) -> None:
-        changes, self.changes = self.changes, []
+        changes, stores, self.changes, self.pinned = self.changes, self.pinned, [], []
         self.savepoints.clear()
-        if not changes:
-            return
+        stores += [self.store] * (len(changes) - len(stores))
+        runs = groupby(zip(stores, changes, strict=True), key=lambda pair: pair[0])
+        work = [(store, [change for _, change in run]) for store, run in runs]
+        if len(work) > 1:  # all locks at once, or two such commits could take them in any order
+            work.insert(0, (self.store, [Lock(change.recipients) for change in changes]))
         try:
-            self.store.apply(connection, changes, committing=committing)
+            for store, run in work:
+                store.apply(connection, run, committing=committing)
         except BaseException:
             # SQLAlchemy takes a failed commit to have ended the transaction. Make that so, or
             # the host's writes and our locks would go back to the pool still open.
@@ -98,52 +104,53 @@ class _Pending:
             raise
         self.applied += changes
 
+    def close(self) -> None:
+        if not self.connection.closed:
+            event.remove(self.connection, "commit", self.apply)
+            if self.store.switches_tables is not None:
+                event.remove(self.connection, "before_cursor_execute", self._before_statement)
+        # The connection's listeners refer back to this object: don't leave that to the collector.
+        del self.connection
+
+
+def _of(session: Session) -> Iterable[_Pending]:
+    return session.info[_KEY].values() if _KEY in session.info else ()
+
 
 @event.listens_for(Session, "after_commit")
 def _after_commit(session: Session) -> None:
-    pending: _Pending | None = session.info.get(_KEY)
-    if pending is None:
-        return
-    if savepoint := session.get_nested_transaction():
-        pending.savepoints.pop(savepoint, None)  # released: its changes are now its parent's
-        return
-    # A session that joined an outer transaction, as in a test, never commits the connection.
-    if pending.connection.in_transaction():
-        pending.apply(pending.connection, committing=False)
-    if pending.applied:
-        pending.store.committed()
-        pending.on_commit(pending.connection, pending.applied)
+    for pending in _of(session):
+        if savepoint := session.get_nested_transaction():
+            pending.savepoints.pop(savepoint, None)  # released: its changes are now its parent's
+            continue
+        # A session that joined an outer transaction, as in a test, never commits the connection.
+        if pending.connection.in_transaction():
+            pending.apply(pending.connection, committing=False)
+        if pending.applied:
+            pending.store.committed()
+            pending.on_commit(pending.connection, pending.applied)
 
 
 @event.listens_for(Session, "after_rollback")
 def _after_rollback(session: Session) -> None:
-    pending: _Pending | None = session.info.get(_KEY)
-    if pending is None:
-        return
-    pending.abandoned = 0  # a rollback first closes the savepoints inside it
-    if savepoint := session.get_nested_transaction():
-        pending.discard(savepoint)
-    else:
-        pending.changes.clear()
+    for pending in _of(session):
+        pending.abandoned = 0  # a rollback first closes the savepoints inside it
+        pending.discard(session.get_nested_transaction())
 
 
 @event.listens_for(Session, "after_transaction_end")
 def _after_transaction_end(session: Session, transaction: SessionTransaction) -> None:
-    pending: _Pending | None = session.info.get(_KEY)
-    if pending is None:
-        return
-    if transaction in pending.savepoints:
-        pending.abandoned += pending.discard(transaction)
-        del pending.savepoints[transaction]
-    elif transaction.parent is None:
-        del session.info[_KEY]
-        if discarded := len(pending.changes) + pending.abandoned:
-            log.warning(
-                "Discarded %d notification call(s): the session ended with no commit. "
-                "Call db.session.commit() after notify() and the other changes.",
-                discarded,
-            )
-        if not pending.connection.closed:
-            event.remove(pending.connection, "commit", pending.apply)
-        # The connection's listener refers back to this object: don't leave that to the collector.
-        del pending.connection
+    for pending in _of(session):
+        if transaction in pending.savepoints:
+            pending.abandoned += pending.discard(transaction)
+            del pending.savepoints[transaction]
+        elif transaction.parent is None:
+            if discarded := len(pending.changes) + pending.abandoned:
+                log.warning(
+                    "Discarded %d notification call(s): the session ended with no commit. "
+                    "Call db.session.commit() after notify() and the other changes.",
+                    discarded,
+                )
+            pending.close()
+    if transaction.parent is None:
+        session.info.pop(_KEY, None)

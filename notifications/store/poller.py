@@ -15,6 +15,7 @@ from typing import Protocol, TypeVar
 from ..errors import NotificationsError
 from ..item import Row
 from .feed import READ_ROWS, READ_ROWS_EACH, Cursor, Feed
+from .place import Place
 from .reads import Reader
 from .wakeups import Wakeups
 
@@ -26,6 +27,8 @@ WAKEUPS_PER_POLL = 500
 
 class Source(Protocol):
     """A connection on which each read sees all that has been committed."""
+
+    def locate(self) -> Place: ...
 
     def last_wakeup(self) -> int:
         """The highest id that was ever committed, or 0."""
@@ -69,9 +72,10 @@ class _Poller:
         self._woken = threading.Event()
         self._resources = ExitStack()
 
-    def open(self) -> None:
+    def open(self) -> Place:
         self._source = self._resources.enter_context(self._connect())
         self._last = self._source.last_wakeup()
+        return self._source.locate()
 
     def wait(self) -> Wakeups:
         self._woken.wait(self._seconds)

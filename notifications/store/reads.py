@@ -6,7 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..item import Row
-from .sql import Query, Sql
+from .sql import MAX_UNREAD, Query, Sql
+
+# A replay is read in parts of about this size as stored. Escaping can make one six times larger.
+SPAN_BYTES = 32 * 1024
+ROW_OVERHEAD_BYTES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A user's notifications from one id through another."""
+
+    user_id: str
+    first: int
+    last: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,9 +28,15 @@ class Opening:
 
     position: int
     unread: int
-    rows: list[Row]
+    missed: int = 0  # how many are replayed
+    rows: Sequence[Row] = ()  # the first of those
+    later: Sequence[Span] = ()  # and the rest
     known: bool = True  # the cursor is 0 or one of the user's notifications
     gap: bool = False  # more was missed than is replayed
+
+    @property
+    def resync_reason(self) -> str | None:
+        return "unknown-position" if not self.known else "gap" if self.gap else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,21 +68,26 @@ class Reader:
     ) -> Opening:
         # The replay stops at this newest id. What commits later is the hub's to deliver.
         if after is None or after == newest:
-            return Opening(newest, unread, [])
+            return Opening(newest, unread)
+        # Ids and sizes first, so that a gap is found without loading what won't be sent.
+        source, params = self._between(Span(user_id, after, newest), limit + 2)
+        sizes = dict(self.query(f"SELECT id, {self.sql.item_bytes} {source}", params))
+        known = sizes.pop(after, None) is not None or after == 0
+        if not 0 < len(sizes) <= limit:
+            return Opening(newest, unread, known=known, gap=bool(sizes))
+        first, *later = _spans(user_id, sizes)
+        return Opening(newest, unread, len(sizes), self.span(first), later, known)
+
+    def span(self, span: Span) -> list[Row]:
+        return self._rows(*self._between(span, SPAN_BYTES // ROW_OVERHEAD_BYTES))
+
+    def _between(self, span: Span, limit: int) -> tuple[str, dict[str, object]]:
         sql = self.sql
-        missed = (
+        return (
             f"FROM {sql.table} WHERE {sql.is_user(':user')} "
-            f"AND id >= :first AND id <= :newest ORDER BY user_id, id {sql.limit(':limit')}"
+            f"AND id >= :first AND id <= :last ORDER BY user_id, id {sql.limit(':limit')}",
+            {"user": span.user_id, "first": span.first, "last": span.last, "limit": limit},
         )
-        params = {"user": user_id, "first": after, "newest": newest, "limit": limit + 2}
-        # Ids first, so that a gap is found without loading what won't be sent.
-        ids = [id for (id,) in self.query(f"SELECT id {missed}", params)]
-        found = after in ids[:1]
-        behind = len(ids) - found
-        rows = []
-        if 0 < behind <= limit:
-            rows = self._rows(missed, {**params, "first": after + 1})
-        return Opening(newest, unread, rows, known=found or after == 0, gap=behind > limit)
 
     def after(self, user_id: str, id: int, limit: int) -> list[Row]:
         sql = self.sql
@@ -91,12 +115,41 @@ class Reader:
         )
         return rows[:limit], rows[limit - 1].id if len(rows) > limit else None
 
-    def unread(self, user_id: str, *, type: str | None = None, up_to: int | None = None) -> int:
+    def unread(
+        self,
+        user_id: str,
+        *,
+        type: str | None = None,
+        up_to: int | None = None,
+        above: int | None = None,
+    ) -> int:
         condition = "" if type is None else " AND type = :type"
         condition += "" if up_to is None else " AND id <= :up_to"
-        params = {"user": user_id, "type": type, "up_to": up_to}
+        condition += "" if above is None else " AND id > :above"
+        params = {"user": user_id, "type": type, "up_to": up_to, "above": above}
         [(count,)] = self.query(self.sql.count_unread(":user", condition), params)
         return int(count)
+
+    def unread_with(self, user_id: str, ids: list[int], *, as_unread: bool) -> int:
+        """The count as it would be if all of these were unread, or none."""
+        sql = self.sql
+        among = sql.is_among("id", ":ids", "bigint")
+        [(others, these)] = self.query(
+            f"SELECT ({sql.count_unread(':user', f'AND NOT {among}')}), "
+            f"(SELECT count(*) FROM {sql.table} WHERE user_id = :user AND {among})",
+            {"user": user_id, "ids": sql.pack(ids)},
+        )
+        return int(min(others + these * as_unread, MAX_UNREAD))
+
+    def unread_ids(self, user_id: str, up_to: int, limit: int) -> list[int]:
+        """Newest first."""
+        sql = self.sql
+        rows = self.query(
+            f"SELECT id FROM {sql.table} WHERE {sql.is_user(':user')} AND read_at IS NULL "
+            f"AND id <= :up_to ORDER BY user_id DESC, id DESC {sql.limit(limit)}",
+            {"user": user_id, "up_to": up_to},
+        )
+        return [id for (id,) in rows]
 
     def id_range(self) -> range:
         """From the lowest id of any user through the highest."""
@@ -119,3 +172,16 @@ class Reader:
     def _rows(self, source: str, params: dict[str, object]) -> list[Row]:
         found = self.query(f"SELECT {self.sql.item_columns} {source}", params)
         return [Row._make(values) for values in found]
+
+
+def _spans(user_id: str, sizes: dict[int, int]) -> list[Span]:
+    spans: list[Span] = []
+    room = 0
+    for id, size in sizes.items():
+        room -= size + ROW_OVERHEAD_BYTES
+        if room < 0:
+            spans.append(Span(user_id, id, id))
+            room = SPAN_BYTES - size - ROW_OVERHEAD_BYTES
+        else:
+            spans[-1] = Span(user_id, spans[-1].first, id)
+    return spans

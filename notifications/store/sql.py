@@ -26,13 +26,19 @@ class Sql(ABC):
     # Ends an INSERT, so that it leaves out the users who have its key.
     skip_taken_keys = 'ON CONFLICT (user_id, "key") WHERE "key" IS NOT NULL DO NOTHING'
 
-    def __init__(self, dialect: Dialect, tables: Tables) -> None:
+    def __init__(self, dialect: Dialect, tables: Tables, schema: str | None = None) -> None:
+        """A quoted ``schema`` takes the place of the tables' own."""
         names = dialect.identifier_preparer
-        self.table = names.format_table(tables.notifications)
-        self.wakeups = names.format_table(tables.wakeups)
+        self.table, self.wakeups = (
+            f"{schema}.{names.quote(table.name)}" if schema else names.format_table(table)
+            for table in (tables.notifications, tables.wakeups)
+        )
         self.key = names.quote_identifier("key")
         self.given_columns = ", ".join(names.quote(field.name) for field in GIVEN_FIELDS)
         self.given_values = ", ".join(f":{field.name}" for field in GIVEN_FIELDS)
+        self.item_bytes = " + ".join(
+            f"coalesce({self.size(names.quote(field.name))}, 0)" for field in GIVEN_FIELDS
+        )
         self.item_columns = ", ".join(
             self.iso(names.quote(f.name)) if f.kind is Kind.TIME else names.quote(f.name)
             for f in FIELDS
@@ -56,6 +62,10 @@ class Sql(ABC):
     def is_among(self, column: str, parameter: str, sql_type: str) -> str:
         """Tests a column against a list that came from ``pack``."""
         return f"{column} IN (SELECT value FROM {self.each(parameter, sql_type)})"
+
+    def size(self, column: str) -> str:
+        """The bytes of a text."""
+        return f"octet_length({column})"
 
     @abstractmethod
     def iso(self, column: str) -> str:

@@ -87,8 +87,8 @@ def notification_options(*, headers: Mapping[str, object] | None = None) -> dict
     try:
         user_id = current_user_id(state)
         if user_id is not None:
-            with state.store.contain_errors(state.storage.connection()):
-                newest, unread = state.storage.reader().head(user_id)
+            with state.storage.connected() as connection, state.store.contain_errors(connection):
+                newest, unread = state.store.reader(connection).head(user_id)
             cursor = format_position(newest)
     except SQLAlchemyError as error:
         # Hidden, the loader's error would make the host's next commit a silent rollback.

@@ -70,23 +70,28 @@ def disconnect_on_logout(app: Flask) -> None:
 
 def _note_logout(app: Flask, user: Any, **extra: object) -> None:
     state = current_state()
-    if not user.is_authenticated or state.storage.joins_outer_transaction():
+    if not user.is_authenticated:
         return
+    user_id, place = None, None
     try:
+        if state.storage.joins_outer_transaction():
+            return
         # The view may have cleared what a custom loader reads.
         user_id = current_user_id(state) or validate.user_id(user.id)
+        place = state.storage.locate()
     except Exception as error:  # no fault of ours may keep someone signed in
         if state.store.aborted_by(error):
             raise  # hidden, it would make the view's commit a silent rollback
-        log.warning("Could not tell whose streams to end at a logout: %s", summary(error))
-    else:
-        g.setdefault(_LOGGED_OUT, []).append(inbox.disconnect(user_id))
+        if user_id is None:
+            log.warning("Could not tell whose streams to end at a logout: %s", summary(error))
+            return
+    g.setdefault(_LOGGED_OUT, []).append((place, inbox.disconnect(user_id)))
 
 
 def _disconnect(app: Flask, **extra: object) -> None:
     """A logout seldom commits, so this has its own transaction, once the session's is over."""
-    if changes := g.pop(_LOGGED_OUT, None):
+    for place, change in g.pop(_LOGGED_OUT, ()):
         try:
-            current_state().store.commit(changes)
+            current_state().process.saver.commit(place, change)
         except SQLAlchemyError as error:
             log.warning("Could not end a signed-out user's streams: %s", summary(error))

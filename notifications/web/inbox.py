@@ -11,7 +11,7 @@ from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
 from .. import inbox, validate
 from ..errors import InvalidNotification
 from ..state import current_state
-from ..store.changes import Change
+from ..store.changes import Mark, Remove
 from .identity import require_user_id
 from .replies import Refusal, json_reply
 
@@ -50,17 +50,17 @@ def badge() -> Response:
 def read() -> Response:
     user_id, body = require_user_id(current_state()), _json_body()
     ids = None if body.get("ids") is None else _ids(body)
-    return _save(user_id, inbox.mark_read(user_id, ids=ids, up_to=body.get("up_to")))
+    return _save(inbox.mark_read(user_id, ids=ids, up_to=body.get("up_to")))
 
 
 def unread() -> Response:
     user_id = require_user_id(current_state())
-    return _save(user_id, inbox.mark_unread(user_id, _ids(_json_body())))
+    return _save(inbox.mark_unread(user_id, _ids(_json_body())))
 
 
 def remove() -> Response:
     user_id = require_user_id(current_state())
-    return _save(user_id, inbox.remove(user_id, ids=_ids(_json_body())))
+    return _save(inbox.remove(user_id, ids=_ids(_json_body())))
 
 
 def flag(name: str) -> bool:
@@ -76,11 +76,8 @@ def _ids(body: dict[str, Any]) -> list[int]:
     return validate.ids(body["ids"], MAX_IDS)
 
 
-def _save(user_id: str, change: Change) -> Response:
-    storage = current_state().storage
-    storage.add(change)
-    storage.database.session.commit()
-    return json_reply({"unread": inbox.unread_count(storage, user_id)})
+def _save(change: Mark | Remove) -> Response:
+    return json_reply({"unread": current_state().process.saver.save(change)})
 
 
 def _json_body() -> dict[str, Any]:

@@ -52,7 +52,8 @@ def _frames(hub: Hub, client: Client, busy: threading.Lock) -> Iterator[bytes]:
 
 
 def _hold(hub: Hub, client: Client, limit: int) -> Iterator[bytes]:
-    subscription = hub.subscribe(_NOBODY, client)
+    place = hub.listen(client.server)
+    subscription = None if place is None else hub.subscribe(_NOBODY, client, place)
     if subscription is None:
         has_room = client.server.is_alive() and len(client.server.held) < limit
         yield _verdict("deaf" if has_room else "busy")

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import partial
+
 from flask import Blueprint, Response, request
+from sqlalchemy.exc import SQLAlchemyError
 
 from ..delivery import frames
-from ..delivery.stream import RETRY_MS, encode_opening, stream
+from ..delivery.stream import Subscriber, poll, stream, try_later, whole_opening
+from ..host.capacity import Client
 from ..host.servers import find_client
-from ..state import current_state
+from ..state import State, current_state
+from ..store.place import Place
+from ..store.reads import Opening, Reader
 from .identity import require_user_id
 from .inbox import flag
 from .replies import STREAM_ENDPOINT, Refusal, stream_reply
@@ -26,37 +33,62 @@ def add_route(blueprint: Blueprint) -> None:
 
 def subscribe() -> Response:
     state = current_state()
-    user_id = require_user_id(state)
-    environ = request.environ
-    cursor_text = environ.get("HTTP_LAST_EVENT_ID")
-    mark_ready = False
-    if request.query_string:
-        cursor_text = cursor_text or request.args.get("last_event_id")
-        mark_ready = flag("ready")
-    cursor = frames.parse_cursor(cursor_text)
+    subscriber = _subscriber(require_user_id(state))
+    storage, environ = state.storage, request.environ
+    plain = storage.is_unused_and_plain()
+    if OPENING_ONLY in environ or (not plain and storage.joins_outer_transaction()):
+        with storage.reading() as reader:
+            opening = _opening(state, reader, subscriber)
+            return stream_reply(whole_opening(subscriber, opening, reader.span, state.meter))
 
-    if OPENING_ONLY in environ or state.storage.joins_outer_transaction():
-        [opening] = state.storage.reader().openings(
-            [(user_id, cursor)], state.settings.replay_limit
-        )
-        return stream_reply(
-            encode_opening(opening, user_id, cursor, state.meter, RETRY_MS, mark_ready)
-        )
+    process, client = state.process, find_client(environ)
+    place = process.hub.listen(client.server)
+    if place is None or not (place if plain else _locate(state)).is_heard_by(place):
+        return stream_reply(_poll_through_session(state, client, subscriber))
     # The generator starts after the contexts end, and with them the session that the user loader
     # may have used. stream_with_context would hold its connection for the life of the stream.
-    hub, client = state.process.hub, find_client(environ)
     _give_slot_back(None)
-    return stream_reply(
-        stream(
-            hub,
-            client,
-            user_id,
-            cursor,
-            state.process.admission.read_opening,
-            mark_ready=mark_ready,
-            disconnects_before=environ.pop(_DISCONNECTS, None),
-        )
+    before = environ.pop(_DISCONNECTS, None)
+    held = stream(
+        process.hub, process.admission, client, subscriber, place, disconnects_before=before
     )
+    return stream_reply(held)
+
+
+def _subscriber(user_id: str) -> Subscriber:
+    cursor = request.environ.get("HTTP_LAST_EVENT_ID")
+    if not request.query_string:
+        return Subscriber(user_id, frames.parse_cursor(cursor))
+    cursor = cursor or request.args.get("last_event_id")
+    return Subscriber(user_id, frames.parse_cursor(cursor), wants_ready=flag("ready"))
+
+
+def _locate(state: State) -> Place:
+    with state.storage.connected() as connection, state.store.breakable(connection):
+        return state.store.locate(connection)
+
+
+def _poll_through_session(
+    state: State, client: Client, subscriber: Subscriber
+) -> Iterator[bytes] | bytes:
+    """Only the request's own session is sure to reach its tenant's tables."""
+    storage, process = state.storage, state.process
+    process.hub.count_poll(client)
+    try:
+        with storage.connected() as connection, state.store.breakable(connection):
+            opening = _opening(state, state.store.reader(connection), subscriber)
+            place = state.store.locate(connection) if opening.later else None
+    except SQLAlchemyError as error:
+        process.admission.report_failure(error)
+        return try_later()
+    process.admission.report_success()
+    read_span = partial(process.admission.read_span, place)
+    return poll(client, subscriber, opening, read_span, state.meter)
+
+
+def _opening(state: State, reader: Reader, subscriber: Subscriber) -> Opening:
+    cursors = [(subscriber.user_id, subscriber.cursor)]
+    return reader.openings(cursors, state.settings.replay_limit)[0]
 
 
 def _before_login_check(endpoint: str | None, values: object) -> None:
@@ -68,7 +100,7 @@ def _before_login_check(endpoint: str | None, values: object) -> None:
     # The host's before_request functions and user loader use its pool too.
     slots = process.admission.logins
     if not slots.take():
-        raise Refusal(503, "unavailable", "Too many streams are opening. Try again.")
+        raise Refusal(503, "unavailable", "Too many streams are connecting. Try again.")
     request.environ[_SLOT] = slots
 
 

@@ -38,6 +38,7 @@ class Host:
         @notifier.user_loader
         def load_user():
             db.session.execute(sa.text("SELECT 1"))  # as a real login would
+            self.logins += 1
             return request.headers.get("X-User")
 
         @app.get("/page")
@@ -62,6 +63,7 @@ class Host:
                 "streams": self.streams(),
                 "threads": threading.active_count(),
                 "descriptors": len(os.listdir("/dev/fd")),
+                "logins": self.logins,
                 "most_checked_out": self.most_checked_out,
             }
 
@@ -70,7 +72,7 @@ class Host:
             response.headers["X-Worker"] = os.getpid()
             return response
 
-        self.most_checked_out = 0
+        self.logins = self.most_checked_out = 0
         with app.app_context():
             self.engine = db.engine
         if isinstance(self.engine.pool, sa.QueuePool):
@@ -78,6 +80,11 @@ class Host:
 
     def _note_checkout(self, *args):
         self.most_checked_out = max(self.most_checked_out, self.engine.pool.checkedout())
+
+    def stop_counting_checkouts(self):
+        """For a test that needs an engine with no listeners."""
+        if sa.event.contains(self.engine, "checkout", self._note_checkout):
+            sa.event.remove(self.engine, "checkout", self._note_checkout)
 
     def streams(self):
         return len(self.internals.subscriptions())

@@ -5,6 +5,7 @@ import threading
 
 import sqlalchemy as sa
 
+from notifications.delivery.admission import Admission
 from notifications.doctor import Site
 from notifications.settings import Settings
 from notifications.store import prune
@@ -28,6 +29,8 @@ CONSTANTS = {
     "admission": "delivery.admission.WAIT_SECONDS",
     "frozen writer": "store.postgres.writer.FROZEN_SECONDS",
     "sqlite lock": "store.sqlite.waiting.LOCK_WAIT_SECONDS",
+    "rows in a user's commit": "store.saver.ROWS_PER_COMMIT",
+    "wait to save": "store.saver.WAIT_SECONDS",
     "probe": "web.probe.HOLD_SECONDS",
     "doctor check": "doctor.CHECK_SECONDS",
     "doctor listens": "doctor.database.LISTEN_SECONDS",
@@ -36,6 +39,7 @@ CONSTANTS = {
 # Moments at which a test can step in: the class, and its method.
 MOMENTS = {
     "read of the newest ids": (Reader, "_heads"),
+    "a new stream's read": (Admission, "read_opening"),
     "prune's delete": (prune.Pruner, "_delete"),
 }
 
@@ -67,8 +71,13 @@ def change_static_file(monkeypatch, changed):
 def remove_session_listeners(package):
     """Undo what importing a second copy of the package has added."""
     pending = importlib.import_module(f"{package}.store.pending")
+    sessions = importlib.import_module(f"{package}.host.sessions")
     for name in ("after_commit", "after_rollback", "after_transaction_end"):
         sa.event.remove(sa.orm.Session, name, getattr(pending, f"_{name}"))
+    for name in ("before_flush", "before_commit", "after_transaction_end"):
+        sa.event.remove(sa.orm.Session, name, getattr(sessions, f"_{name}"))
+    for name in ("after_commit", "after_rollback"):
+        sa.event.remove(sa.orm.Session, name, sessions._after_commit_or_rollback)
 
 
 class Internals:
@@ -88,7 +97,7 @@ class Internals:
         return [s for id, held in streams.items() if user is None or id == str(user) for s in held]
 
     def is_listening(self):
-        return self._process.hub._listener.live
+        return self._process.hub._listener.place is not None
 
     def disconnects_remembered(self):
         return len(self._process.hub.disconnects._latest)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
@@ -13,8 +14,9 @@ from ...sockets import break_socket
 from ..base import Store
 from ..feed import Feed
 from ..inspection import Inspector
+from ..place import Place
 from ..reads import Reader
-from ..sql import fetch
+from ..sql import Query, fetch
 from ..tables import Tables
 from ..writes import Writer
 from .connections import retire
@@ -33,6 +35,7 @@ LOCK_NOT_AVAILABLE = "55P03"
 class PostgresStore(Store):
     product = "PostgreSQL"
     sql: PostgresSql
+    switches_tables = re.compile(r"(?im)(?:^|;|\*/)\s*(?:RE)?SET\s|\bset_config\b")
 
     def __init__(self, engine: Engine, tables: Tables) -> None:
         if engine.driver not in ("psycopg2", "psycopg"):
@@ -42,6 +45,9 @@ class PostgresStore(Store):
             )
         super().__init__(engine, tables, PostgresSql(engine.dialect, tables))
         self._borrowed: set[Any] = set()
+
+    def _locate(self, query: Query, engine: Engine) -> Place:
+        return self.sql.locate(query, engine)
 
     def _locked(
         self, connection: Connection, user_ids: set[str], *, committing: bool
@@ -55,25 +61,35 @@ class PostgresStore(Store):
     def borrow(self) -> Iterator[Reader]:
         pooled = self.engine.raw_connection()
         driver: Any = pooled.driver_connection
-        self._borrowed.add(driver)
         try:
-            # Saves the round trips of BEGIN and ROLLBACK. Neither driver tells the server, or
-            # allows it once one of the host's pool listeners has begun a transaction.
-            switch = not (driver.autocommit or driver.info.transaction_status)
-            if switch:
-                driver.autocommit = True
-            yield Reader(self.sql, lambda *query: fetch(driver.cursor(), *bind(*query)))
-            if switch:
-                driver.autocommit = False
+            with self._breakable(driver):
+                # Saves the round trips of BEGIN and ROLLBACK. Neither driver tells the server, or
+                # allows it once one of the host's pool listeners has begun a transaction.
+                switch = not (driver.autocommit or driver.info.transaction_status)
+                if switch:
+                    driver.autocommit = True
+                yield Reader(self.sql, lambda *query: fetch(driver.cursor(), *bind(*query)))
+                if switch:
+                    driver.autocommit = False
         except BaseException:
             retire(pooled)
             raise
         finally:
-            self._borrowed.discard(driver)
             pooled.close()
 
+    def breakable(self, connection: Connection) -> AbstractContextManager[object]:
+        return self._breakable(connection.connection.driver_connection)
+
+    @contextmanager
+    def _breakable(self, driver: Any) -> Iterator[None]:
+        self._borrowed.add(driver)
+        try:
+            yield
+        finally:
+            self._borrowed.discard(driver)
+
     def feed(self, listen_uri: URL | None) -> Feed:
-        return PostgresFeed(self.engine, self.sql, listen_uri)
+        return PostgresFeed(self.engine, self.tables, listen_uri)
 
     def inspector(self, connection: Connection) -> Inspector:
         return PostgresInspector(connection, self.tables, self.sql)
@@ -104,6 +120,19 @@ class PostgresStore(Store):
                     f"PostgreSQL's {setting} is {encoding}, and notifications need UTF8.",
                     fix="Run 'flask notifications doctor' for the fix.",
                 )
+        # The server tells these unasked from version 14 on.
+        hints = map(
+            driver.info.parameter_status, ("in_hot_standby", "default_transaction_read_only")
+        )
+        if (
+            "on" in hints
+            and connection.exec_driver_sql("SHOW transaction_read_only").scalar() == "on"
+        ):
+            raise ConfigurationError(
+                "The session sends notifications to a read-only database.",
+                fix="Make SQLALCHEMY_DATABASE_URI the primary, or have get_bind return the primary "
+                "for an Update.",
+            )
 
     def contain_errors(self, connection: Connection) -> AbstractContextManager[object]:
         driver: Any = connection.connection.driver_connection

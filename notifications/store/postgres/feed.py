@@ -18,10 +18,12 @@ from ...errors import NotificationsError
 from ...host import green
 from ...item import Row
 from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, NothingHeard
+from ..place import Place
 from ..sql import fetch
+from ..tables import Tables
 from ..wakeups import Wakeups
 from .connections import connect_apart, retire
-from .sql import PostgresSql
+from .sql import PostgresSql, bind
 
 T = TypeVar("T")
 
@@ -31,10 +33,10 @@ PROBE_SECONDS = 2.0
 
 
 class PostgresFeed:
-    def __init__(self, engine: sa.Engine, sql: PostgresSql, listen_uri: sa.URL | None) -> None:
+    def __init__(self, engine: sa.Engine, tables: Tables, listen_uri: sa.URL | None) -> None:
         self.waiting_since: float | None = None
         self._engine = engine
-        self._sql = sql
+        self._tables = tables
         self._listen_uri = listen_uri
         self._psycopg3 = engine.driver == "psycopg"
         self._resources = ExitStack()
@@ -42,7 +44,7 @@ class PostgresFeed:
         self._socket: socket.socket | None = None
         self._waker: socket.socket | None = None
 
-    def open(self) -> None:
+    def open(self) -> Place:
         own = self._resources.enter_context
         pooled = self._timed(lambda: connect_apart(self._listening_pool()))
         self._resources.callback(retire, pooled)
@@ -59,8 +61,11 @@ class PostgresFeed:
         self._selector = own(selectors.DefaultSelector())
         self._selector.register(self._socket, selectors.EVENT_READ)
         self._selector.register(self._woken, selectors.EVENT_READ)
-        self._listen(*self._probe())
+        place, channel, self._table = self._probe()
+        self._sql = PostgresSql(self._engine.dialect, self._tables, place.schema)
+        self._listen(channel)
         self._ping_at = time.monotonic() + PING_SECONDS
+        return place
 
     def _listening_pool(self) -> sa.Pool:
         if self._listen_uri is None:
@@ -68,7 +73,7 @@ class PostgresFeed:
         uri = self._listen_uri.set(drivername=f"postgresql+{self._engine.driver}")
         return sa.create_engine(uri).pool
 
-    def _probe(self) -> tuple[str, str, int]:
+    def _probe(self) -> tuple[Place, str, int]:
         """Prove that a wake-up from the host's writers arrives, and learn what they write to.
 
         Behind PgBouncer in transaction mode LISTEN succeeds and hears nothing. It also stays on
@@ -76,18 +81,17 @@ class PostgresFeed:
         """
         probe = f"notifications_probe_{secrets.token_hex(8)}"
         self._query(f"LISTEN {probe}")
-        announce = (
-            f"SELECT pg_notify('{probe}', ''), {self._sql.channel}, "
-            f"current_setting('search_path'), CAST({self._sql.regclass} AS oid)"
-        )
+        sql = PostgresSql(self._engine.dialect, self._tables)
+        announce = f"SELECT pg_notify('{probe}', ''), {sql.channel}, CAST({sql.regclass} AS oid)"
 
-        def as_a_writer() -> list[Any]:
+        def as_a_writer() -> tuple[Place, str, int]:
             with closing(connect_apart(self._engine.pool)) as writer:
-                rows = fetch(writer.cursor(), announce)
+                [(_, channel, table)] = fetch(writer.cursor(), announce)
+                place = sql.locate(lambda *ask: fetch(writer.cursor(), *bind(*ask)), self._engine)
                 writer.commit()
-                return rows
+                return place, channel, table
 
-        [(_, channel, search_path, table)] = self._timed(as_a_writer)
+        place, channel, table = self._timed(as_a_writer)
         deadline = time.monotonic() + PROBE_SECONDS
         while not self._heard and (left := deadline - time.monotonic()) > 0:
             self._receive(left)
@@ -102,13 +106,11 @@ class PostgresFeed:
                 "another database.",
                 fix="Set NOTIFICATIONS_LISTEN_URI to a direct connection to the same database.",
             )
-        return channel, search_path, table
+        return place, channel, table
 
-    def _listen(self, channel: str, search_path: str, table: int) -> None:
+    def _listen(self, channel: str) -> None:
         sql = self._sql
-        self._table = table
         cursors = "unnest($1, $2) WITH ORDINALITY AS c(recipient, place, n)"
-        self._query("SELECT set_config('search_path', %s, false)", (search_path,))
         self._query(
             "SET application_name = 'flask-sse-notifications'; SET statement_timeout = '8s'; "
             # Plan once, and never by the statistics of a table that was still empty.

@@ -7,7 +7,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from ..sql import Sql
+from sqlalchemy.engine import Engine
+
+from ..place import Place
+from ..sql import Query, Sql
 
 
 class PostgresSql(Sql):
@@ -15,15 +18,30 @@ class PostgresSql(Sql):
 
     @cached_property
     def regclass(self) -> str:
-        return "CAST('{}' AS regclass)".format(self.table.replace("'", "''"))
+        return f"CAST({self._name} AS regclass)"
 
     @cached_property
     def channel(self) -> str:
         # Channels span the database, so the name includes the schema that the table is found in.
-        return (
-            "'notifications_' || "
-            f"md5((pg_identify_object(CAST('pg_class' AS regclass), {self.regclass}, 0)).identity)"
+        return f"'notifications_' || md5(({_identify(self.regclass)}).identity)"
+
+    @property
+    def _name(self) -> str:
+        return "'{}'".format(self.table.replace("'", "''"))
+
+    def locate(self, query: Query, engine: Engine) -> Place:
+        [(database, schema, filtered, open_to_all)] = query(
+            # Copies of a database have its name and its oids, but not its server's start.
+            "SELECT extract(epoch FROM pg_postmaster_start_time()) || ' ' || current_database(), "
+            f"({_identify('found')}).schema, row_security_active(found), "
+            "has_schema_privilege(session_user, "
+            "(SELECT relnamespace FROM pg_class WHERE oid = found), 'USAGE') "
+            "AND has_table_privilege(session_user, found, 'UPDATE') "
+            f"FROM to_regclass({self._name}) AS found",
+            {},
         )
+        shared = schema is not None and not filtered
+        return Place(engine, database, schema, shared, bool(open_to_all))
 
     def is_user(self, value: str) -> str:
         # With a plain "=" the planner may order by the primary key and filter, which reads most
@@ -43,6 +61,10 @@ class PostgresSql(Sql):
 
     def pack(self, values: Sequence[str] | Sequence[int]) -> object:
         return list(values)
+
+
+def _identify(table: str) -> str:
+    return f"pg_identify_object(CAST('pg_class' AS regclass), {table}, 0)"
 
 
 def bind(statement: str, params: Mapping[str, Any]) -> tuple[str, tuple[Any, ...]]:

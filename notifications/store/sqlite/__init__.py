@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from typing import Any
 
 from sqlalchemy.engine import URL, Connection, Engine
@@ -12,9 +14,10 @@ from sqlalchemy.pool import StaticPool
 from ..base import Store
 from ..feed import Feed
 from ..inspection import Inspector
+from ..place import Place
 from ..poller import POLL_SECONDS, Pollers, Source
 from ..reads import Reader
-from ..sql import fetch
+from ..sql import Query, fetch
 from ..tables import Tables
 from ..writes import Writer
 from .inspection import SQLiteInspector
@@ -25,6 +28,7 @@ from .writer import locked
 
 # No other process can write to memory.
 MEMORY_POLL_SECONDS = 5.0
+MAX_REST_SECONDS = 1
 
 
 class SQLiteStore(Store):
@@ -34,6 +38,18 @@ class SQLiteStore(Store):
         super().__init__(engine, tables, SQLiteSql(engine.dialect, tables))
         seconds = MEMORY_POLL_SECONDS if isinstance(engine.pool, StaticPool) else POLL_SECONDS
         self._pollers = Pollers(self._source, seconds)
+
+    def _locate(self, query: Query, engine: Engine) -> Place:
+        files = {name: file for _, name, file in query("PRAGMA database_list", {})}
+        # A request may attach its tenant's file, under a name that the next one uses too.
+        in_main = not files.keys() - {"main", "temp"} or (
+            self.tables.notifications.schema in (None, "main")
+            and query(
+                "SELECT 1 FROM main.sqlite_master WHERE name = :name COLLATE NOCASE",
+                {"name": self.tables.notifications.name},
+            )
+        )
+        return Place(engine, files["main"] or f"memory {id(engine.pool)}", shared=bool(in_main))
 
     def _locked(
         self, connection: Connection, user_ids: set[str], *, committing: bool
@@ -61,19 +77,27 @@ class SQLiteStore(Store):
     def inspector(self, connection: Connection) -> Inspector:
         return SQLiteInspector(connection, self.tables, self.sql)
 
+    def rest(self, seconds: float) -> None:
+        # SQLite's writers don't queue. They retry, and have to find the lock free.
+        time.sleep(min(seconds, MAX_REST_SECONDS))
+
+    def allows_another_writer(self, connection: Connection) -> bool:
+        driver: Any = connection.connection.driver_connection
+        return not (driver.in_transaction or self._only_connection())
+
     def committed(self) -> None:
         self._pollers.wake()
 
     @contextmanager
     def _source(self) -> Iterator[Source]:
-        name = self.tables.wakeups.name
+        name, locate = self.tables.wakeups.name, partial(self._locate, engine=self.engine)
         if shared := self._only_connection():
-            yield SQLiteSource(shared, self.sql, name, shared=True)
+            yield SQLiteSource(shared, self.sql, name, locate, shared=True)
             return
         with closing(self.engine.pool.recreate().connect()) as pooled:
             driver = pooled.driver_connection
             pooled.detach()
-            yield SQLiteSource(driver, self.sql, name, shared=False)
+            yield SQLiteSource(driver, self.sql, name, locate, shared=False)
 
     def _only_connection(self) -> Any:
         """An in-memory database's one connection. Checking it in would roll the host back."""

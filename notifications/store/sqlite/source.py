@@ -5,21 +5,34 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from ..place import Place
 from ..reads import Reader
-from ..sql import Sql
+from ..sql import Query, Sql
 from .waiting import patiently
 
 T = TypeVar("T")
 
 
 class SQLiteSource:
-    def __init__(self, driver: Any, sql: Sql, wakeups_name: str, *, shared: bool) -> None:
+    def __init__(
+        self,
+        driver: Any,
+        sql: Sql,
+        wakeups_name: str,
+        locate: Callable[[Query], Place],
+        *,
+        shared: bool,
+    ) -> None:
         """A ``shared`` connection is also the host's, so it never meets a lock."""
         self._driver = driver
         self._table = sql.wakeups
         self._name = wakeups_name
+        self._locate = locate
         self._shared = shared
         self._reader = Reader(sql, self._query)
+
+    def locate(self) -> Place:
+        return self.read(lambda reader: self._locate(reader.query))
 
     def last_wakeup(self) -> int:
         statement = (

@@ -11,6 +11,9 @@ from ..sql import Sql
 class SQLiteSql(Sql):
     now = "strftime('%Y-%m-%d %H:%M:%f000', 'now')"
 
+    def size(self, column: str) -> str:
+        return f"length(CAST({column} AS BLOB))"
+
     def iso(self, column: str) -> str:
         return f"strftime('%Y-%m-%dT%H:%M:%fZ', {column})"
 
