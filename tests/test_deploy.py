@@ -17,9 +17,17 @@ import pytest
 from .support.commands import run
 from .support.host import host_environment
 from .support.nginx import certificate, nginx
-from .support.postgres import sql
+from .support.postgres import Postgres, sql
 from .support.programs import Program
-from .support.system import PATIENCE, ROOT, free_port, program, wait_until
+from .support.system import (
+    PATIENCE,
+    ROOT,
+    free_port,
+    program,
+    unprivileged,
+    unprivileged_folder,
+    wait_until,
+)
 
 pytestmark = pytest.mark.databases("sqlite")
 
@@ -138,6 +146,9 @@ def test_stream_is_told_to_retry_while_the_application_is_down(machine):
     assert (client.wait(), page.wait()) == (0, 0)
     assert re.fullmatch(r"HTTP/2 200.*text/event-stream.*\n\nretry: \d+\n\n", client.out, re.DOTALL)
     assert page.out.startswith("HTTP/2 502")
+    for path in ("subscribers", "subscribe/weekly"):  # pages that a host may have
+        own = machine.curl(f"/notifications/{path}")
+        assert own.wait() == 0 and own.out.startswith("HTTP/2 502")
     moved = httpx.get(f"http://127.0.0.1:{machine.plain_port}/a?b", trust_env=False)
     assert moved.headers["Location"] == "https://127.0.0.1/a?b"
 
@@ -148,3 +159,22 @@ def test_prune_service_deletes_what_is_old_and_read(host, machine):
     sql(host.url, "UPDATE notifications SET created_at = datetime('now', '-91 days')")
     assert machine.start("myapp-prune.service").wait() == 0
     assert host.titles(1) == ["unread"]
+
+
+def test_protected_home_still_lets_libpq_use_tls(machine, stack):
+    folder = unprivileged_folder()
+    stack.callback(shutil.rmtree, folder)
+    public, key = certificate(folder)
+    os.chown(key, folder.stat().st_uid, -1)
+    cluster = stack.enter_context(
+        Postgres(["ssl=on", f"ssl_cert_file={public}", f"ssl_key_file={key}"])
+    )
+    query = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
+    command = [program("psql"), f"host=127.0.0.1 port={cluster.port} user=postgres", "-Atc", query]
+    for unit in ("myapp.service", "myapp-prune.service"):
+        # What systemd puts in the place of /home.
+        [setting] = machine.values(unit, "ProtectHome")
+        (homes := folder / unit).mkdir(mode={"yes": 0o000, "tmpfs": 0o555}[setting])
+        env = {"HOME": f"{homes}/myapp"}
+        with Program(command, env=env, cwd=folder, **unprivileged()) as psql:
+            assert (psql.wait(), psql.out) == (0, "t\n")
