@@ -9,7 +9,7 @@ Open /login/ada, and then press the button, or send from another terminal:
 It has no passwords and a known secret key, so keep it on your own machine.
 """
 
-from flask import Flask, abort, redirect, render_template_string, session
+from flask import Flask, abort, redirect, render_template_string, session, url_for
 from flask.typing import ResponseReturnValue
 from flask_sqlalchemy import SQLAlchemy
 
@@ -54,6 +54,6 @@ def login(name: str) -> ResponseReturnValue:
 
 @app.post("/ping")
 def ping() -> ResponseReturnValue:
-    notifier.notify(current_user_id() or abort(401), "You pressed the button", url="/")
+    notifier.notify(current_user_id() or abort(401), "You pressed the button", url=url_for("index"))
     db.session.commit()
     return "", 204  # the browser stays on the page

@@ -12,6 +12,7 @@ from flask import Flask
 from . import cli, inbox, validate, web
 from .errors import ConfigurationError, log
 from .host.database import HostDatabase, SQLAlchemy
+from .host.gunicorn import note_application
 from .item import Page
 from .meter import Meter
 from .settings import Settings, misspelt
@@ -65,6 +66,7 @@ class Notifications:
         web.install(app, state, metrics.expose if metrics else None)
         cli.install(app, self.notify)
         app.extensions[NAME] = state
+        note_application(app)
 
     def user_loader(self, loader: Loader) -> Loader:
         """Register the function that returns the signed-in user's id, or None.

@@ -67,8 +67,8 @@ class Item(dict[str, Any]):
 
     id = Field[int](Kind.ID)
     type = Field[str](Kind.TEXT, validate.TYPE_LENGTH, validate.text)
-    title = Field[str](Kind.TEXT, 500, validate.text)
-    body = Field[str | None](Kind.TEXT, 10_000, validate.any_text, nullable=True)
+    title = Field[str](Kind.TEXT, 500, validate.title)
+    body = Field[str | None](Kind.TEXT, 10_000, validate.body, nullable=True)
     url = Field[str | None](Kind.TEXT, 2048, validate.url, nullable=True)
     data = Field[dict[str, Any]](Kind.JSON, 16 * 1024, validate.data)
     created_at = Field[datetime](Kind.TIME)

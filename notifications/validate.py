@@ -13,6 +13,8 @@ from itertools import islice
 from typing import Any, cast
 from uuid import UUID
 
+from markupsafe import Markup
+
 from .errors import InvalidNotification
 
 MAX_ID = 2**63 - 1
@@ -52,6 +54,22 @@ def text(name: str, value: object, most: int, *, least: int = 1) -> str:
 def any_text(name: str, value: object, most: int) -> str:
     """It may be empty."""
     return text(name, value, most, least=0)
+
+
+def title(name: str, value: object, most: int) -> str:
+    return text(name, _unescaped(value), most)
+
+
+def body(name: str, value: object, most: int) -> str:
+    return any_text(name, _unescaped(value), most)
+
+
+def _unescaped(value: object) -> object:
+    """``Markup.format`` escapes its arguments for HTML, and we store what a person would read."""
+    if not isinstance(value, Markup):
+        return value
+    # Only with its semicolon: html.unescape also takes "&copy=2" in a URL for an entity.
+    return re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), str.__str__(str(value)))
 
 
 def user_id(value: object, name: str = "user_id") -> str:
@@ -116,7 +134,7 @@ def key(value: object) -> str | None:
 
 
 def url(name: str, value: object, most: int) -> str:
-    plain = any_text(name, value, most).strip()
+    plain = body(name, value, most).strip()
     # Browsers skip tabs and line breaks, even inside a scheme.
     if _CONTROL.search(plain):
         raise InvalidNotification(f"{name} has a control character. Percent-encode it.")

@@ -114,6 +114,14 @@ def test_tail_shows_one_users_text_as_one_harmless_line_until_ctrl_c(host, tail)
 
 
 @sqlite_only
+def test_tail_shows_a_title_of_only_spaces_sensibly(host, tail):
+    host.send(7, "  ", body="the body")
+    host.send(7, "\t")
+    lines = tail("7", "--after", "start").lines(2)
+    assert [line.partition("[info] ")[2] for line in lines] == ["the body", "(no text)"]
+
+
+@sqlite_only
 def test_tail_begins_after_an_id_and_copes_with_a_narrow_encoding(host, tail):
     first, _ = host.send(7, "one", "two ✓")
     [line] = tail("7", "--after", str(first), env={"PYTHONIOENCODING": "latin-1"}).lines(1)

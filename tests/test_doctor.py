@@ -3,6 +3,7 @@
 import re
 import resource
 import socket
+import sqlite3
 import sys
 from contextlib import closing
 
@@ -12,7 +13,7 @@ from flask import g, redirect, request
 from flask_login import LoginManager
 from flask_sqlalchemy import SQLAlchemy
 
-from notifications import Notifications
+from notifications import ConfigurationError, Notifications
 
 from .support.apps import bare_app
 from .support.commands import flask, run
@@ -191,6 +192,63 @@ def test_pgbouncer_is_found_and_a_listen_uri_cures_it(host, unmade):
     with pgbouncer(host.url) as url:
         assert "NOTIFICATIONS_LISTEN_URI" in failure(unmade(url).app, "listener")
         assert findings(unmade(url, listen_uri=host.url).app, "FAIL") == {}
+
+
+@pytest.mark.databases("psycopg")
+def test_prepared_statements_behind_pgbouncer_are_a_warning(host, unmade):
+    assert "database" in findings(host.app, "ok")
+    with pgbouncer(host.url) as url:
+        eager = unmade(url, listen_uri=host.url, engine={"connect_args": {"prepare_threshold": 99}})
+        assert "prepare_threshold" in findings(eager.app, "warn")["database"]
+        never = {"connect_args": {"prepare_threshold": None}}
+        assert "database" in findings(unmade(url, listen_uri=host.url, engine=never).app, "ok")
+
+
+@pytest.mark.databases("psycopg")
+def test_old_psycopg_and_old_postgres_are_named(host, monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr("psycopg.__version__", "3.1.13")
+        assert "3.1.14" in failure(host.app, "database") and "3.1.14" in caplog.text
+    monkeypatch.setattr(host.engine.dialect, "server_version_info", (12, 22))
+    assert "older than 13" in failure(host.app, "database")
+
+
+class WithoutJson(sqlite3.Cursor):
+    def execute(self, statement, *args):
+        return super().execute(statement.replace("json_each", "no_such_function"), *args)
+
+
+@on_sqlite
+@pytest.mark.parametrize("lacks", ["3.24", "JSON"])
+def test_sqlite_that_lacks_a_feature_is_refused_at_the_call(host, monkeypatch, lacks):
+    library, connect = host.engine.dialect.loaded_dbapi, sqlite3.connect
+    if lacks == "JSON":
+        methods = {"cursor": lambda self: WithoutJson(self)}
+        factory = type("Connection", (sqlite3.Connection,), methods)
+        monkeypatch.setattr(library, "connect", lambda *a, **k: connect(*a, **k, factory=factory))
+    else:
+        monkeypatch.setattr(library, "sqlite_version_info", (3, 22, 0))
+    with pytest.raises(ConfigurationError, match=lacks):
+        host.call("notify", 1, "a")
+    assert lacks in failure(host.app, "database")
+
+
+@on_both
+def test_index_of_a_later_format_is_only_a_warning(host):
+    sql(host.url, "DROP INDEX idx_notifications_unread_type")
+    advice = findings(host.app, "warn")["indexes"]
+    assert "flask db upgrade" in advice and findings(host.app, "FAIL") == {}
+    sql(host.url, advice.partition("or run: ")[2])
+    assert "indexes" in findings(host.app, "ok")
+
+
+@on_sqlite
+def test_session_that_needs_a_tenant_is_a_warning(host, monkeypatch):
+    host.notifier.user_loader(lambda: None)
+    session_class = host.db.session.session_factory.class_
+    monkeypatch.setattr(session_class, "get_bind", lambda *args, **kwargs: g.tenants_engine)
+    assert "tenant's URL" in findings(host.app, "warn")["session"]
+    assert findings(host.app, "FAIL") == {}
 
 
 @on_postgres

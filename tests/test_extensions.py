@@ -80,3 +80,18 @@ def test_lazy_translation_is_resolved_at_the_call(make_host, tmp_path):
     [item] = host.call("inbox", 1).items
     assert (item.title, item.body, item.data) == ("배송됨", "배송됨", {"label": "배송됨"})
     assert host.titles(2) == ["Shipped"]
+
+
+@pytest.mark.parametrize("checks_by_default", [False, True])
+def test_manual_csrf_check_passes_our_json_writes_and_nothing_else(make_host, checks_by_default):
+    host = make_host(config={"WTF_CSRF_CHECK_DEFAULT": checks_by_default})
+    host.app.before_request(CSRFProtect(host.app).protect)
+    host.app.add_url_rule("/form", "form", lambda: render_template_string("{{ csrf_token() }}"))
+    ids, client, as_1 = host.send(1, "a"), host.app.test_client(), {"X-User": "1"}
+    if checks_by_default:
+        client.get("/form")
+    for route, unread in [("read", 0), ("unread", 1), ("remove", 0)]:
+        reply = client.post(f"/notifications/{route}", json={"ids": ids}, headers=as_1)
+        assert reply.json == {"unread": unread}
+    assert client.post("/call", json=["notify", [1, "a"], {}]).status_code == 400
+    assert client.post("/notifications/read", data={"ids": 1}, headers=as_1).status_code == 400

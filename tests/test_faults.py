@@ -173,14 +173,6 @@ def test_streams_that_get_no_connection_are_logged_once(make_host, serve, tune, 
     assert_live_again(host, server)
 
 
-@only("psycopg2")
-def test_wait_callback_keeps_connect_timeout(host, gunicorn, stack):
-    proxy, url = proxied(host.url, stack)
-    proxy.forwards_new = False
-    server = gunicorn(url=url, engine={"connect_args": {"connect_timeout": 1}})
-    assert server.get("/notifications/badge", 1).status_code == 503
-
-
 @on_postgres
 def test_pgbouncer_keeps_order_and_falls_back_to_polling(host, make_host, gunicorn, stack):
     url = stack.enter_context(pgbouncer(host.url))

@@ -109,6 +109,14 @@ def test_streams_deliveries_replays_resyncs_and_polls_are_counted(measured):
     wait_for(server, "open_streams", 1)
 
 
+def test_poll_of_a_tenant_that_the_listener_does_not_hear_is_counted(measured, make_host, tmp_path):
+    host, server = measured()
+    tenants = make_host(f"sqlite:///{tmp_path}/tenant.db").engine
+    host.db.session.session_factory.class_.get_bind = lambda *args, **kwargs: tenants
+    server.stream(1).rest()
+    assert scrape(server)["polls_total tenant"] == 1
+
+
 def test_delay_runs_from_the_oldest_rows_creation(measured):
     host, server = measured()
     server.live_stream(1)

@@ -7,13 +7,14 @@ import sys
 import zipfile
 
 import pytest
+import sqlalchemy as sa
 
 from .support.servers import Gunicorn
 from .support.system import ROOT, program
 
 # What the README's reader already has, around its snippet.
 BEFORE = """
-from flask import Flask, render_template_string
+from flask import Flask, render_template_string, url_for
 from flask_login import LoginManager, UserMixin, current_user
 from flask_sqlalchemy import SQLAlchemy
 
@@ -25,6 +26,7 @@ class User(UserMixin):
     id = 7
 
 LoginManager(app).request_loader(lambda request: User())
+app.add_url_rule("/orders/<int:id>", "order", lambda id: "")
 """
 AFTER = """
 import notifications
@@ -60,8 +62,12 @@ def build_wheel(source):
     [wheel] = (source / "dist").glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
+        metadata = archive.read(next(n for n in names if n.endswith("/METADATA"))).decode()
     assert {n.split("/")[0] for n in names if ".dist-info/" not in n} == {"notifications"}
     assert "notifications/py.typed" in names
+    # Whichever driver this SQLAlchemy picks for postgresql://, the extra has to bring it.
+    driver = sa.make_url("postgresql://").get_driver_name()
+    assert re.search(rf"Requires-Dist: {driver}\b.*extra == .postgres", metadata)
     return str(wheel)
 
 

@@ -1,6 +1,7 @@
 """A notification is stored when its transaction commits, and the host's commit is unchanged."""
 
 import sys
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -127,6 +128,24 @@ def test_failure_of_our_write_takes_the_hosts_writes_with_it(host, session, endi
     session.add(host.Order(note="next"))
     session.commit()
     assert [order.note for order in host.Order.query] == ["next"]
+
+
+@pytest.mark.parametrize("fault", ["DROP TABLE notifications", "RENAME title TO gone", "CHECK"])
+def test_failed_commits_traceback_has_none_of_the_users_text(host, session, fault):
+    if fault == "CHECK" and host.engine.name == "sqlite":
+        fault = (
+            "CREATE TRIGGER t BEFORE INSERT ON notifications BEGIN SELECT RAISE(ABORT, 'no'); END"
+        )
+    elif fault == "CHECK":
+        fault = "ADD CHECK (title = '')"
+    sql(host.url, fault if "notifications" in fault else f"ALTER TABLE notifications {fault}")
+    secret = "private".upper()
+    host.notifier.notify(1, secret, f"a\n{secret}", url=f"/{secret}", data={"k": secret})
+    host.notifier.silent_sync(1, "t", {"k": secret})
+    with pytest.raises(sa.exc.DBAPIError) as caught:
+        session.commit()
+    logged = "".join(traceback.format_exception(caught.value)) + repr(caught.value)
+    assert secret not in logged and "notifications" in str(caught.value)
 
 
 def test_hosts_before_commit_listener_sees_new_objects_and_may_notify(host, session):
@@ -308,7 +327,7 @@ def test_deferred_constraint_stays_deferred_until_the_commit(host, session):
     session.commit()
     host.notifier.notify(1, "broken")
     session.execute(sa.text("INSERT INTO lines VALUES (2)"))
-    with pytest.raises(sa.exc.IntegrityError):
+    with pytest.raises(sa.exc.IntegrityError, match=r"Key \(o\)=\(2\)"):
         session.commit()
     session.rollback()
     assert host.titles(1) == ["repaired by the last flush"]

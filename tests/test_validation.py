@@ -195,3 +195,22 @@ def test_proxies_count_as_their_targets(host):
         host.call("notify", user, proxies["text"], data=proxies)
         [item] = host.call("inbox", user).items
         assert (item.title, repr(item.data)) == ("a", repr(data))
+
+
+def test_markup_is_stored_as_the_text_that_it_shows(host):
+    name = "D'Arcy & <Son> &amp;"
+    host.call(
+        "notify",
+        1,
+        Markup("{} replied").format(name),
+        Markup("{}\n  &lt;3").format(name),
+        url=Markup("/find?copy=1&copy=2&q={}").format("a&b"),
+        data={"html": Markup("&lt;")},
+    )
+    host.call("notify", 1, Markup("{}").format("&" * 500), "plain &amp; kept")
+    longest, item = host.call("inbox", 1).items
+    assert (item.title, item.body) == (f"{name} replied", f"{name}\n  <3")
+    assert (item.url, item.data) == ("/find?copy=1&copy=2&q=a&b", {"html": "&lt;"})
+    assert (longest.title, longest.body) == ("&" * 500, "plain &amp; kept")
+    with pytest.raises(InvalidNotification, match="url must be relative"):
+        host.call("notify", 1, "t", url=Markup("javascript&#58;alert(1)"))

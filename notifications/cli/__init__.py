@@ -129,8 +129,14 @@ def tail(user: str, after: int | None, as_json: bool) -> None:
 
 
 def _describe(item: dict[str, Any]) -> str:
-    rest = (item["title"], item["body"], item["url"], item["data"] and compact(item["data"]))
-    return f"{item['created_at']} #{item['id']} [{item['type']}] {' | '.join(filter(None, rest))}"
+    rest = (
+        item["title"].strip(),
+        item["body"],
+        item["url"],
+        item["data"] and compact(item["data"]),
+    )
+    text = " | ".join(filter(None, rest)) or "(no text)"
+    return f"{item['created_at']} #{item['id']} [{item['type']}] {text}"
 
 
 def _age_option(context: click.Context, option: click.Parameter, text: str) -> timedelta:

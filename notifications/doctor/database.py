@@ -30,10 +30,11 @@ def connection(state: State) -> Iterator[Finding]:
         yield from_error(error)
         return
     engine = store.engine
-    engine.connect().close()
+    with engine.connect() as plain:
+        faults = list(store.inspector(plain).connection_faults())
     version = ".".join(map(str, engine.dialect.server_version_info or ()))
     database = engine.url.database or "default"
-    yield ok(f"{store.product} {version} through {engine.driver}: {database}.")
+    yield from _report(faults, f"{store.product} {version} through {engine.driver}: {database}.")
 
 
 def tables(site: Site | None, state: State) -> list[Finding]:

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 
 from ..delivery import frames
+from ..host.gunicorn import HTTP2_FIX, HTTP2_POLLS
 from ..state import State
 from ..web import probe
 from .findings import Finding, fail, ok, warn
@@ -168,6 +169,8 @@ def _judge(site: Site, reply: _Reply) -> Iterator[Finding]:
         if reply.encoding:
             text = "A proxy compresses the stream, which costs it memory for each open one."
             yield warn(text, _NO_BUFFERING)
+    if probe.HTTP2_HEADER in reply.headers:
+        yield warn(HTTP2_POLLS, HTTP2_FIX)
     if "few" in reply.verdicts:
         yield warn(
             f"The worker holds fewer than {probe.FEW_STREAMS} streams. Further clients poll.",

@@ -18,6 +18,7 @@ class Server:
     default_streams: int
     most_streams: int
     is_alive: Callable[[], bool] = lambda: True
+    polls_over_http2: bool = False
     held: set[object] = field(default_factory=set)
 
     def stream_limit(self, setting: int | None) -> int:
@@ -28,6 +29,7 @@ class Server:
 class Client:
     server: Server
     socket: socket.socket | None
+    headers: tuple[tuple[str, str], ...] = ()  # that its server needs on a stream
 
 
 def streams_among(connections: int) -> int:

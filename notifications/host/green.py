@@ -8,17 +8,25 @@ import importlib.util
 import selectors
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from types import FrameType
+from typing import TypeVar
 
 import gevent
 import gevent.monkey
-import gevent.socket
+
+from . import psycopg2_wait
 
 T = TypeVar("T")
 
 
 def patched() -> bool:
     return bool(gevent.monkey.is_module_patched("socket"))
+
+
+def main_frame() -> FrameType | None:
+    """Where the main greenlet is waiting."""
+    frame: FrameType | None = gevent.get_hub().parent.gr_frame
+    return frame
 
 
 def system_selector() -> selectors.BaseSelector:
@@ -32,7 +40,7 @@ def make_drivers_cooperate() -> None:
     if importlib.util.find_spec("psycopg2"):
         extensions = importlib.import_module("psycopg2.extensions")
         if extensions.get_wait_callback() is None:
-            extensions.set_wait_callback(_wait_for_psycopg2)
+            extensions.set_wait_callback(psycopg2_wait.wait)
     # psycopg 3 picks its way to wait when imported, which --preload does before gevent patches.
     if _psycopg_blocks():
         importlib.reload(sys.modules["psycopg.waiting"])
@@ -67,20 +75,3 @@ def _blocks(driver: str) -> bool:
 def _psycopg_blocks() -> bool:
     waiting = sys.modules.get("psycopg.waiting")
     return waiting is not None and waiting.wait.__name__ == "wait_c"
-
-
-def _wait_for_psycopg2(connection: Any) -> None:
-    # psycopg2's own wait_select fails on descriptors above 1024.
-    extensions = sys.modules["psycopg2.extensions"]
-    timeout = None
-    if connection.status == extensions.STATUS_SETUP:
-        # With any callback set, libpq leaves connect_timeout to it.
-        timeout = float(extensions.parse_dsn(connection.dsn).get("connect_timeout", 0)) or None
-    try:
-        while (state := connection.poll()) != extensions.POLL_OK:
-            if state == extensions.POLL_READ:
-                gevent.socket.wait_read(connection.fileno(), timeout)
-            else:
-                gevent.socket.wait_write(connection.fileno(), timeout)
-    except TimeoutError:
-        raise connection.OperationalError("connection timeout expired") from None

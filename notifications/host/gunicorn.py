@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Mapping
+import inspect
+import os
+import weakref
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from functools import cache
 from types import FrameType
@@ -16,8 +18,18 @@ from . import green
 from .capacity import SPARE_DESCRIPTORS, Client, Server, streams_among, within_descriptors
 from .database import drop_inherited_connections
 
+HTTP2_POLLS = "gunicorn's own HTTP/2 serves one request at a time, so clients that use it poll."
+HTTP2_FIX = "End HTTP/2 at a proxy, and speak HTTP/1.1 to gunicorn."
+_UNKNOWN_WORKER = (
+    "Can't tell what this gunicorn worker can hold, so clients poll. "
+    "Call prepare_worker from gunicorn's post_worker_init hook."
+)
+
 # The worker and the request that it is handling. WSGI shows neither.
 _handling: ContextVar[tuple[Any, Any] | None] = ContextVar("gunicorn_request", default=None)
+# By process, for the one kind of worker that runs no hook for a request.
+_prepared: dict[int, Any] = {}
+_applications: weakref.WeakSet[Flask] = weakref.WeakSet()
 
 
 def prepare_worker(worker: Any, *, cooperative: bool = True) -> None:
@@ -27,18 +39,40 @@ def prepare_worker(worker: Any, *, cooperative: bool = True) -> None:
 
     :param worker: the hook's argument.
     :param cooperative: on a gevent worker, make PostgreSQL queries yield to other requests.
-        psycopg2 can't run ``COPY`` in that mode: pass False if your web workers need it.
+        psycopg2 has no ``COPY`` or large objects in that mode: pass False if requests need them.
     """
     _note_requests(worker)
-    if worker.cfg.preload_app and isinstance(worker.wsgi, Flask):
-        drop_inherited_connections(worker.wsgi)
+    if worker.cfg.preload_app:
+        for app in {*_applications, *_applications_behind(worker.wsgi, set())}:
+            drop_inherited_connections(app)
     if hasattr(worker, "worker_connections"):
         _raise_descriptor_limit(worker)
         if cooperative and green.patched():
             green.make_drivers_cooperate()
 
 
+def note_application(app: Flask) -> None:
+    """So that ``prepare_worker`` finds it behind any middleware."""
+    _applications.add(app)
+
+
+def _applications_behind(wsgi: Any, seen: set[int]) -> Iterator[Flask]:
+    """By the names under which Werkzeug's middleware, and most other, keeps what it wraps."""
+    wsgi = wsgi.__self__ if inspect.ismethod(wsgi) else wsgi
+    if id(wsgi) in seen:
+        return
+    seen.add(id(wsgi))
+    if isinstance(wsgi, Flask):
+        yield wsgi
+    attributes = getattr(wsgi, "__dict__", {})
+    mounts = attributes.get("mounts")
+    inner = [attributes.get(name) for name in ("app", "application", "wsgi_app")]
+    for each in [*inner, *(mounts.values() if isinstance(mounts, Mapping) else ())]:
+        yield from _applications_behind(each, seen)
+
+
 def _note_requests(worker: Any) -> None:
+    _prepared[os.getpid()] = worker
     hosts_hook = worker.cfg.pre_request
 
     def pre_request(worker: Any, request: Any) -> None:
@@ -73,34 +107,36 @@ def _raise_descriptor_limit(worker: Any) -> None:
 
 def find_client(environ: Mapping[str, Any]) -> Client | None:
     """None if gunicorn is not the server."""
+    if "gunicorn.sock" in environ:  # -k gevent_pywsgi, in which gevent speaks HTTP
+        worker = _prepared.get(os.getpid()) or _search_stack(green.main_frame())[0]
+        server = _polls(_UNKNOWN_WORKER) if worker is None else _server(worker)
+        return Client(server, environ["gunicorn.sock"], headers=(("Connection", "close"),))
     if "gunicorn.socket" not in environ:
         return None
-    worker, request = _handling.get() or _search_stack()
-    if worker is None:
-        return Client(_unknown_worker(), environ["gunicorn.socket"])
+    if environ["SERVER_PROTOCOL"].startswith("HTTP/2"):
+        return Client(_polls(f"{HTTP2_POLLS} {HTTP2_FIX}"), None)  # the socket is the pages' too
+    worker, request = _handling.get() or _search_stack(inspect.currentframe())
+    if worker is None or not hasattr(request, "force_close"):
+        return Client(_polls(_UNKNOWN_WORKER), environ["gunicorn.socket"])
     # Kept alive after its stream, the socket would hold a draining or a full worker.
     request.force_close()
     return Client(_server(worker), environ["gunicorn.socket"])
 
 
-def _search_stack() -> tuple[Any, Any]:
+def _search_stack(frame: FrameType | None) -> tuple[Any, Any]:
     """For a configuration with no ``prepare_worker``: read gunicorn's own variables."""
-    frame: FrameType | None = sys._getframe()
     while frame is not None:
         if frame.f_globals.get("__name__", "").startswith("gunicorn.workers."):
-            worker, request = frame.f_locals.get("self"), frame.f_locals.get("req")
-            if hasattr(worker, "alive") and hasattr(request, "force_close"):
-                return worker, request
+            worker = frame.f_locals.get("self")
+            if hasattr(worker, "alive"):
+                return worker, frame.f_locals.get("req")
         frame = frame.f_back
     return None, None
 
 
 @cache
-def _unknown_worker() -> Server:
-    log.warning(
-        "Can't tell what this gunicorn worker can hold, so clients poll. "
-        "Call prepare_worker from gunicorn's post_worker_init hook."
-    )
+def _polls(warning: str) -> Server:
+    log.warning(warning)
     return Server(0, 0)
 
 
@@ -110,11 +146,12 @@ def _server(worker: Any) -> Server:
     def is_alive() -> bool:
         return bool(worker.alive)
 
+    http2 = "h2" in getattr(worker.cfg, "http_protocols", ())
     if hasattr(worker, "tpool"):
         threads = min(worker.cfg.threads, worker.worker_connections)
-        return Server(threads // 2, threads - 1, is_alive)
+        return Server(threads // 2, threads - 1, is_alive, http2)
     if hasattr(worker, "worker_connections"):
         streams = streams_among(worker.worker_connections)
-        return Server(streams, streams, is_alive)
+        return Server(streams, streams, is_alive, http2)
     log.warning("A sync worker can't hold streams, so clients poll. Run gunicorn -k gevent.")
     return Server(0, 0, is_alive)

@@ -23,7 +23,9 @@ def require_supported(backend: str) -> None:
     if backend not in _STORES:
         raise ConfigurationError(
             f"SQLALCHEMY_DATABASE_URI names {backend}, which can't hold notifications.",
-            fix="Spell it postgresql://." if backend == "postgres" else "Use PostgreSQL or SQLite.",
+            fix="Spell it postgresql+psycopg2://."
+            if backend == "postgres"
+            else "Use PostgreSQL or SQLite.",
         )
 
 

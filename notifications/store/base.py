@@ -10,9 +10,10 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 
 from sqlalchemy.engine import URL, Connection, Dialect, Engine
+from sqlalchemy.exc import StatementError
 from sqlalchemy.pool import QueuePool
 
-from ..errors import ConfigurationError
+from ..errors import ConfigurationError, summary
 from .changes import Change
 from .feed import Feed
 from .inspection import Inspector
@@ -80,10 +81,22 @@ class Store(ABC):
         user_ids: set[str] = set()
         for change in changes:
             user_ids.update(change.recipients)
-        with self._locked(connection, user_ids, committing=committing) as writer:
-            for change in changes:
-                change.apply(writer)
-            writer.finish()
+        try:
+            with self._locked(connection, user_ids, committing=committing) as writer:
+                for change in changes:
+                    change.apply(writer)
+                writer.finish()
+        except StatementError as error:
+            # The host will log this, and its users' notifications don't belong there.
+            error.params, error.hide_parameters = None, True
+            if error.orig is not None and self._may_quote_ours(error.orig):
+                error.orig.args = (summary(error),)
+                error.args = (error.args[0].partition("\n")[0],)
+            raise
+
+    def _may_quote_ours(self, error: BaseException) -> bool:
+        """Whether the driver's message may go on to quote our statement, or the row that failed."""
+        return False
 
     def commit(self, changes: Sequence[Change]) -> None:
         """Apply them in a transaction of their own."""

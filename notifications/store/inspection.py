@@ -59,9 +59,16 @@ class Inspector(ABC):
         table, schema = self._tables.notifications, sa.inspect(self._connection)
         found = {index["name"]: index for index in schema.get_indexes(table.name, table.schema)}
         for index in sorted(table.indexes, key=lambda index: str(index.name)):
-            create = sa.schema.CreateIndex(index).compile(self._connection)
+            create = self._creation(index)
             actual = found.get(index.name)
-            if actual is None:
+            if actual is None and index.info.get("format", 1) > 1:
+                yield Fault(
+                    f"The index {index.name} is newer than this database, and lists by type are "
+                    "slow without it.",
+                    f"Run 'flask db migrate' and 'flask db upgrade', or run: {create}",
+                    harmless=True,
+                )
+            elif actual is None:
                 yield Fault(f"The index {index.name} does not exist.", f"Run: {create}")
             elif unusable := self._unusable(str(index.name)):
                 yield unusable
@@ -74,6 +81,10 @@ class Inspector(ABC):
                     f"Drop it, and run: {create}",
                 )
 
+    def connection_faults(self) -> Iterator[Fault]:
+        """The versions of the database and its driver, and what stands between them."""
+        return iter(())
+
     @abstractmethod
     def id_faults(self) -> Iterator[Fault]:
         """A client's cursor is an id, so each new id has to be above all that were ever issued."""
@@ -84,6 +95,9 @@ class Inspector(ABC):
 
     def _privilege_faults(self) -> Iterator[Fault]:
         return iter(())
+
+    def _creation(self, index: sa.Index) -> str:
+        return str(sa.schema.CreateIndex(index).compile(self._connection))
 
     def _unusable(self, index: str) -> Fault | None:
         """For an index that exists, yet serves no query."""

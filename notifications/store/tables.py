@@ -64,12 +64,15 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         type_ = sa.DateTime(timezone=True) if field.kind is Kind.TIME else sa.String(field.length)
         return sa.Column(field.name, type_, nullable=field.nullable)
 
-    def index(name: str, *columns: str, where: str = "", unique: bool = False) -> sa.Index:
+    def index(
+        name: str, *columns: str, where: str = "", unique: bool = False, format: int = 1
+    ) -> sa.Index:
         condition = sa.text(where) if where else None
         return sa.Index(
             sa.schema.conv(f"{prefix}idx_notifications_{name}"),
             *columns,
             unique=unique,
+            info={"format": format},
             **({"postgresql_where": condition, "sqlite_where": condition} if where else {}),  # type: ignore[arg-type]
         )
 
@@ -84,6 +87,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         index("user_id_id", "user_id", "id"),
         index("unread", "user_id", "id", where="read_at IS NULL"),
         index("type", "user_id", "type", "id"),
+        index("unread_type", "user_id", "type", "id", where="read_at IS NULL", format=2),
         index("key", "user_id", "key", where='"key" IS NOT NULL', unique=True),
         # Without it SQLite reuses a deleted top id, which a client may hold as its cursor.
         sqlite_autoincrement=True,

@@ -9,7 +9,19 @@ from werkzeug.wrappers import Response
 
 from ..errors import ConfigurationError
 from ..state import NAME, State
-from . import assets, bell, identity, inbox, probe, replies, scrape, subscribe, teardown
+from . import (
+    assets,
+    bell,
+    csrf,
+    domains,
+    identity,
+    inbox,
+    probe,
+    replies,
+    scrape,
+    subscribe,
+    teardown,
+)
 
 
 def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | None) -> None:
@@ -23,12 +35,11 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
         nonlocal checked
         if not checked:
             check_routes(current_app)  # again, for routes that the host added after ours
-            # Writes take only JSON, which a page on another origin can't send.
-            if csrf := current_app.extensions.get("csrf"):
-                csrf.exempt(blueprint)
+            csrf.exempt(blueprint)
             teardown.install(current_app, state)  # by now db.init_app has added its own
             checked = True
         teardown.mark_request()
+        csrf.pass_manual_check()
 
     subscribe.add_route(blueprint)
     inbox.add_routes(blueprint)
@@ -37,6 +48,7 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
     if expose_metrics and state.settings.metrics_token:
         scrape.add_route(blueprint, state.settings.metrics_token, expose_metrics)
     bell.add_tags(blueprint)
+    domains.install(app, blueprint, state.settings.url_prefix + probe.PATH)
     app.register_blueprint(blueprint)
     check_routes(app)
     app.before_request(replies.refuse_wrong_method)
@@ -46,10 +58,14 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
 
 def check_routes(app: Flask) -> None:
     rules = list(app.url_map.iter_rules())
-    ours = {rule.rule: rule for rule in rules if rule.endpoint.startswith(f"{NAME}.")}
+    ours = {rule.rule: rule for rule in rules if domains.is_original(rule)}
     for rule in rules:
         own = ours.get(rule.rule)
-        if own is None or own is rule or (own.subdomain, own.host) != (rule.subdomain, rule.host):
+        if (
+            own is None
+            or domains.is_ours(rule)
+            or (own.subdomain, own.host) != (rule.subdomain, rule.host)
+        ):
             continue
         if rule.methods is None or (rule.methods & (own.methods or set())) - {"OPTIONS"}:
             raise ConfigurationError(

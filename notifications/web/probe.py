@@ -24,6 +24,8 @@ PATH = "/subscribe/probe"
 HOLD_SECONDS = 3.0
 # A worker with room for fewer streams than this is one that spends a thread on each.
 FEW_STREAMS = 100
+# Tells doctor, which speaks HTTP/1.1, what a browser that speaks HTTP/2 would get.
+HTTP2_HEADER = "X-Notifications-HTTP2"
 
 _STEP_SECONDS = 0.1
 _NOBODY = ""  # no user's id is empty
@@ -33,7 +35,9 @@ def add_route(blueprint: Blueprint, state: State) -> None:
     busy = threading.Lock()  # never waited for, so it may be made before gevent patches
 
     def probe() -> Response:
-        return stream_reply(_frames(state.process.hub, find_client(request.environ), busy))
+        client = find_client(request.environ)
+        caveat = [(HTTP2_HEADER, "polls")] if client.server.polls_over_http2 else []
+        return stream_reply(_frames(state.process.hub, client, busy), [*client.headers, *caveat])
 
     blueprint.add_url_rule(PATH, view_func=probe)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from flask import Blueprint, Response, current_app, request
 from sqlalchemy import exc
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
@@ -33,10 +35,10 @@ def json_reply(value: object, status: int = 200) -> Response:
     )
 
 
-def stream_reply(body: object) -> Response:
+def stream_reply(body: object, headers: Iterable[tuple[str, str]] = ()) -> Response:
     return Response(
         body,  # type: ignore[arg-type]
-        headers=_STREAM_HEADERS,
+        headers=[*_STREAM_HEADERS, *headers],
         content_type="text/event-stream; charset=utf-8",
     )
 

@@ -44,7 +44,7 @@ def subscribe() -> Response:
     process, client = state.process, find_client(environ)
     place = process.hub.listen(client.server)
     if place is None or not (place if plain else _locate(state)).is_heard_by(place):
-        return stream_reply(_poll_through_session(state, client, subscriber))
+        return stream_reply(_poll_through_session(state, client, subscriber), client.headers)
     # The generator starts after the contexts end, and with them the session that the user loader
     # may have used. stream_with_context would hold its connection for the life of the stream.
     _give_slot_back(None)
@@ -52,7 +52,7 @@ def subscribe() -> Response:
     held = stream(
         process.hub, process.admission, client, subscriber, place, disconnects_before=before
     )
-    return stream_reply(held)
+    return stream_reply(held, client.headers)
 
 
 def _subscriber(user_id: str) -> Subscriber:

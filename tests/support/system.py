@@ -5,6 +5,7 @@ import os
 import pwd
 import shutil
 import socket
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -29,7 +30,9 @@ def wait_until(condition, what=None, timeout=PATIENCE):
 def program(name):
     """The path of a program. Without it the test is skipped, which CI counts as a failure."""
     postgres = sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True)
-    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", *postgres])
+    path = os.pathsep.join(
+        [os.path.dirname(sys.executable), os.environ["PATH"], "/usr/sbin", *postgres]
+    )
     return shutil.which(name, path=path) or pytest.skip(f"{name} is not installed")
 
 

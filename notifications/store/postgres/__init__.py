@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy.engine import URL, Connection, Engine
 
-from ...errors import ConfigurationError
+from ...errors import ConfigurationError, log
 from ...sockets import break_socket
 from ..base import Store
 from ..feed import Feed
@@ -21,7 +21,7 @@ from ..tables import Tables
 from ..writes import Writer
 from .connections import retire
 from .feed import PostgresFeed
-from .inspection import PostgresInspector
+from .inspection import PostgresInspector, old_driver
 from .sql import PostgresSql, bind
 from .writer import locked
 
@@ -43,6 +43,8 @@ class PostgresStore(Store):
                 f"SQLALCHEMY_DATABASE_URI names the driver {engine.driver}.",
                 fix="Begin it with postgresql+psycopg2:// or postgresql+psycopg://.",
             )
+        if old := old_driver(engine.dialect):  # on threads it works, so it is not refused
+            log.warning("%s %s", old.what, old.fix)
         super().__init__(engine, tables, PostgresSql(engine.dialect, tables))
         self._borrowed: set[Any] = set()
 
@@ -53,6 +55,11 @@ class PostgresStore(Store):
         self, connection: Connection, user_ids: set[str], *, committing: bool
     ) -> AbstractContextManager[Writer]:
         return locked(self.sql, connection, user_ids, committing=committing)
+
+    def _may_quote_ours(self, error: BaseException) -> bool:
+        # The host's deferred constraints are checked among our statements. Leave their details.
+        table = getattr(getattr(error, "diag", None), "table_name", None)
+        return table is None or table in [ours.name for ours in self.tables.all]
 
     def reader(self, connection: Connection) -> Reader:
         return Reader(self.sql, lambda *query: connection.exec_driver_sql(*bind(*query)).all())

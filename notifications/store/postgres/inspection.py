@@ -2,15 +2,52 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.engine import Dialect
 
 from ..inspection import Fault, Inspector
+
+OLDEST_SERVER = (13,)
+OLDEST_PSYCOPG = (3, 1, 14)
+
+
+def old_driver(dialect: Dialect) -> Fault | None:
+    if dialect.driver != "psycopg":
+        return None
+    version = dialect.loaded_dbapi.__version__
+    if tuple(map(int, re.findall(r"\d+", version))) >= OLDEST_PSYCOPG:
+        return None
+    return Fault(
+        f"psycopg {version} stops a whole gevent worker while it waits for a query.",
+        "Install psycopg 3.1.14 or later.",
+    )
 
 
 class PostgresInspector(Inspector):
     good_storage = "The encoding is UTF-8."
+
+    def connection_faults(self) -> Iterator[Fault]:
+        connection = self._connection
+        if (connection.dialect.server_version_info or OLDEST_SERVER) < OLDEST_SERVER:
+            yield Fault("This PostgreSQL is older than 13.", "Upgrade it.")
+        if old := old_driver(connection.dialect):
+            yield old
+        driver: Any = connection.connection.driver_connection
+        # A pooler gives its clients process ids of its own making.
+        backend = connection.exec_driver_sql("SELECT pg_backend_pid()").scalar()
+        prepares = getattr(driver, "prepare_threshold", None) is not None
+        if prepares and backend != driver.info.backend_pid:
+            yield Fault(
+                "psycopg prepares repeated statements, and this connection goes through a pooler. "
+                "PgBouncer in transaction mode then fails queries, unless it is 1.21 or later and "
+                "has max_prepared_statements.",
+                "Add {'connect_args': {'prepare_threshold': None}} to SQLALCHEMY_ENGINE_OPTIONS.",
+                harmless=True,
+            )
 
     def id_faults(self) -> Iterator[Fault]:
         connection, table = self._connection, self._sql.table
@@ -92,6 +129,10 @@ class PostgresInspector(Inspector):
                     f"The role {role} lacks {privileges} on {target}.",
                     f"Run: GRANT {privileges} ON {target} TO {role}",
                 )
+
+    def _creation(self, index: sa.Index) -> str:
+        # Otherwise writers wait until it is built.
+        return super()._creation(index).replace(" INDEX ", " INDEX CONCURRENTLY ", 1)
 
     def _unusable(self, index: str) -> Fault | None:
         # What a failed CREATE INDEX CONCURRENTLY leaves behind.

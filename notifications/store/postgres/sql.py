@@ -53,6 +53,10 @@ class PostgresSql(Sql):
         # sort all of a heavy user's rows. Given a limit that it can't see, it walks the index.
         return f"LIMIT (SELECT {rows})"
 
+    def is_among(self, column: str, parameter: str, sql_type: str) -> str:
+        # As a join, the planner may walk the whole list for each row that the other tests leave.
+        return f"{column} = ANY(CAST({parameter} AS {sql_type}[]))"
+
     def iso(self, column: str) -> str:
         return f"""to_char({column} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')"""
 

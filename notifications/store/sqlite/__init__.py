@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy.engine import URL, Connection, Engine
 from sqlalchemy.pool import StaticPool
 
+from ...errors import ConfigurationError
 from ..base import Store
 from ..feed import Feed
 from ..inspection import Inspector
@@ -29,12 +30,14 @@ from .writer import locked
 # No other process can write to memory.
 MEMORY_POLL_SECONDS = 5.0
 MAX_REST_SECONDS = 1
+OLDEST = (3, 24)  # the first with ON CONFLICT
 
 
 class SQLiteStore(Store):
     product = "SQLite"
 
     def __init__(self, engine: Engine, tables: Tables) -> None:
+        _require_features(engine.dialect.loaded_dbapi)
         super().__init__(engine, tables, SQLiteSql(engine.dialect, tables))
         seconds = MEMORY_POLL_SECONDS if isinstance(engine.pool, StaticPool) else POLL_SECONDS
         self._pollers = Pollers(self._source, seconds)
@@ -103,3 +106,16 @@ class SQLiteStore(Store):
         """An in-memory database's one connection. Checking it in would roll the host back."""
         pool = self.engine.pool
         return pool.connection.driver_connection if isinstance(pool, StaticPool) else None
+
+
+def _require_features(library: Any) -> None:
+    fix = "Use a Python that is built with a later SQLite, or use PostgreSQL."
+    if library.sqlite_version_info < OLDEST:
+        raise ConfigurationError(
+            f"Notifications need SQLite 3.24 or later, not {library.sqlite_version}.", fix=fix
+        )
+    with closing(library.connect(":memory:")) as connection:
+        try:
+            fetch(connection.cursor(), "SELECT value FROM json_each('[]')")
+        except library.OperationalError:
+            raise ConfigurationError("This SQLite is built without JSON.", fix=fix) from None

@@ -1,0 +1,110 @@
+"""Each statement does work in step with its job, also once the planner has statistics.
+
+Work is what the database itself counts: rows that a plan's steps handled, or SQLite's instructions.
+"""
+
+import json
+import re
+
+import pytest
+import sqlalchemy as sa
+
+from .support.commands import run
+from .support.postgres import sql
+
+pytestmark = pytest.mark.databases("sqlite", "psycopg2")
+ROWS, USERS, HEAVY = 60_000, 4000, 20_000
+AS_HEAVY = {"X-User": "heavy"}
+
+
+@pytest.fixture
+def host(host):
+    """Light users, a tenth of whose rows have keys, and one whose unread and orders never meet."""
+    numbers = "WITH RECURSIVE s(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM s WHERE n + 1 < {})"
+    insert = 'INSERT INTO notifications (user_id, type, title, data, "key", created_at, read_at)'
+    sql(
+        host.url,
+        f"{numbers.format(HEAVY)} {insert} SELECT 'heavy', "
+        "CASE n % 2 WHEN 0 THEN 'order' ELSE 'like' END, 't', '{}', NULL, CURRENT_TIMESTAMP, "
+        "CASE n % 2 WHEN 0 THEN CURRENT_TIMESTAMP END FROM s",
+    )
+    sql(
+        host.url,
+        f"{numbers.format(ROWS - HEAVY)} {insert} SELECT CAST(n % {USERS} AS text), 'info', 't', "
+        f"'{{}}', CASE WHEN n < {USERS} THEN 'key ' || n END, CURRENT_TIMESTAMP, NULL FROM s",
+    )
+    sql(host.url, "ANALYZE")
+    return host
+
+
+@pytest.fixture
+def work(host):
+    """Runs an action, and returns about how many rows the database handled for it."""
+    counts = []
+    host.engine.dispose()
+    if host.engine.name == "sqlite":
+
+        @sa.event.listens_for(host.engine, "connect")
+        def count_steps(driver, record):
+            driver.set_progress_handler(lambda: counts.append(2), 100)
+
+    else:
+
+        @sa.event.listens_for(host.engine, "before_cursor_execute")
+        def explain(connection, cursor, statement, values, *rest):
+            if isinstance(values, dict):  # the test's own
+                return
+            values = list(values)
+            for text in statement.split("; "):
+                own, values = values[: text.count("%s")], values[text.count("%s") :]
+                if re.search(r"[ .]notifications ", text) and not text.startswith("INSERT"):
+                    cursor.execute("SAVEPOINT plan")
+                    cursor.execute(f"EXPLAIN (ANALYZE, FORMAT JSON) {text}", own)
+                    counts.append(rows_handled(cursor.fetchone()[0][0]["Plan"]))
+                    cursor.execute("ROLLBACK TO plan")
+
+    def measure(action, *args, **kwargs):
+        counts.clear()
+        action(*args, **kwargs)
+        assert host.engine.name == "sqlite" or counts, "no statement was explained"
+        return sum(counts)
+
+    return measure
+
+
+def rows_handled(step):
+    own = step["Actual Rows"] + sum(
+        n for name, n in step.items() if name.startswith("Rows Removed")
+    )
+    return own * step["Actual Loops"] + sum(map(rows_handled, step.get("Plans", ())))
+
+
+def test_bulk_replace_is_linear_in_its_recipients(host, work):
+    for _ in range(2):  # the second finds the rows that the statistics don't know of
+        handled = work(host.call, "notify_many", range(2000), "t", key="k", replace=True)
+        assert handled < 15 * 2000
+
+
+def test_heavy_users_lists_counts_and_changes_never_scan(host, work):
+    ids, client = host.ids("heavy"), host.app.test_client()
+    spread = ids[:: len(ids) // 100]
+    for most, method, args, kwargs in [
+        (100, "unread_count", [], {"type": "order"}),
+        (3500, "unread_count", [], {"type": "like"}),
+        (3500, "inbox", [], {"type": "order", "unread_only": True}),
+        (3500, "inbox", [], {"type": "like", "unread_only": True, "before": ids[99]}),
+        (100, "mark_all_read", [], {"type": "order"}),
+        (100, "mark_read", [], {"key": "none"}),
+        (1000, "mark_unread", [spread], {}),
+        (1000, "mark_read", [spread], {}),
+        (1000, "remove", [spread], {}),
+    ]:
+        handled = work(host.call, method, "heavy", *args, **kwargs)
+        assert handled < most, (method, json.dumps(kwargs))
+    marking = work(client.post, "/notifications/read", json={"up_to": ids[-1]}, headers=AS_HEAVY)
+    assert marking < 8 * HEAVY / 2 and host.call("unread_count", "heavy") == 0
+
+
+def test_prune_reads_each_row_a_few_times(host, work):
+    assert work(run, host.app, "prune", "--older-than", "0") < 6 * ROWS
+    assert len(host.ids("heavy")) == HEAVY / 2
