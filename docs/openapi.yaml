@@ -40,7 +40,8 @@ paths:
 
         The server ends a stream within `NOTIFICATIONS_STREAM_SECONDS`, and the client reconnects
         after `retry` milliseconds. A worker that can't hold the stream sends the same start with a
-        slower `retry`, and closes. With the database down it sends only a `retry`. Both are `200`,
+        slower `retry` and `"live": false`, and closes.
+        With the database down it sends only a `retry`. Both are `200`,
         since `EventSource` gives up for good on any other status.
       parameters:
         - name: Last-Event-ID
@@ -362,7 +363,12 @@ components:
             data:
               type: string
               contentMediaType: application/json
-              contentSchema: {$ref: "#/components/schemas/Badge"}
+              contentSchema:
+                type: object
+                required: [unread]
+                properties:
+                  unread: {$ref: "#/components/schemas/Unread"}
+                  live: {const: false, description: "Only if the client is polling."}
         - title: notification
           description: Replayed or live. Its `id` is the item's.
           type: object

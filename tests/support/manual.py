@@ -1,0 +1,11 @@
+"""The manual's code blocks, which tests run as they are printed."""
+
+import re
+
+from .system import ROOT
+
+
+def blocks(page, heading):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    section = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return re.findall(r"^```\w+\n(.*?)^```", section, re.DOTALL | re.MULTILINE)

@@ -1,0 +1,71 @@
+"""The manual's recipes, run as they are printed."""
+
+from types import SimpleNamespace
+
+import flask
+import pytest
+import sqlalchemy as sa
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
+from jinja2 import DictLoader
+
+from notifications import InvalidNotification
+
+from .support.commands import run
+from .support.manual import blocks
+from .support.postgres import sql
+
+only = pytest.mark.databases
+USER = SimpleNamespace(id=1, is_authenticated=True)
+
+
+def execute(host, code, **names):
+    ours = {"app": host.app, "db": host.db, "notifier": host.notifier, "current_user": USER}
+    exec(code, {**vars(flask), **ours, **names})
+
+
+@only("sqlite")
+def test_inbox_page_pages_and_refuses_a_bad_cursor(host):
+    [code] = blocks("sending.md", "Your own inbox page")
+    execute(host, code, login_required=lambda view: view, InvalidNotification=InvalidNotification)
+    host.app.jinja_loader = DictLoader({"inbox.html": "{{ items|map(attribute='title')|join }}"})
+    ids, client = host.send(1, "a", "b"), host.app.test_client()
+    assert [client.get(f"/notifications?before={n}").text for n in ("", ids[1])] == ["ba", "a"]
+    for before in ("-1", "x", "9" * 30):
+        assert client.get(f"/notifications?before={before}").status_code == 400
+
+
+@only("psycopg2")
+def test_tenants_that_share_the_tables_are_live(host, serve):
+    sql(host.url, "CREATE SCHEMA acme; CREATE SCHEMA zeta")
+
+    @host.app.before_request
+    def choose():
+        flask.g.tenant = flask.request.headers["X-User"]
+        host.db.session.execute(sa.text(f"SET search_path = {flask.g.tenant}, public"))
+
+    [code] = blocks("tenants.md", "Serve several tenants live")
+
+    def ship():
+        with host.app.test_request_context(headers={"X-User": "acme"}):
+            host.app.preprocess_request()
+            execute(host, code, order=SimpleNamespace(owner_id=1))
+            host.db.session.commit()
+
+    ship()
+    server = serve(host.app)
+    acme, zeta = server.live_stream("acme"), server.live_stream("zeta")
+    ship()
+    host.send("zeta:1", "zeta's own")
+    assert (acme.titles(1), zeta.titles(1)) == (["Your order shipped"], ["zeta's own"])
+
+
+@only("psycopg2")
+def test_index_is_built_without_stopping_writes(host):
+    sql(host.url, "DROP INDEX idx_notifications_unread_type")
+    [code] = blocks("upgrading.md", "A large table on PostgreSQL")
+    with host.engine.connect() as connection:
+        context = MigrationContext.configure(connection)
+        with context.begin_transaction():
+            exec(code, {"op": Operations(context), "sa": sa})
+    assert "ok    indexes" in run(host.app, "doctor").output
