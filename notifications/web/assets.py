@@ -15,7 +15,8 @@ from .replies import Refusal
 
 ENDPOINT = f"{NAME}.static"
 # Not from the mimetypes module: on Windows it may call .js text/plain, which no browser runs.
-_TYPES = {"bell.js": "text/javascript", "connection.js": "text/javascript", "bell.css": "text/css"}
+_TYPES = {".js": "text/javascript", ".css": "text/css"}
+_FOLDER = Path(__file__).with_name("static")
 
 
 def add_route(blueprint: Blueprint) -> None:
@@ -30,9 +31,11 @@ def _add_version(endpoint: str, values: dict[str, Any]) -> None:
 
 
 def _serve(version: str, filename: str) -> Response:
-    if filename not in _TYPES:
+    if filename not in _filenames():
         raise Refusal(404, "not-found", "There is no such file.")
-    response = Response(mimetype=_TYPES[filename], headers={"Vary": "Accept-Encoding"})
+    # By the version, a page from before a deploy knows not to mix this file with its own.
+    headers = {"Vary": "Accept-Encoding", "Notifications-Version": _version()}
+    response = Response(mimetype=_TYPES[Path(filename).suffix], headers=headers)
     if request.accept_encodings["gzip"]:
         response.data, response.content_encoding = _compressed(filename), "gzip"
     else:
@@ -44,8 +47,13 @@ def _serve(version: str, filename: str) -> Response:
 
 
 @cache
+def _filenames() -> list[str]:
+    return sorted(file.name for file in _FOLDER.iterdir() if file.suffix in _TYPES)
+
+
+@cache
 def _read(filename: str) -> bytes:
-    return Path(__file__).with_name("static").joinpath(filename).read_bytes()
+    return (_FOLDER / filename).read_bytes()
 
 
 @cache
@@ -55,4 +63,4 @@ def _compressed(filename: str) -> bytes:
 
 @cache
 def _version() -> str:
-    return hashlib.sha256(b"".join(map(_read, _TYPES))).hexdigest()[:12]
+    return hashlib.sha256(b"".join(map(_read, _filenames()))).hexdigest()[:12]

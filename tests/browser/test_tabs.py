@@ -46,7 +46,9 @@ def test_another_tab_takes_over_at_once_when_the_leader(me, leaving):
     me.wait_for_streams(1)
 
 
-def test_leader_that_hangs_with_no_warning_is_replaced_and_later_catches_up(me):
+@pytest.mark.parametrize("hostname", ["127.0.0.1", PLAIN_HOST])
+def test_leader_that_hangs_with_no_warning_is_replaced_and_later_catches_up(person, hostname):
+    me = person(hostname=hostname)
     leader, follower = me.open(), me.open()
     debugger = leader.devtools()
     debugger.send("Debugger.enable")
@@ -145,17 +147,22 @@ def test_new_tab_agrees_with_the_leader_after_the_newest_item_was_dismissed(me):
     tab.received("c").has_unread(2)
 
 
-def test_on_plain_http_a_hidden_tab_gives_up_its_stream_and_catches_up(person):
+def test_on_plain_http_seven_visible_tabs_share_a_stream_and_outlive_its_holder(person):
     me = person(hostname=PLAIN_HOST)
-    hidden, shown = me.open(), me.open()
-    assert hidden.page.evaluate("navigator.locks") is None
-    me.wait_for_streams(2)
-    hidden.set_hidden(True)
+    first, *others = [me.open() for _ in range(7)]
+    assert first.page.evaluate("navigator.locks") is None
     me.wait_for_streams(1)
     me.send("a")
-    shown.received("a")
-    hidden.received().set_hidden(False)
-    hidden.received("a").has_unread(1)
+    first.received("a")
+    me.relay.stall()
+    me.send("b")
+    for tab in (first, *others[:-2]):  # one of them holds the stream, most likely the first
+        tab.page.goto("/plain")
+    me.relay.cut()
+    me.relay.mend()
+    for tab in others[-2:]:
+        tab.received("a", "b").has_unread(2)
+    me.wait_for_streams(1)
 
 
 def test_bell_works_where_the_browser_refuses_locks(me):

@@ -39,6 +39,8 @@ export interface Report {
   to?: number;
   frames?: string[];
   unread?: number;
+  /** False if the server only lets this browser poll. */
+  live?: boolean;
   /** A whole opening: `to` is the newest id even if it is lower than before, and lists are stale. */
   whole?: boolean;
   /** The stream has ended, and reopens after this many milliseconds. */
