@@ -42,6 +42,16 @@ LABELS = {
     "retry": "Try again",
     "offline": "Offline. Reconnecting…",
     "signed_out": "Signed out. Reload the page to continue.",
+    "stopped": "Offline. Updates are paused.",
+    "outdated": "Reload the page to see your notifications.",
+    "untitled": "Notification",
+    "unfold": "Show more",
+    "fold": "Show less",
+    "show_new": "Show new notifications",
+    "dismissed": "Dismissed",
+    "undo": "Undo",
+    "unsaved": "Not saved",
+    "gone": "No longer in this list",
 }
 
 

@@ -41,23 +41,26 @@ class Site:
         return f"/pages/{name}"
 
 
+def launch(chromium, **options):
+    return chromium.launch(
+        executable_path=program("chromium"),
+        args=[
+            "--disable-gpu",
+            f"--disable-features={','.join(UNWANTED)}",
+            f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1,MAP * ~NOTFOUND,EXCLUDE 127.0.0.1",
+        ],
+        **options,
+    )
+
+
 # Not for the session: Playwright's event loop would be in the way of other tests' own.
 @pytest.fixture(scope="package")
 def browser():
-    chromium = program("chromium")
+    program("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium,
-            args=[
-                "--disable-gpu",
-                f"--disable-features={','.join(UNWANTED)}",
-                f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1,"
-                "MAP * ~NOTFOUND,EXCLUDE 127.0.0.1",
-            ],
-            ignore_default_args=["--disable-back-forward-cache"],
-        )
-        yield browser
-        browser.close()
+        cache_on = {"ignore_default_args": ["--disable-back-forward-cache"]}
+        with closing(launch(playwright.chromium, **cache_on)) as browser:
+            yield browser
 
 
 @pytest.fixture(scope="package")
@@ -80,3 +83,15 @@ def person(browser, site):
 @pytest.fixture
 def me(person):
     return person()
+
+
+@pytest.fixture
+def me_with_no_page_cache(browser, site):
+    """In a Chromium of their own, with the back/forward cache off, as Playwright has it."""
+    with closing(launch(browser.browser_type)) as own, closing(Person(own, site, site.port)) as me:
+        yield me
+
+
+@pytest.fixture
+def me_on_a_phone(person):
+    return person(viewport={"width": 360, "height": 640}, is_mobile=True, has_touch=True)

@@ -10,8 +10,16 @@ from ..support.system import PATIENCE, ROOT, wait_until
 from .network import Relay
 
 BELL = "{{ notification_bell() }}"
+CONNECTION = """<script type="module">
+  import { connect } from "{{ url_for('sse_notifications.static', filename='connection.js') }}";
+  window.inbox = connect({{ notification_options()|tojson }});
+</script>"""
 # Chromium resolves this name to loopback, yet it is no secure context and has no Web Locks.
 PLAIN_HOST = "plain.test"
+
+# For a page that Playwright can't see: the titles of the first bell's rows and toasts.
+SHOWN = """[...document.querySelector("notification-bell").shadowRoot
+  .querySelectorAll("[part=title]")].map((title) => title.textContent)"""
 
 RECORD = """
 window.heard = { received: [], sync: [], stale: [] };
@@ -40,6 +48,10 @@ def npm_file(path):
     return f"/npm/{path}"
 
 
+def script(path):
+    return f'<script src="{npm_file(path)}"></script>'
+
+
 class Person:
     def __init__(self, browser, site, port, user=None, hostname="127.0.0.1", **context):
         self.site = site
@@ -63,6 +75,13 @@ class Person:
 
     def sign_out(self):
         self.context.clear_cookies(name="user")
+
+    def break_route(self, name):
+        """This one route answers 500. None mends it."""
+        self.set_cookie("broken", name or "")
+
+    def titles(self):
+        return self.site.host.titles(self.user)
 
     def send(self, *titles, **options):
         return self.site.host.send(self.user, *titles, **options)
@@ -126,6 +145,29 @@ class Tab:
         expect(self.part("toast", "title")).to_have_text(list(titles))
         return self
 
+    def badge_shows(self, count):
+        expect(self.part("badge")).to_have_text(str(count))
+        return self
+
+    def control(self, title, name):
+        titled = self.page.locator("[part=title]").get_by_text(title, exact=True)
+        return self.part("item").filter(has=titled).locator(f"[part~={name}]")
+
+    def look_away(self):
+        """Take the mouse off the list, which then catches up."""
+        self.page.mouse.move(0, 0)
+        return self
+
+    def hold(self, pattern, times=None):
+        """These requests hang. Returns the list of their routes, which fills as they come."""
+        held = []
+        self.page.route(pattern, lambda route: held.append(route), times=times)
+        return held
+
+    def wait_for(self, condition):
+        """For what Playwright's callbacks change, as they run only during a call to it."""
+        return wait_until(lambda: self.page.evaluate("true") and condition(), condition)
+
     def says(self, message):
         expect(self.part("message")).to_have_text(message)
         return self
@@ -152,6 +194,20 @@ class Tab:
 
     def devtools(self):
         return self.page.context.new_cdp_session(self.page)
+
+    def go_back_to_the_cache(self, leave):
+        """Call `leave`, go Back, and return a function that evaluates in the restored page."""
+        self.page.evaluate("addEventListener('pageshow', (e) => window.restored = e.persisted)")
+        devtools = self.devtools()  # Playwright loses track of a restored page
+
+        def evaluate(expression):
+            options = {"expression": expression, "returnByValue": True}
+            return devtools.send("Runtime.evaluate", options)["result"].get("value")
+
+        leave()
+        self.page.evaluate("setTimeout(() => history.back())")
+        wait_until(lambda: evaluate("window.restored"), "a page from the back/forward cache")
+        return evaluate
 
     def violations(self):
         npm_file("axe-core/axe.min.js")

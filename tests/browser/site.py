@@ -27,6 +27,8 @@ def create_app():
             request.get_json()  # as a request log would. It refuses an empty body.
         if request.blueprint and "user" not in cookies and "login" in cookies:
             return redirect("/login") if cookies["login"] == "redirect" else "<h1>Sign in</h1>"
+        if request.blueprint and request.path.rpartition("/")[2] == cookies.get("broken"):
+            return "Broken", 500
         if request.method == "POST" and request.headers.get("X-Token") != cookies.get("token"):
             abort(403)
         return None

@@ -2,7 +2,8 @@
 
 import pytest
 
-from .people import PLAIN_HOST
+from ..support.system import wait_until
+from .people import BELL, CONNECTION, PLAIN_HOST, SHOWN, document
 
 
 @pytest.mark.parametrize("login", ["401", "redirect", "page"])
@@ -68,3 +69,62 @@ def test_old_page_neither_reads_nor_changes_the_next_accounts_inbox(me, site):
     tab.part("mark-all").click()
     tab.has_status("signed-out").lists()
     assert site.host.call("unread_count", other) == 1
+
+
+@pytest.mark.parametrize("sign", ["another tab leaves its page", "it is shown"])
+def test_stopped_tab_empties_itself_too(me, sign):
+    me.send("private")
+    tab, other = me.open(document(BELL + CONNECTION)), me.open()
+    tab.open_panel().lists("private").page.evaluate("inbox.stop()")
+    tab.says("Offline. Updates are paused.")
+    me.sign_out()
+    if sign == "it is shown":
+        tab.set_hidden(False)
+    else:
+        other.page.goto("/plain")
+    tab.has_status("signed-out").lists()
+
+    me.set_cookie("user", me.user)
+    me.open()
+    tab.has_status("offline").lists("private")
+
+
+def test_back_after_a_sign_out_shows_no_item_even_with_no_server(me):
+    me.send("private")
+    tab = me.open().open_panel().lists("private")
+
+    def leave():
+        tab.page.goto("/plain")
+        me.sign_out()
+        me.break_route("badge")
+        me.relay.cut()
+
+    evaluate = tab.go_back_to_the_cache(leave)
+    assert evaluate(SHOWN) == []
+    me.relay.mend()
+    status = "document.querySelector('notification-bell').getAttribute('status')"
+    wait_until(lambda: evaluate(status) == "signed-out")
+
+
+def test_one_maintenance_page_is_no_sign_out(me):
+    page = {"body": "<h1>Back soon</h1>", "content_type": "text/html"}
+    me.context.route("**/subscribe?*", lambda route: route.fulfill(**page), times=1)
+    tab = me.open()
+    me.context.route("**/badge?*", lambda route: route.fulfill(**page), times=1)
+    with tab.page.expect_response(lambda reply: "json" in reply.headers["content-type"]):
+        tab.set_hidden(False)
+    me.send("a")
+    assert "signed-out" not in tab.received("a").page.evaluate("statuses")
+
+
+def test_bell_comes_back_by_itself_after_a_long_maintenance(me):
+    me.context.clock.install()
+    tab = me.open().open_panel().says("No notifications yet")
+    page = {"body": "<h1>Back soon</h1>", "content_type": "text/html"}
+    tab.page.route("**/notifications/*", lambda route: route.fulfill(**page))
+    tab.set_hidden(False)
+    tab.has_status("signed-out")
+    me.send("a")
+    tab.page.unroute("**/notifications/*")
+    wait_until(lambda: me.context.clock.run_for(1000) or me.relay.streams)
+    tab.received("a").has_status("live").has_unread(1).lists("a")

@@ -50,7 +50,7 @@ def test_url_prefix_and_script_name_are_followed(site, person):
         tab.page.on("request", lambda request: paths.add(request.url.removeprefix(me.origin)))
         tab.page.goto("/shop" + site.publish(document()))
         me.send("a")
-        tab.received("a").open_panel().part("dismiss").click()
+        tab.received("a").open_panel().part("toggle").click()
         tab.has_unread(0)
         assert [path for path in paths if not path.startswith("/shop/live/feed/")] == [
             tab.page.url.removeprefix(me.origin)
@@ -122,7 +122,7 @@ def test_everything_fits_a_phone_and_mirrors(person, direction, at_the_left):
     me = person(viewport={"width": 320, "height": 568}, is_mobile=True, reduced_motion="reduce")
     tab = me.open(document(root=f'lang="en" dir="{direction}"'))
     me.send(*["W" * 500] * 3, body="long " * 2000)
-    expect(tab.part("toast")).to_have_count(3)
+    tab.toasts("3 new notifications")
     assert is_on_screen(tab, "toasts")
     expect(tab.open_panel().part("item")).to_have_count(3)
     assert is_on_screen(tab, "panel")
@@ -156,3 +156,81 @@ def test_tailwind_bar_at_the_bottom_does_not_clip_the_panel(me):
     expect(tab.has_unread(0).part("title")).to_have_css("text-transform", "none")
     assert is_on_screen(tab, "panel")
     assert tab.part("panel").bounding_box()["y"] < tab.part("button").bounding_box()["y"]
+
+
+def bootstrap():
+    return f'<link rel="stylesheet" href="{npm_file("bootstrap/dist/css/bootstrap.min.css")}">'
+
+
+def test_icon_is_visible_on_a_bar_that_sets_only_its_background(me):
+    picture = "background: linear-gradient(white, white), black"
+    bars = {
+        'class="navbar bg-dark" data-bs-theme="dark"': "rgb(255, 255, 255)",
+        'style="background: oklch(0.2 0.03 260)"': "rgb(255, 255, 255)",
+        'class="navbar bg-light"': "rgb(33, 37, 41)",
+        f'style="{picture}"': "rgb(33, 37, 41)",
+        'class="bg-dark" style="color: rgb(50, 50, 50)"': "rgb(50, 50, 50)",
+    }
+    body = "".join(f"<nav {bar}><div>{BELL}</div></nav>" for bar in bars)
+    tab = me.open(document(body, bootstrap()))
+    icons = tab.page.locator("[part=button]")
+    for index, colour in enumerate(bars.values()):
+        expect(icons.nth(index)).to_have_css("color", colour)
+    tab.page.evaluate("document.documentElement.dataset.bsTheme = 'dark'")
+    expect(icons.nth(0)).to_have_css("color", "rgb(222, 226, 230)")
+    expect(icons.nth(2)).to_have_css("color", "rgb(0, 0, 0)")
+
+
+def test_bell_in_a_collapsed_menu_still_toasts_in_its_theme(me_on_a_phone):
+    me = me_on_a_phone
+    theme = "<style>nav { --bell-radius: 3px } ::part(toast) { outline-style: dotted }</style>"
+    menu = f'<div class="collapse navbar-collapse">{BELL}</div>'
+    body = f'<nav class="navbar navbar-expand-lg" data-bs-theme="dark" lang="de">{menu}</nav>'
+    tab = me.open(document(body, bootstrap() + theme))
+    me.send("a")
+    expect(toast := tab.page.locator("[part~=toast]")).to_be_visible()
+    for name, value in [
+        ("border-radius", "3px"),
+        ("outline-style", "dotted"),
+        ("background-color", DARK),
+    ]:
+        expect(toast).to_have_css(name, value)
+    expect(toast.locator("time")).to_have_text("jetzt")
+    expect(tab.page.get_by_role("status")).to_have_text("a")
+    toast.locator("[part=link]").tap()
+    tab.has_unread(0)
+    expect(tab.page.locator("notification-bell")).to_have_count(1)
+
+
+def test_toasts_that_a_page_turned_off_stay_off_when_the_bell_is_hidden(me):
+    style = "<style>nav notification-bell::part(toasts) { display: none }</style>"
+    tab = me.open(document(f"<nav hidden>{BELL}</nav>", style))
+    me.send("a")
+    expect(tab.toasts("a").part("toast")).to_be_hidden()
+
+
+def test_right_to_left_title_keeps_its_direction_on_a_page_with_none(me):
+    tab = me.open()
+    me.send("החשבון של Sam מוכן.")
+    ends = """(title) => [0, title.textContent.length - 1].map((index) => {
+      const range = new Range();
+      range.setStart(title.firstChild, index);
+      range.setEnd(title.firstChild, index + 1);
+      return range.getBoundingClientRect().x;
+    })"""
+    first, last = tab.part("toast", "title").evaluate(ends)
+    assert first > last
+    first, last = tab.open_panel().part("item", "title").evaluate(ends)
+    assert first > last
+
+
+def test_long_labels_wrap_as_a_group_below_the_heading(person):
+    labels = {"filter": "No leídas", "mark_all_read": "Marcar todas como leídas"}
+    tab = person(reduced_motion="reduce").open(
+        document(f"{{{{ notification_bell(labels={labels!r}) }}}}")
+    )
+    tab.open_panel().says("No notifications yet")
+    heading, first, second = (tab.part(n).bounding_box() for n in ("heading", "filter", "mark-all"))
+    assert heading["y"] + heading["height"] <= first["y"] == second["y"]
+    assert first["height"] == second["height"] < 40
+    assert tab.part("header").evaluate("(box) => box.scrollWidth === box.clientWidth")

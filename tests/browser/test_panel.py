@@ -1,6 +1,7 @@
 """The badge and the panel, as someone with a mouse or a keyboard meets them."""
 
 import time
+from datetime import datetime, timedelta, timezone
 
 import pytest
 import sqlalchemy as sa
@@ -55,21 +56,16 @@ def test_list_that_failed_to_load_can_be_tried_again(me):
     tab.lists("a").says("")
 
 
-def test_write_that_failed_says_so_and_changes_nothing(me):
-    me.send("a")
-    tab = me.open().open_panel()
-    tab.page.route("**/remove?*", lambda route: route.abort())
-    tab.part("dismiss").click()
-    tab.says("Something went wrong.").lists("a").has_unread(1)
-
-
 def test_scrolling_loads_older_items_and_a_change_keeps_them(me):
     titles = [f"item {n}" for n in range(45)]
     ids = me.send(*titles)
     tab = me.open().open_panel().lists(*titles[:-21:-1])
     tab.row("item 25").scroll_into_view_if_needed()
     tab.lists(*titles[:-41:-1])
+    held = tab.hold("**/items?*", times=1)
     tab.part("more").dispatch_event("click")
+    expect(tab.part("more")).to_have_text("Loading…")
+    tab.wait_for(lambda: held)[0].continue_()
     tab.lists(*titles[::-1])
     expect(tab.part("more")).to_be_hidden()
     tab.row("item 0").scroll_into_view_if_needed()
@@ -86,7 +82,8 @@ def test_items_are_marked_filtered_and_dismissed(me):
     tab.part("filter").click()
     expect(tab.lists("two").part("filter")).to_have_attribute("aria-pressed", "true")
     tab.row("two").get_by_role("button", name="Dismiss").click()
-    tab.has_unread(0).says("You're all caught up")
+    tab.page.keyboard.press("Escape")  # which ends the time to undo
+    tab.has_unread(0).open_panel().says("You're all caught up")
     tab.part("filter").click()
     tab.row("one").get_by_role("button", name="Mark as unread").click()
     tab.has_unread(1).lists("one")
@@ -188,6 +185,7 @@ def test_times_are_relative_in_the_pages_language(person, lang, now, later):
 
 
 def test_keyboard_reaches_everything_and_focus_is_never_dropped(me):
+    me.context.clock.install()
     me.send("one", "two", "three")
     tab = me.open(document(BELL + "<button>After</button>"))
 
@@ -202,6 +200,11 @@ def test_keyboard_reaches_everything_and_focus_is_never_dropped(me):
     me.send("four")
     tab.lists("four", "three", "two", "one")
     press("Tab", "Enter")
+    expect(tab.control("two", "undo")).to_be_focused()
+    press("Enter")
+    expect(tab.control("two", "link")).to_be_focused()
+    press("Tab", "Tab", "Enter")
+    me.context.clock.run_for(6000)
     tab.lists("four", "three", "one")
     expect(tab.row("one").locator("[part=link]")).to_be_focused()
     press("Escape")
@@ -218,3 +221,96 @@ def test_click_outside_closes_the_panel(me):
     tab = me.open().open_panel()
     tab.page.mouse.click(900, 600)
     expect(tab.part("panel")).to_be_hidden()
+
+
+def test_tap_outside_closes_the_panel_where_the_browser_does_not(me_on_a_phone):
+    tab = me_on_a_phone.open()
+    tab.part("panel").evaluate("(panel) => panel.popover = 'manual'")  # as iOS before 18.3 acts
+    tab.part("button").tap()
+    tab.part("heading").tap()
+    expect(tab.part("panel")).to_be_visible()
+    tab.page.touchscreen.tap(180, 630)
+    expect(tab.part("panel")).to_be_hidden()
+
+
+def test_link_to_a_fragment_closes_the_panel(me, site):
+    page = site.publish(document(f'{BELL}<p id="here">Here</p>'))
+    me.send("a", url=f"{page}#here")
+    tab = me.tab()
+    tab.page.goto(page)
+    tab.open_panel().part("link").click()
+    expect(tab.page.locator(":target")).to_have_text("Here")
+    expect(tab.has_unread(0).part("panel")).to_be_hidden()
+
+
+def test_new_item_is_in_view_after_scrolling_down(me):
+    me.send(*[f"item {n}" for n in range(15)])
+    tab = me.open().open_panel()
+    tab.row("item 0").scroll_into_view_if_needed()
+    me.send("while open")
+    tab.part("new").click()
+    expect(tab.row("while open")).to_be_in_viewport()
+    expect(tab.part("new")).to_be_hidden()
+
+    tab.look_away().row("item 0").scroll_into_view_if_needed()
+    tab.page.keyboard.press("Escape")
+    me.send("while closed")
+    expect(tab.has_unread(17).open_panel().row("while closed")).to_be_in_viewport()
+
+
+def test_long_item_with_a_link_unfolds_and_stays_under_the_filter(me):
+    me.send("short", url="/plain")
+    me.send("long", body="line\n" * 11 + "end", url="/plain")
+    tab = me.open().open_panel()
+    with tab.page.expect_response("**/items?*unread_only=true*"):
+        tab.part("filter").click()
+    expect(tab.control("short", "unfold")).to_be_hidden()
+    is_whole = "(body) => body.scrollHeight === body.clientHeight"
+    assert not tab.control("long", "body").evaluate(is_whole)
+    tab.page.get_by_role("button", name="Show more").click()
+    tab.has_unread(1).look_away()
+    me.send("later")
+    assert tab.lists("later", "long", "short").control("long", "body").evaluate(is_whole)
+    tab.page.get_by_role("button", name="Show less").click()
+    assert not tab.control("long", "body").evaluate(is_whole)
+    tab.page.keyboard.press("Escape")
+    tab.open_panel().lists("later", "short")
+
+
+def test_dragging_selects_text_and_is_no_click(me):
+    me.send("plain", body="code 123456")
+    me.send("linked", body="code 654321", url="/plain")
+    tab = me.open().open_panel()
+    for title, code in [("plain", "123456"), ("linked", "654321")]:
+        body = tab.control(title, "body")
+        end = {"x": body.bounding_box()["width"] - 1, "y": 9}
+        body.drag_to(body, source_position={"x": 1, "y": 9}, target_position=end)
+        assert code in tab.page.evaluate("String(getSelection())")
+    tab.badge_shows(2).lists("linked", "plain")
+
+
+def test_yesterday_is_a_calendar_day_and_the_exact_time_is_there(person):
+    me = person(timezone_id="Asia/Tokyo")
+    [id] = me.send("a")
+    with me.site.host.engine.begin() as connection:
+        change = "UPDATE notifications SET created_at = '2026-03-01 04:00:00.000000' WHERE id = :id"
+        connection.execute(sa.text(change), {"id": id})
+    created = datetime(2026, 3, 1, 4, tzinfo=timezone.utc)
+    me.context.clock.set_fixed_time(created)
+    tab = me.open().open_panel()
+    for hours, words in [(23, "23 hours"), (25, "yesterday"), (47, "2 days"), (59 * 24, "1 month")]:
+        me.context.clock.set_fixed_time(created + timedelta(hours=hours))
+        me.call("silent_sync", "anything")  # as a heartbeat would
+        expect(tab.part("time")).to_contain_text(words)
+    assert tab.part("time").get_attribute("title").split() == ["Mar", "1,", "2026,", "1:00", "PM"]
+    tab.page.keyboard.press("ArrowDown")
+    assert "1:00" in tab.part("time").evaluate("(t) => getComputedStyle(t, '::after').content")
+
+
+def test_blank_title_gives_way_to_the_body_or_a_label(me):
+    tab = me.open()
+    me.send(" \u200b")
+    expect(tab.toasts("Notification").part("announcer")).to_have_text("Notification")
+    me.send("\n", body="The body")
+    expect(tab.toasts("The body", "Notification").part("announcer")).to_have_text("The body")
+    expect(tab.open_panel().lists("The body", "Notification").part("body")).to_have_text(["", ""])

@@ -26,6 +26,9 @@ def test_own_interface_lists_counts_and_marks(me):
     count.click()
     expect(count).to_have_text("0")
     assert len(me.relay.cursors) == 1
+    me.sign_out()
+    tab.set_hidden(False)
+    shows(tab)
 
 
 def test_bare_event_source_outlives_a_502(me):

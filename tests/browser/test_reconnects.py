@@ -1,10 +1,12 @@
 """Whatever breaks the stream, the page ends up with every item, once."""
 
+import json
+
 import pytest
 
 from ..support.system import wait_until
 from .network import plain_nginx
-from .people import document
+from .people import BELL, CONNECTION, SHOWN, document
 
 # Records each delay that the page sets, in milliseconds.
 RECORD_DELAYS = """() => {
@@ -12,6 +14,7 @@ RECORD_DELAYS = """() => {
   window.delays = [];
   window.setTimeout = (call, ms) => (delays.push(ms), set(call, ms));
 }"""
+TITLES_RECEIVED = "heard.received.map((item) => item.title)"
 
 
 def bell_with(old, new):
@@ -115,7 +118,7 @@ def test_slow_reply_to_a_write_does_not_undo_a_newer_count(me):
     tab.part("toggle").click()
     [(route, reply)] = wait_until(lambda: tab.page.title() and held)
     me.send("b", "c")
-    tab.lists("c", "b", "a").has_unread(2)
+    tab.look_away().lists("c", "b", "a").has_unread(2).badge_shows(2)
     with tab.page.expect_request("**/items?*"):
         route.fulfill(response=reply)
     assert tab.bell.get_attribute("unread") == "2"
@@ -128,21 +131,42 @@ def test_page_enters_the_back_forward_cache_and_catches_up_after_it(me, muted):
         "document.addEventListener(type, (event) => event.stopImmediatePropagation())"
     )
     tab = me.open()
-    tab.page.evaluate("addEventListener('pageshow', (event) => window.restored = event.persisted)")
-    devtools = tab.devtools()
-    tab.page.goto("/plain")
-    me.wait_for_streams(0)
-    me.send("a")
-    tab.page.evaluate("setTimeout(() => history.back())")
+
+    def leave():
+        tab.page.goto("/plain")
+        me.wait_for_streams(0)
+        me.send("a")
+
+    evaluate = tab.go_back_to_the_cache(leave)
     me.wait_for_streams(1)
+    wait_until(lambda: evaluate(TITLES_RECEIVED) == ["a"])
 
-    # Playwright loses track of a restored page.
-    def look():
-        expression = "[window.restored, heard.received.map((item) => item.title)]"
-        options = {"expression": expression, "returnByValue": True}
-        return devtools.send("Runtime.evaluate", options)["result"].get("value")
 
-    wait_until(lambda: look() == [True, ["a"]], look)
+def test_back_to_a_cached_page_announces_nothing_twice(me, site):
+    tab = me.open()
+    me.send("a", "b", url=site.publish(document()))
+
+    def leave():
+        with tab.page.expect_navigation():
+            tab.toasts("b", "a").part("toast", "link").first.click()
+        me.send("on the next page")
+        tab.received("on the next page")
+
+    evaluate = tab.go_back_to_the_cache(leave)
+    me.send("new")
+    wait_until(lambda: evaluate(SHOWN) == ["new"], lambda: evaluate(SHOWN))
+    assert evaluate(TITLES_RECEIVED) == ["a", "b", "new"]
+
+
+def test_back_to_old_html_announces_only_what_the_tab_has_not_had(me_with_no_page_cache):
+    me = me_with_no_page_cache
+    tab = me.open()
+    me.send("a", "b")
+    tab.received("a", "b").page.goto("/plain")
+    me.send("while away")
+    tab.page.go_back()
+    tab.toasts("while away").received("while away").has_unread(3)
+    assert me.relay.cursors == ["start", "start"]
 
 
 def test_gap_too_long_to_replay_reloads_the_list_and_the_badge(me):
@@ -194,3 +218,46 @@ def test_answer_of_a_server_with_no_database_is_offline(me):
     me.send("a")
     me.context.unroute("**/subscribe?*")
     tab.received("a").has_status("live")
+
+
+def poll(*items, retry=5000):
+    """What the server answers to a client that only polls."""
+    frames = [f'retry: {retry}\nevent: connect\ndata: {{"unread":9,"live":false}}']
+    for id, title in items:
+        item = {"id": id, "title": title, "created_at": "2026-01-01T00:00:00.000Z", "read_at": "x"}
+        frames.append(f"id: {id}\nevent: notification\ndata: {json.dumps(item)}")
+    body = "\n\n".join([*frames, "event: ready\ndata: {}", ""])
+    return {"body": body, "content_type": "text/event-stream"}
+
+
+def test_every_tab_knows_when_it_only_polls_and_each_poll_is_stale(me):
+    me.stop_the_clock()
+    me.context.route("**/subscribe?*", lambda route: route.fulfill(**poll()))
+    tabs = [me.open(document(BELL + CONNECTION)) for _ in range(2)]
+    for tab in tabs:
+        assert tab.page.evaluate("[inbox.live, inbox.status]") == [False, "live"]
+        tab.page.evaluate(
+            "heard.stale = []; inbox.addEventListener('change', () => seen = inbox.live)"
+        )
+    me.context.clock.run_for(5000)
+    for tab in tabs:
+        tab.wait("heard.stale.length")
+    me.context.unroute("**/subscribe?*")
+    me.context.clock.run_for(5000)
+    for tab in tabs:
+        tab.wait("window.seen")
+
+
+def test_replay_that_takes_several_polls_gives_each_tab_only_what_is_new_to_it(me):
+    items = [(10, "a"), (20, "b"), (30, "c")]
+    me.context.route("**/subscribe?*", lambda route: route.fulfill(**poll()))
+    ahead = me.open(bell_with("start", "20"))
+
+    def one_at_a_time(route):
+        cursor = int(route.request.url.split("last_event_id=")[1].split("&")[0])
+        rest = [item for item in items if item[0] > cursor]
+        route.fulfill(**poll(*rest[:1], retry=10))
+
+    me.context.route("**/subscribe?*", one_at_a_time)
+    me.open(bell_with("start", "5")).received("a", "b", "c")
+    ahead.received("c")

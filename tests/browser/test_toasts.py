@@ -1,5 +1,6 @@
 """Toasts: for what is new and unread, once, and out of the way."""
 
+import pytest
 from playwright.sync_api import expect
 
 from .people import BELL, document
@@ -70,3 +71,80 @@ def test_several_bells_share_a_stream_and_the_first_visible_one_toasts(me):
     toasts = tab.received("a").page.locator("[part~=toast]")
     expect(toasts.first).to_be_visible()
     assert (toasts.count(), len(me.relay.cursors)) == (1, 1)
+
+
+def test_closing_one_with_the_mouse_moves_no_other_and_keeps_none_for_ever(me):
+    me.context.clock.install()
+    tab = me.open(document(BELL + "<input aria-label=Name>"))
+    (field := tab.page.get_by_label("Name")).focus()
+    me.send("a", "b", "c")
+    tab.toasts("c", "b", "a").part("close").last.hover()
+    places = [toast.bounding_box() for toast in tab.part("toast").all()]
+    tab.part("close").last.dblclick()
+    me.send("d", "e")
+    tab.received(*"abcde").toasts("c", "b")
+    me.context.clock.run_for(1000)
+    assert [toast.bounding_box() for toast in tab.part("toast").all()] == places[:2]
+    expect(field).to_be_focused()
+    me.context.clock.run_for(9000)
+    assert tab.part("toast").count() == 0
+
+
+def test_escape_closes_the_focused_toast_and_gives_the_focus_back(me):
+    tab = me.open(document(BELL + "<input aria-label=Name>"))
+    (field := tab.page.get_by_label("Name")).focus()
+    me.send("a", "b")
+    tab.toasts("b", "a").page.keyboard.press("Shift+Tab")
+    tab.page.keyboard.press("Escape")
+    expect(tab.toasts("b").part("toast", "link")).to_be_focused()
+    tab.page.keyboard.press("Escape")
+    expect(field).to_be_focused()
+    tab.toasts().has_unread(2)
+
+
+@pytest.mark.parametrize("dialog_opens", ["first", "second"])
+def test_toast_over_a_modal_dialog_takes_its_own_clicks(me, dialog_opens):
+    full = "width: 100vw; height: 100vh; max-width: none; max-height: none; padding: 0; border: 0"
+    button = f'<button style="{full}" onclick="window.pressed = true">Delete</button>'
+    tab = me.open(document(f'{BELL}<dialog style="{full}">{button}</dialog>'))
+    toasts = tab.page.locator("[part~=toast]")
+    if dialog_opens == "first":
+        tab.page.evaluate("document.querySelector('dialog').showModal()")
+    me.send("a", "b")
+    expect(toasts).to_have_count(2)
+    tab.page.evaluate("document.querySelector('dialog').showModal()")
+    toasts.locator("[part=close]").first.press("Escape")
+    expect(toasts).to_have_count(1)
+    box = toasts.locator("[part=close]").bounding_box()
+    tab.page.mouse.dblclick(box["x"] + 16, box["y"] + 16)
+    expect(toasts).to_have_count(0)
+    assert tab.page.evaluate("[window.pressed, document.querySelector('dialog').open]") == [
+        None,
+        True,
+    ]
+
+
+def test_long_toasts_leave_most_of_a_page_at_400_percent(person):
+    me = person(viewport={"width": 320, "height": 256})
+    tab = me.open()
+    for count, titles in [(1, ["long " * 99]), (2, ["3 new notifications"])]:
+        me.send(*["long " * 99] * count, body="text " * 200)
+        assert tab.toasts(*titles).part("toasts").bounding_box()["height"] < 256 / 3
+
+
+def test_toast_stays_off_a_bell_at_the_bottom(me_on_a_phone):
+    me = me_on_a_phone
+    tab = me.open(document(f'<nav style="position: fixed; left: 8px; bottom: 8px">{BELL}</nav>'))
+    me.send("a")
+    toast, bell = tab.toasts("a").part("toast").bounding_box(), tab.bell.bounding_box()
+    assert 0 < toast["y"] < toast["y"] + toast["height"] <= bell["y"]
+
+
+def test_swap_just_after_an_item_arrives_throws_nothing(me):
+    me.stop_the_clock()
+    tab = me.open().open_panel().says("No notifications yet")
+    tab.page.keyboard.press("Escape")
+    me.send("a")
+    tab.received("a").page.evaluate("document.querySelector('main').replaceChildren()")
+    me.context.clock.run_for(10_000)
+    assert (me.errors, tab.page.locator("[part~=toast]").count()) == ([], 0)

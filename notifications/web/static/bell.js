@@ -1,302 +1,203 @@
+// The <notification-bell> element: its badge and its status. The server renders the markup, so
+// that the badge is right before this runs. The list and the toasts load when first needed.
+
+/** @import { Connection } from "./connection.js" */
 /** @import { Item, Labels } from "./types.js" */
+/** @import { Views } from "./views.js" */
 import { connect } from "./connection.js";
+import { keepIconVisible } from "./contrast.js";
+import { allBells, isReachable, listenUntil, part, withCount, write } from "./dom.js";
+import { loadViews, Outdated } from "./loader.js";
+import { close, isOpen, managePopover } from "./popover.js";
+import { ensureShadowRoot } from "./shadow.js";
 
-const PAGE = 20;
-const MINUTES = { year: 525600, month: 43800, day: 1440, hour: 60, minute: 1 };
+const NOTICE_MS = 8000;
 
-/** @param {ParentNode | null} parent @param {string} name */
-function part(parent, name) {
-  return /** @type {HTMLElement} */ (parent?.querySelector(`[part~=${name}]`));
-}
+/** One account's bell, from when its element enters the page until it leaves or changes hands. */
+class Bell {
+  /** @type {Views | undefined} */ #views;
+  /** @type {"" | "loading" | "error" | "outdated"} How loading the views went. */ #loading = "";
+  /** @type {Item[]} What arrived while they were loading. */ #waiting = [];
+  /** @type {HTMLElement | undefined} */ #notice;
+  #life = new AbortController();
+  #element;
+  #root;
+  #panel;
+  #button;
 
-/** Rewriting equal text would announce it again. @param {Node} node @param {string} text */
-function write(node, text) {
-  if (node.textContent !== text) node.textContent = text;
-}
-
-/** The server renders the markup, so that the badge is right before this runs. */
-class NotificationBell extends HTMLElement {
-  /** @type {Item[]} */ #items = [];
-  /** @type {Item[]} */ #toasts = [];
-  /** @type {Labels} */ #labels = JSON.parse(this.dataset.labels ?? "");
-  #inbox = connect(JSON.parse(this.dataset.options ?? ""));
-  #listening = new AbortController();
-  #state = "loading";
-  #next = 0;
-  #wanted = PAGE;
-  #stale = false;
-  #loading = false;
-  #unreadOnly = false;
-  #announced = 0;
-  #timer = 0;
-
-  connectedCallback() {
-    // htmx and Turbo save and insert pages without shadow roots, so a template is kept too.
-    const template = this.querySelector("template") ?? document.createElement("template");
-    if (!this.shadowRoot) {
-      this.attachShadow({ mode: "open" }).append(template.content.cloneNode(true));
-    } else if (!template.parentNode) {
-      for (const node of this.shadowRoot.children) template.content.append(node.cloneNode(true));
-      this.append(template);
+  /** @param {HTMLElement} element @param {Connection} connection @param {Labels} labels */
+  constructor(element, connection, labels) {
+    this.connection = connection;
+    this.labels = labels;
+    this.#element = element;
+    this.#root = ensureShadowRoot(element);
+    this.#panel = part(this.#root, "panel");
+    this.#button = part(this.#root, "button");
+    for (const node of this.#root.querySelectorAll("[data-label]")) {
+      write(node, labels[node.getAttribute("data-label") ?? ""]);
     }
-    this.#listening = new AbortController();
-    this.#listen(this.#listening.signal);
-    this.#draw();
+    this.#listen();
+    this.#recolor();
+    if (isOpen(this.#panel)) this.#loadViews();
   }
 
-  disconnectedCallback() {
-    this.#listening.abort();
+  end() {
+    this.#putAway();
+    this.#life.abort();
   }
 
-  /** @param {AbortSignal} signal */
-  #listen(signal) {
-    /** @param {EventTarget} target @param {string} type @param {(event: any) => void} listener */
-    const on = (target, type, listener) => target.addEventListener(type, listener, { signal });
-    const panel = this.#part("panel");
-    on(this.#inbox, "change", () => this.#draw());
-    on(this.#inbox, "stale", () => this.#refresh());
-    on(this.#inbox, "received", ({ detail }) => this.#receive(detail));
-    on(window, "resize", () => this.#place());
-    on(window, "scroll", () => this.#place());
-    on(panel, "beforetoggle", () => {
-      // Within a shadow root, the browser doesn't give the focus back.
-      if (panel.matches(":focus-within")) this.#part("button").focus();
-      requestAnimationFrame(() => this.#place());
+  draw() {
+    const { connection, labels } = this;
+    this.#views?.draw();
+    this.#element.setAttribute("unread", `${connection.unread}`);
+    this.#element.setAttribute("status", connection.status);
+
+    const count = this.#views?.unread ?? connection.unread;
+    const badge = part(this.#root, "badge");
+    badge.dataset.count = `${count}`;
+    write(badge, count > 99 ? labels.overflow : `${count}`);
+    this.#button.ariaLabel = withCount(count ? labels.title_unread : labels.title, count);
+
+    const state = this.#views?.state ?? this.#loading;
+    const hasFailed = state === "error" || state === "unsaved";
+    write(part(this.#root, "message"), labels[this.#message(state)] ?? "");
+    part(this.#panel, "retry").hidden = !hasFailed || connection.status === "signed-out";
+  }
+
+  /** The name of the label that matters most just now. @param {string} state */
+  #message(state) {
+    const { status, stopped } = this.connection;
+    if (status === "signed-out") return "signed_out";
+    if (state === "unsaved") return "error";
+    if (state === "outdated" || status !== "offline") return state;
+    if (stopped) return state === "error" ? state : "stopped";
+    return "offline";
+  }
+
+  #listen() {
+    const { signal } = this.#life;
+    const on = listenUntil(signal);
+    managePopover(this.#panel, this.#button, signal);
+    on(this.connection, "change", () => {
+      if (this.connection.status === "signed-out") this.#forget();
+      this.draw();
     });
-    on(panel, "toggle", () => {
-      if (!this.#open) return;
-      if (!panel.matches(":focus-within")) panel.focus();
-      this.#wanted = PAGE;
-      this.#toast([]);
-      this.#load();
+    on(this.connection, "received", ({ detail }) => this.#receive(detail));
+    on(this.#button, "pointerenter", () => this.#loadViews());
+    on(this.#panel, "toggle", () => isOpen(this.#panel) && this.#loadViews());
+    on(part(this.#panel, "retry"), "click", () => {
+      this.#panel.focus();
+      this.#loadViews();
     });
-    on(panel, "focusout", ({ relatedTarget: next }) => {
-      if (next && !this.shadowRoot?.contains(next)) panel.hidePopover();
-    });
-    on(panel, "keydown", (event) => {
-      const row = event.target.closest("li");
-      if (event.key === "ArrowUp") part(row?.previousSibling, "link")?.focus();
-      else if (event.key === "ArrowDown") part(row ? row.nextSibling : panel, "link")?.focus();
-      else return;
-      event.preventDefault();
-    });
-    on(this.#part("scroller"), "scroll", ({ target }) => {
-      if (target.scrollHeight - target.scrollTop < target.clientHeight + 100) this.#more();
-    });
-    for (const box of [panel, this.#part("toasts")]) {
-      on(box, "click", ({ target }) => this.#click(target));
-      on(box, "auxclick", ({ target, button }) => {
-        if (button === 1 && target.closest("a")) this.#click(target);
-      });
-    }
+    // Back may show this page again, to whoever has the browser by then.
+    on(window, "pagehide", () => this.#putAway());
+
+    // A page changes its theme by an attribute, or with the system.
+    const themes = new MutationObserver(() => this.#recolor());
+    themes.observe(document.documentElement, { attributes: true });
+    themes.observe(document.body, { attributes: true });
+    on(signal, "abort", () => themes.disconnect());
+    on(matchMedia("(prefers-color-scheme: dark)"), "change", () => this.#recolor());
+    on(window, "load", () => this.#recolor());
+    on(this.connection, "change", () => this.#recolor());
   }
 
-  /** @param {string} name */
-  #part(name) {
-    return part(this.shadowRoot, name);
+  #recolor() {
+    keepIconVisible(this.#element, this.#button);
   }
 
-  get #open() {
-    return this.#part("panel").matches(":popover-open");
+  #putAway() {
+    close(this.#panel);
+    this.#views?.saveNow();
+    this.#forget();
   }
 
-  /** @param {Element} target */
-  #click(target) {
-    const action = target.closest("a,button")?.part[0];
-    const row = target.closest("li");
-    const id = Number(row?.dataset.id);
-    const unread = row?.part.contains("unread");
-    if (action === "link" && unread) this.#post("read", { ids: [id] });
-    if (action === "link" && !target.closest("a")) row?.classList.toggle("whole");
-    if (action === "toggle") this.#post(unread ? "read" : "unread", { ids: [id] });
-    if (action === "dismiss") this.#post("remove", { ids: [id] });
-    // Only as far as was drawn: the user has not seen what came since.
-    if (action === "mark-all" && this.#items[0]) this.#post("read", { up_to: this.#items[0].id });
-    if (action === "more") {
-      part(this.#part("list").lastElementChild, "link").focus();
-      this.#more();
-    }
-    if (action === "retry") {
-      this.#part("panel").focus();
-      this.#state = "loading";
-      this.#load();
-    }
-    if (action === "filter") {
-      this.#unreadOnly = !this.#unreadOnly;
-      this.#part("filter").ariaPressed = `${this.#unreadOnly}`;
-      this.#part("scroller").scrollTop = 0;
-      this.#wanted = PAGE;
-      this.#load();
-    }
-    // A summary has the id 0.
-    if (action && row?.part.contains("toast")) {
-      this.#toast(this.#toasts.filter((item) => id && item.id !== id));
-      if (!id && action === "link") this.#part("panel").showPopover();
-    }
-  }
-
-  /** @param {string} route @param {object} body */
-  async #post(route, body) {
-    try {
-      await this.#inbox.post(route, body);
-      this.#load();
-    } catch {
-      this.#state = "error";
-      this.#draw();
-    }
-  }
-
-  #more() {
-    if (this.#loading || !this.#next) return;
-    this.#wanted = this.#items.length + PAGE;
-    this.#load(this.#next);
-  }
-
-  /** One load at a time, so that an old answer can't replace a newer one. */
-  async #load(before = 0) {
-    this.#stale = this.#loading;
-    if (this.#loading || !this.#open) return;
-    this.#loading = true;
-    this.#draw();
-    try {
-      const unread_only = this.#unreadOnly;
-      const items = before ? [...this.#items] : [];
-      do {
-        const limit = Math.max(this.#wanted - items.length, 1);
-        const page = await this.#inbox.get("items", { before: before || "", limit, unread_only });
-        items.push(...page.items);
-        before = page.next_before;
-      } while (before && items.length < this.#wanted);
-      this.#items = items;
-      this.#next = before;
-      this.#state = items[0] ? "" : unread_only ? "empty_unread" : "empty";
-    } catch {
-      this.#state = "error";
-    }
-    this.#loading = false;
-    this.#draw();
-    if (this.#stale) this.#load();
-  }
-
-  /** Reload the list, and take down the toasts of what was read elsewhere. */
-  async #refresh() {
-    this.#load();
-    const newest = this.#toasts[0]?.id;
-    if (!newest) return;
-    /** @type {{ items: Item[] } | undefined} */
-    const page = await this.#inbox.get("items", { unread_only: true, limit: 100 }).catch(() => {});
-    const unread = page?.items.map(({ id }) => id);
-    const kept = this.#toasts.filter(({ id }) => id > newest || (unread?.includes(id) ?? true));
-    if (kept.length < this.#toasts.length) this.#toast(kept);
+  #forget() {
+    this.#waiting = [];
+    this.#views?.forget();
+    this.#notice?.remove();
   }
 
   /** @param {Item} item */
   #receive(item) {
-    this.#load();
-    const shown = [...document.querySelectorAll(this.localName)].find((bell) => bell.clientWidth);
-    if (item.read_at || document.hidden || shown !== this) return;
-    this.#toast([item, ...this.#toasts], 250);
+    if (item.read_at || document.hidden || !this.#showsToasts()) return;
+    if (this.#views) return this.#views.announce(item);
+    this.#waiting.push(item);
+    this.#loadViews();
   }
 
-  /** The delay gathers a burst. @param {Item[]} items */
-  #toast(items, delay = 0) {
-    const box = this.#part("toasts");
-    this.#toasts = items;
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => {
-      const title = this.#labels.burst.replace("{count}", `${items.length}`);
-      const shown = items[3] ? [{ ...items[0], id: 0, title, body: "", url: "" }] : items;
-      const news = shown.filter(({ id }) => !id || id > this.#announced);
-      write(this.#part("announcer"), news.map((item) => item.title).join(". "));
-      this.#announced = items[0]?.id ?? 0;
-      this.#fill(box, this.#open ? [] : shown);
-      box.togglePopover(!!box.firstChild);
-      const expire = () => box.matches(":hover,:focus-within") || this.#toast([]);
-      if (items[0]) this.#timer = setInterval(expire, 8000);
-    }, delay);
+  /** Of several bells, the first that can be seen does. */
+  #showsToasts() {
+    const bells = allBells();
+    return (bells.find(isReachable) ?? bells[0]) === this.#element;
   }
 
-  #place() {
-    if (!this.#open) return;
-    const { style } = this.#part("panel");
-    const { x, width, top, bottom } = this.#part("button").getBoundingClientRect();
-    const above = top > innerHeight - bottom;
-    style.setProperty("--x", `${x + width / 2}px`);
-    style.setProperty("--y", `${above ? innerHeight - top : bottom}px`);
-    style.insetBlock = above ? "auto var(--y)" : "var(--y) auto";
-  }
-
-  #draw() {
-    const { unread, status } = this.#inbox;
-    const labels = this.#labels;
-    let state = status === "offline" ? status : this.#state;
-    if (status === "signed-out") {
-      [state, this.#items, this.#next] = ["signed_out", [], 0];
-      this.#toast([]);
+  async #loadViews() {
+    if (this.#views || this.#loading === "loading") return;
+    this.#loading = "loading";
+    this.draw();
+    const { signal } = this.#life;
+    try {
+      const { Views } = await loadViews();
+      if (signal.aborted) return;
+      const { connection, labels } = this;
+      const redraw = () => this.draw();
+      const showsToasts = () => this.#showsToasts();
+      const setup = { root: this.#root, connection, labels, signal, redraw, showsToasts };
+      this.#views = new Views(setup, this.#waiting);
+    } catch (error) {
+      if (signal.aborted) return;
+      this.#loading = error instanceof Outdated ? "outdated" : "error";
+      if (this.#waiting.length && !isOpen(this.#panel)) this.#showNotice();
     }
-    this.setAttribute("unread", `${unread}`);
-    this.setAttribute("status", status);
-    write(this.#part("badge"), unread > 99 ? labels.overflow : `${unread}`);
-    write(this.#part("message"), labels[state] ?? "");
-    const name = unread ? labels.title_unread : labels.title;
-    this.#part("button").ariaLabel = name.replace("{count}", `${unread}`);
-    this.#part("mark-all").ariaDisabled = `${!unread || !this.#items[0]}`;
-    this.#part("more").hidden = !this.#next;
-    this.#part("retry").hidden = state !== "error";
-    if (this.#open || !this.#items[0]) this.#fill(this.#part("list"), this.#items);
+    this.#waiting = [];
+    this.draw();
   }
 
-  /** Rows are kept, and with them focus and scroll. @param {Element} list @param {Item[]} items */
-  #fill(list, items) {
-    const rows = /** @type {HTMLElement[]} */ ([...list.children]);
-    const focused = rows.findIndex((row) => row.matches(":focus-within"));
-    const kept = items.map(({ id }) => rows.find((row) => row.dataset.id === `${id}`));
-    for (const row of rows) if (!kept.includes(row)) row.remove();
-    items.forEach((item, index) => {
-      const row = kept[index] ?? this.#row(item, list.part[0]);
-      if (!kept[index]) list.insertBefore(row, list.children[index] ?? null);
-      row.part.toggle("unread", !item.read_at && !!item.id);
-      write(part(row, "title"), item.title);
-      write(part(row, "time"), this.#ago(item.created_at));
-      const toggle = part(row, "toggle");
-      if (toggle) toggle.title = this.#labels[item.read_at ? "mark_unread" : "mark_read"];
-    });
-    if (rows[focused]?.isConnected === false) {
-      const next = part(list.children[focused] ?? list.lastChild, "link");
-      (next ?? this.#part(this.#open ? "panel" : "button")).focus();
-    }
+  /** Stands in for a toast whose code could not be loaded. */
+  #showNotice() {
+    this.#notice?.remove();
+    const notice = this.#root.appendChild(document.createElement("div"));
+    Object.assign(notice, { part: "notice", popover: "manual", role: "alert" }).showPopover();
+    write(notice, this.labels.outdated);
+    setTimeout(() => notice.remove(), NOTICE_MS);
+    this.#notice = notice;
+  }
+}
+
+class NotificationBell extends HTMLElement {
+  static observedAttributes = ["data-options", "data-labels", "unread", "status"];
+  /** @type {Bell | undefined} */ #bell;
+
+  connectedCallback() {
+    if (this.dataset.options) this.#start(connect(JSON.parse(this.dataset.options)));
   }
 
-  /** @param {Item} item @param {string} kind */
-  #row(item, kind) {
-    const template = /** @type {HTMLTemplateElement} */ (this.shadowRoot?.getElementById(kind));
-    const row = /** @type {HTMLElement} */ (template.content.children[0].cloneNode(true));
-    const link = part(row, "link");
-    const anchor = Object.assign(document.createElement("a"), { href: item.url, part: "link" });
-    if (item.url && /^https?:/.test(anchor.protocol)) {
-      anchor.append(...link.childNodes);
-      link.replaceWith(anchor);
-    }
-    row.dataset.id = `${item.id}`;
-    row.part.add(`type-${item.type.replace(/[^\w-]/g, "-")}`);
-    write(part(row, "body"), item.body ?? "");
-    part(row, "time").setAttribute("datetime", item.created_at);
-    for (const button of row.querySelectorAll(".icon")) {
-      button.ariaDescribedByElements = [part(row, "title")];
-    }
-    return row;
+  disconnectedCallback() {
+    const bell = this.#bell;
+    this.#bell = undefined;
+    bell?.end();
+    // A swap to a page with no bell is often a sign-out.
+    if (bell) setTimeout(() => allBells().length || bell.connection.check());
   }
 
-  /** @param {string} time */
-  #ago(time) {
-    const minutes = (Date.now() - Date.parse(time)) / 60000;
-    const found = Object.entries(MINUTES).find(([, size]) => minutes >= size);
-    const [unit, size] = /** @type {["second", number]} */ (found ?? ["second", Infinity]);
-    // Intl throws on a bad tag, such as Babel's pt_BR.
-    const lang = this.closest("[lang]")?.getAttribute("lang")?.replaceAll("_", "-");
-    const locale = lang?.match(/^[a-z]{2,3}(-[a-z]{4})?(-[a-z]{2})?\b/i)?.[0];
-    const format = new Intl.RelativeTimeFormat(locale, { numeric: "auto" });
-    return format.format(-Math.trunc(minutes / size), unit);
+  /**
+   * A morph keeps the element and gives it the next page's attributes, perhaps another account's.
+   * @param {string} name @param {string | null} old @param {string | null} value
+   */
+  attributeChangedCallback(name, old, value) {
+    if (!this.#bell || old === value) return;
+    const hasOptions = name === "data-options" && value;
+    const connection = hasOptions ? connect(JSON.parse(value)) : this.#bell.connection;
+    if (connection !== this.#bell.connection || name === "data-labels") this.#start(connection);
+    else this.#bell.draw();
+  }
+
+  /** @param {Connection} connection */
+  #start(connection) {
+    this.#bell?.end();
+    this.#bell = new Bell(this, connection, JSON.parse(this.dataset.labels ?? "{}"));
+    this.#bell.draw();
   }
 }
 

@@ -1,5 +1,7 @@
 // Types for the JSDoc comments of the modules beside this file. It is never served.
 
+import type { Connection } from "./connection.js";
+
 export interface Item {
   id: number;
   type: string;
@@ -9,6 +11,37 @@ export interface Item {
   data: Record<string, unknown>;
   created_at: string;
   read_at: string | null;
+}
+
+/** An item as a list shows it. */
+export interface ItemView extends Item {
+  /**
+   * `undoable` and `dismissed`: the user has dismissed it, and can or can no longer undo that.
+   * `unsaved`: a change to it failed. `gone`: it has left the list for some other reason.
+   */
+  state?: "undoable" | "dismissed" | "unsaved" | "gone";
+}
+
+/** Something the user has asked for, about one `item` or all that are `upTo` an id. */
+export interface Change {
+  route: "read" | "unread" | "remove";
+  item?: Item;
+  upTo?: number;
+  /** What it adds to the unread count. */
+  delta: number;
+  state: "undoable" | "queued" | "sending" | "failed";
+}
+
+/** What the bell gives to the views that it loads later. */
+export interface Setup {
+  root: ShadowRoot;
+  connection: Connection;
+  labels: Labels;
+  /** Aborts when the bell leaves the page, or becomes another account's. */
+  signal: AbortSignal;
+  redraw: () => void;
+  /** Only one of a page's bells does. */
+  showsToasts: () => boolean;
 }
 
 /** What `notification_options()` gives a template. */

@@ -1,0 +1,45 @@
+// Small helpers for the elements.
+
+let lastPointer = "mouse";
+addEventListener("pointerdown", (event) => (lastPointer = event.pointerType), true);
+addEventListener("pointermove", (event) => (lastPointer = event.pointerType), true);
+
+/** Whether the user is working with a finger or a pen, whose place is unknown until it lands. */
+export function usesTouch() {
+  return lastPointer !== "mouse";
+}
+
+/** @param {ParentNode} parent @param {string} name */
+export function part(parent, name) {
+  return /** @type {HTMLElement} */ (parent.querySelector(`[part~=${name}]`));
+}
+
+/** Rewriting equal text would announce it again. @param {Node} node @param {string} text */
+export function write(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/** @param {string} label @param {number} count */
+export function withCount(label, count) {
+  return label.replace("{count}", `${count}`);
+}
+
+/**
+ * Returns a function that adds listeners, all of which go when the signal aborts.
+ * @param {AbortSignal} signal
+ * @returns {(target: EventTarget, type: string, listener: (event: any) => void) => void}
+ */
+export function listenUntil(signal) {
+  return (target, type, listener) => target.addEventListener(type, listener, { signal });
+}
+
+/** Whether an element can be seen and reached. @param {Element} element */
+export function isReachable(element) {
+  const isShown = element.checkVisibility({ visibilityProperty: true });
+  return isShown && !element.closest("[inert], [aria-hidden=true]");
+}
+
+/** The page's bells, without the stand-in that may hold the toasts. */
+export function allBells() {
+  return [...document.querySelectorAll("notification-bell[data-options]")];
+}

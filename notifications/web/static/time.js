@@ -1,0 +1,59 @@
+// How long ago, and exactly when, in the page's language.
+
+const MINUTE = 60_000;
+const HOUR = 60 * MINUTE;
+const DAY = 24 * HOUR;
+
+/**
+ * @typedef {object} Formats
+ * @property {Intl.RelativeTimeFormat} words Has "now" and "yesterday".
+ * @property {Intl.RelativeTimeFormat} numbers
+ * @property {Intl.DateTimeFormat} exact
+ */
+
+/** @type {Map<string | undefined, Formats>} */
+const cache = new Map();
+
+/** The language of the nearest `lang`, if it is one. @param {Element} element */
+export function localeOf(element) {
+  // Intl throws on a bad tag, such as Babel's pt_BR.
+  const lang = element.closest("[lang]")?.getAttribute("lang")?.replaceAll("_", "-");
+  return lang?.match(/^[a-z]{2,3}(-[a-z]{4})?(-[a-z]{2})?\b/i)?.[0];
+}
+
+/** @param {Date} time @param {string | undefined} locale */
+export function exactly(time, locale) {
+  return formats(locale).exact.format(time);
+}
+
+/** @param {Date} time @param {string | undefined} locale */
+export function ago(time, locale) {
+  const { words, numbers } = formats(locale);
+  const now = new Date();
+  const elapsed = now.getTime() - time.getTime();
+  if (elapsed < MINUTE) return words.format(0, "second");
+  if (elapsed < HOUR) return numbers.format(-Math.trunc(elapsed / MINUTE), "minute");
+
+  // "Yesterday" is a day of the reader's calendar, not a span of hours.
+  const days = calendarDay(now) - calendarDay(time);
+  if (elapsed < DAY || days === 0) return numbers.format(-Math.trunc(elapsed / HOUR), "hour");
+  if (days < 31) return words.format(-days, "day");
+  if (days < 366) return numbers.format(-Math.trunc(days / 30.5), "month");
+  return numbers.format(-Math.trunc(days / 365.25), "year");
+}
+
+/** @param {Date} time */
+function calendarDay(time) {
+  return Date.UTC(time.getFullYear(), time.getMonth(), time.getDate()) / DAY;
+}
+
+/** @param {string | undefined} locale */
+function formats(locale) {
+  const found = cache.get(locale) ?? {
+    words: new Intl.RelativeTimeFormat(locale, { numeric: "auto" }),
+    numbers: new Intl.RelativeTimeFormat(locale),
+    exact: new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short" }),
+  };
+  cache.set(locale, found);
+  return found;
+}

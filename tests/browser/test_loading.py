@@ -1,0 +1,53 @@
+"""What loads with a page, what loads later, and what the user sees if that fails."""
+
+import gzip
+
+from playwright.sync_api import expect
+
+from ..support.system import ROOT
+from .people import document
+
+STATIC = ROOT / "notifications/web/static"
+RELOAD = "Reload the page to see your notifications."
+
+
+def test_at_most_20_kb_load_with_a_page_and_the_rest_when_needed(me):
+    tab, requests = me.tab(), []
+    tab.page.on("request", lambda request: requests.append(request))
+
+    def files(kind=None):
+        ours = [r for r in requests if "/static/" in r.url and kind in (None, r.resource_type)]
+        return {request.url.rpartition("/")[2] for request in ours}
+
+    tab.page.goto(me.site.publish(document()))
+    tab.has_status("live")
+    at_first = files()
+    assert sum(len(gzip.compress((STATIC / name).read_bytes())) for name in at_first) <= 20_000
+
+    tab.open_panel().says("No notifications yet")
+    everything = {file.name for file in STATIC.iterdir() if file.suffix in (".js", ".css")}
+    # All were fetched before they were imported, as a failed import can't be repeated.
+    assert files("fetch") - at_first == everything - at_first != set()
+
+
+def test_panel_whose_code_failed_to_load_can_be_tried_again(me):
+    me.send("a")
+    me.break_route("row.js")
+    tab = me.open().open_panel().says("Something went wrong.")
+    me.break_route(None)
+    tab.part("retry").click()
+    tab.lists("a").says("")
+
+
+def test_page_from_before_an_upgrade_asks_for_a_reload_and_keeps_counting(me):
+    tab = me.open()
+
+    def upgraded(route):
+        reply = route.fetch()
+        route.fulfill(response=reply, headers={**reply.headers, "notifications-version": "next"})
+
+    tab.page.route("**/static/**", upgraded)
+    me.send("a")
+    expect(tab.page.get_by_role("alert")).to_have_text(RELOAD)
+    tab.badge_shows(1).open_panel().says(RELOAD)
+    tab.page.unroute_all(behavior="ignoreErrors")
