@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import secrets
 import tempfile
 import unicodedata
@@ -18,13 +19,12 @@ from flask_login import (
     LoginManager,
     UserMixin,
     current_user,
-    login_required,
     login_user,
     logout_user,
 )
 from flask_migrate import Migrate
 from flask_sqlalchemy import SQLAlchemy
-from flask_wtf import CSRFProtect
+from flask_wtf.csrf import CSRFError, CSRFProtect
 from sqlalchemy.orm import Mapped, mapped_column
 from werkzeug.security import check_password_hash, generate_password_hash
 
@@ -33,6 +33,8 @@ from notifications import InvalidNotification, Notifications
 db = SQLAlchemy()
 notifier = Notifications(db=db)
 pages = Blueprint("pages", __name__)
+
+SIGNED_OUT = "Not sent: this page's account is no longer signed in. Reload the page."
 
 
 class User(UserMixin, db.Model):  # type: ignore[misc, name-defined]
@@ -46,6 +48,8 @@ class User(UserMixin, db.Model):  # type: ignore[misc, name-defined]
 def create_app(config: dict[str, Any] | None = None) -> Flask:
     app = Flask(__name__, template_folder="demo/templates", static_folder="demo/static")
     app.config.update(SQLALCHEMY_DATABASE_URI=database_url(), SESSION_COOKIE_SAMESITE="Lax")
+    # A page with a live bell stays open for hours, so its forms last as long as the session.
+    app.config.update(WTF_CSRF_TIME_LIMIT=None)
     app.config.update({k: v for k, v in os.environ.items() if k.startswith("NOTIFICATIONS_")})
     app.config.update(config or {})
     app.secret_key = app.secret_key or os.environ.get("SECRET_KEY") or stored_secret(app)
@@ -59,7 +63,6 @@ def create_app(config: dict[str, Any] | None = None) -> Flask:
     Migrate(app, db, directory=os.path.join(app.root_path, "migrations"))
     CSRFProtect(app)
     login = LoginManager(app)
-    login.login_view = "pages.index"
     login.user_loader(lambda id: db.session.get(User, int(id)))
     notifier.init_app(app)
     app.register_blueprint(pages)
@@ -91,7 +94,9 @@ def stored_secret(app: Flask) -> str:
 
 def typed_name(field: str) -> str:
     name = " ".join(unicodedata.normalize("NFKC", request.form.get(field, "")).lower().split())
-    return name if len(name) <= 40 and name.isprintable() else ""
+    # Persian and Indic words need the invisible joiners. Elsewhere they only disguise a name.
+    visible = re.sub(r"(?<=[\u0600-\u0dff])[\u200c\u200d]", "", name)
+    return name if len(name) <= 40 and visible.isprintable() else ""
 
 
 def find_user(name: str) -> User | None:
@@ -104,6 +109,14 @@ def index() -> ResponseReturnValue:
         return render_template("sign_in.html")
     names = db.session.scalars(sa.select(User.name).order_by(User.id.desc()).limit(50)).all()
     return render_template("index.html", names=names)
+
+
+@pages.get("/login")
+@pages.get("/logout")
+@pages.get("/send")
+def back_to_index() -> ResponseReturnValue:
+    """A form's address is also reached from the address bar, and from the history."""
+    return redirect(url_for(".index"))
 
 
 @pages.post("/login")
@@ -134,9 +147,11 @@ def sign_out() -> ResponseReturnValue:
 
 
 @pages.post("/send")
-@login_required  # type: ignore[untyped-decorator]
 def send() -> ResponseReturnValue:
     form = request.form
+    # Tabs share one cookie, so it may no longer be that of the account at the top of the page.
+    if not current_user.is_authenticated or form.get("sender") != current_user.get_id():
+        return {"message": SIGNED_OUT}, 401
     recipients = sa.select(User.id)
     if not form.get("everyone"):
         recipients = recipients.where(User.name == typed_name("to"))
@@ -150,6 +165,8 @@ def send() -> ResponseReturnValue:
             form.get("body") or None,
             url=form.get("url") or None,
             data={"from": current_user.name},
+            # The page repeats its key when it got no answer, and a repeated key sends nothing.
+            key=f"{current_user.id}:{form['key']}" if form.get("key") else None,
         )
     except InvalidNotification as error:
         return {"message": str(error)}, 400
@@ -157,7 +174,16 @@ def send() -> ResponseReturnValue:
     return {"message": "Sent." if len(user_ids) == 1 else f"Sent to {len(user_ids)} people."}
 
 
+@pages.errorhandler(CSRFError)
+def form_is_from_an_ended_session(error: CSRFError) -> ResponseReturnValue:
+    if request.endpoint == "pages.send":
+        return {"message": SIGNED_OUT}, 400
+    flash("That page was out of date. Please try again.")
+    return redirect(url_for(".index"))
+
+
 @pages.after_request
-def forbid_inline_code(response: Response) -> Response:
+def protect_page(response: Response) -> Response:
+    response.headers["Cache-Control"] = "no-store"  # or Back would show it after a sign-out
     response.headers["Content-Security-Policy"] = "default-src 'self'; frame-ancestors 'none'"
     return response

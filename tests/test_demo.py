@@ -2,6 +2,7 @@
 
 import re
 import stat
+import time
 
 import pytest
 from flask import Flask
@@ -27,9 +28,12 @@ def app(tmp_path, monkeypatch):
     close_app(app)
 
 
+def hidden_fields(client):
+    return dict(re.findall(r'type="hidden" name="(\w+)" value="(.+?)"', client.get("/").text))
+
+
 def submit(client, path, **form):
-    token = re.search(r'name="csrf_token" value="(.+?)"', client.get("/").text)[1]
-    return client.post(path, data={"csrf_token": token, **form})
+    return client.post(path, data={**hidden_fields(client), **form})
 
 
 def signed_in(app, name):
@@ -60,9 +64,42 @@ def test_wrong_password_does_not_sign_in(app):
     assert client.get("/notifications/badge").status_code == 401
 
 
-@pytest.mark.parametrize(("name", "password"), [("", "x"), ("a", ""), ("a" * 41, "x"), ("\0", "x")])
+@pytest.mark.parametrize(
+    ("name", "password"),
+    [("", "x"), ("a", ""), ("a" * 41, "x"), ("\0", "x"), ("\u200c", "x"), ("a\u200cb", "x")],
+)
 def test_unusable_name_or_password_is_refused(app, name, password):
     assert submit(app.test_client(), "/login", name=name, password=password).status_code == 400
+
+
+@pytest.mark.parametrize("name", ["علی\u200cقلی", "ශ්\u200dරී"])
+def test_name_may_have_the_joiners_that_its_script_needs(app, name):
+    assert name in signed_in(app, name).get("/").text
+
+
+@pytest.mark.parametrize("path", ["/login", "/logout", "/send"])
+def test_address_of_a_form_leads_to_the_page(app, path):
+    assert "Sign in" in app.test_client().get(path, follow_redirects=True).text
+
+
+def test_page_that_is_hours_old_can_still_sign_out(app, monkeypatch):
+    client = signed_in(app, "first")
+    fields, later = hidden_fields(client), time.time() + 5 * 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+    client.post("/logout", data=fields)
+    assert client.get("/notifications/badge").status_code == 401
+
+
+def test_form_from_an_ended_session_leads_back_and_says_why(app):
+    reply = app.test_client().post("/logout", data={"csrf_token": "old"}, follow_redirects=True)
+    assert "That page was out of date" in reply.text
+
+
+def test_repeated_key_sends_once_for_each_sender(app):
+    first, second = signed_in(app, "first"), signed_in(app, "second")
+    for client in (first, first, second):
+        submit(client, "/send", to="first", title="a", key="k")
+    assert titles(first) == ["a", "a"]
 
 
 def test_name_stays_text(app):
@@ -100,7 +137,7 @@ def test_bad_form_says_why_and_sends_nothing(app, form, cause):
 
 def test_sending_takes_a_login_and_a_csrf_token(app):
     client, form = signed_in(app, "first"), {"to": "first", "title": "a"}
-    assert submit(app.test_client(), "/send", **form).status_code == 302
+    assert submit(app.test_client(), "/send", **form).status_code == 401
     assert client.post("/send", data=form).status_code == 400
     assert titles(client) == []
 

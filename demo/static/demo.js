@@ -17,22 +17,35 @@ function show(text, kind) {
 document.addEventListener("notifications:frame", (event) => {
   const frame = /** @type {CustomEvent<string>} */ (event).detail;
   const name = frame.match(/^event: (.*)/m)?.[1] ?? "retry";
-  // What comes between these two is the stream's opening.
+  // What comes between these two is the replay.
   if (name === "connect" || name === "ready") replaying = name === "connect";
   show(frame, replaying && name === "notification" ? "replayed" : name);
 });
 
 const form = /** @type {HTMLFormElement} */ (document.getElementById("send"));
+let key = ""; // names a message until the server has answered for it
+let sending = false;
+
+form.addEventListener("input", () => (key = ""));
+find("#submit").addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
+  if (sending) return;
+  sending = true;
+  key ||= crypto.getRandomValues(new Uint32Array(2)).join("-");
+  const body = new FormData(form);
+  body.set("key", key);
   const output = find("output");
   output.value = "Sending…";
   try {
-    const reply = await fetch(form.action, { method: "POST", body: new FormData(form) });
+    const signal = AbortSignal.timeout(10_000);
+    const reply = await fetch(form.action, { method: "POST", body, signal });
     output.value = (await reply.json()).message;
+    key = "";
   } catch {
-    output.value = "That didn't go through. Reload the page and try again.";
+    output.value = "No answer, so it may or may not be sent. Send again: it won't arrive twice.";
   }
+  sending = false;
 });
 find("[name=everyone]").addEventListener("change", () => {
   find("[name=to]").disabled = find("[name=everyone]").checked;
@@ -43,19 +56,28 @@ const { connection = "", options = "" } = find("#demo").dataset;
 /** @type {typeof import("../../notifications/web/static/connection.js")} */
 const { connect } = await import(connection);
 const inbox = connect(JSON.parse(options));
-let cut = false;
 
 function showStatus() {
   const status = find("#status");
-  if (status.className !== inbox.status) status.textContent = status.className = inbox.status;
+  const text = inbox.status === "live" && !inbox.live ? "polling" : inbox.status;
+  status.className = inbox.status;
+  if (status.textContent !== text) status.textContent = text;
+  find("#cut").textContent = inbox.stopped ? "Reconnect" : "Cut the connection";
+  find("#cut").disabled = inbox.status === "signed-out";
+  // The log holds this account's notifications, which the next person must not read.
+  if (inbox.status === "signed-out") log.replaceChildren();
 }
 inbox.addEventListener("change", showStatus);
+addEventListener("pagehide", () => log.replaceChildren());
 showStatus();
 
-find("#cut").addEventListener("click", () => {
-  cut = !cut;
-  find("#cut").textContent = cut ? "Reconnect" : "Cut the connection";
-  show(cut ? "Cut. Send something, then reconnect." : "Reconnecting from the last id.", "note");
-  if (cut) inbox.stop();
-  else inbox.start();
+find("#cut").addEventListener("click", (event) => {
+  if (event.detail > 1) return;
+  if (inbox.stopped) {
+    show("Reconnecting from the last id.", "note");
+    inbox.start();
+  } else {
+    show("Cut. Send something, then reconnect.", "note");
+    inbox.stop();
+  }
 });

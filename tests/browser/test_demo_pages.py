@@ -11,8 +11,9 @@ from ..support.servers import Gunicorn
 from ..support.system import ROOT
 
 
-@pytest.fixture
-def demo(tmp_path):
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("demo")
     env = {"DATABASE_URL": f"sqlite:///{tmp_path}/demo.db", "SECRET_KEY": "test"}
     upgrade = [sys.executable, "-m", "flask", "--app", "app", "db", "upgrade"]
     subprocess.run(upgrade, cwd=ROOT, env={**os.environ, **env}, check=True)
@@ -20,10 +21,13 @@ def demo(tmp_path):
         yield server
 
 
-def sign_in(someone, name):
+def front_page(someone):
     tab = someone.tab()
     tab.page.goto("/")
-    assert tab.violations() == []
+    return tab
+
+
+def sign_in(tab, name):
     tab.page.get_by_label("Name").fill(name)
     tab.page.get_by_label("Password").fill("secret")
     tab.page.get_by_role("button", name="Sign in").click()
@@ -38,7 +42,10 @@ def send(tab, title):
 
 def test_newcomer_cuts_the_connection_and_watches_the_replay(demo, person):
     me = person(demo.port)
-    first, second = sign_in(me, "first"), sign_in(person(demo.port, color_scheme="dark"), "second")
+    first, second = front_page(me), front_page(person(demo.port, color_scheme="dark"))
+    for tab, name in [(first, "first"), (second, "second")]:
+        assert tab.violations() == []
+        sign_in(tab, name)
     send(first, "<i>live</i>")
     expect(first.has_unread(1).page.locator("#frames .notification")).to_contain_text("<i>live</i>")
     me.wait_for_streams(1)
@@ -47,10 +54,57 @@ def test_newcomer_cuts_the_connection_and_watches_the_replay(demo, person):
     me.wait_for_streams(0)
     second.page.get_by_label("Everyone").check()
     send(second, "missed")
-    expect(second.has_unread(1).page.locator("output")).to_have_text("Sent to 2 people.")
+    expect(second.has_unread(1).page.locator("output")).to_contain_text("Sent to ")
     first.has_status("offline").has_unread(1).page.get_by_role("button", name="Reconnect").click()
     expect(first.has_unread(2).page.locator("#frames .replayed")).to_contain_text("missed")
 
     for tab in (first, second):
         expect(tab.open_panel().part("item").first).to_contain_text("missed")
         assert tab.violations() == []
+
+
+def test_impatient_sender_sends_once_and_is_told_the_truth(demo, person):
+    tab = sign_in(front_page(person(demo.port)), "impatient")
+    button, output = tab.page.get_by_role("button", name="Send"), tab.page.locator("output")
+    button.hover()
+    for count in (1, 2):  # a double click whose first half is answered before its second
+        tab.page.mouse.down(click_count=count)
+        tab.page.mouse.up(click_count=count)
+        expect(output).to_have_text("Sent.")
+
+    tab.page.route("**/send", lambda route: route.fetch() and route.abort(), times=1)
+    tab.page.get_by_label("Title").fill("answer lost")
+    button.click()
+    expect(output).to_contain_text("may or may not")
+    button.click()
+    expect(output).to_have_text("Sent.")
+    send(tab, "last")
+    tab.received("Your order shipped", "answer lost", "last")
+
+
+def test_old_tab_keeps_a_true_log_until_its_account_has_gone(demo, person):
+    me = person(demo.port)
+    old = sign_in(front_page(me), "earlier")
+    other = front_page(me).has_status("live")
+    other.page.get_by_role("button", name="Cut the connection").click()
+    send(old, "private")
+    old.received("private")
+    other.page.get_by_role("button", name="Reconnect").click()
+    other.received("private")
+    send(old, "last")
+    lines = old.received("private", "last").page.locator("#frames pre")
+    expect(lines.filter(has_text="private")).to_have_count(1)
+
+    old.page.get_by_role("button", name="Cut the connection").click()
+    other.page.get_by_role("button", name="Sign out").click()
+    expect(lines).to_have_count(0)
+    expect(other.page.get_by_label("Password")).to_be_visible()
+    other.page.go_back()
+    expect(other.page.get_by_label("Password")).to_be_visible()
+
+    later = sign_in(front_page(me), "later")
+    old.page.get_by_label("To").fill("later")
+    send(old, "in the wrong name")
+    expect(old.page.locator("output")).to_contain_text("no longer signed in")
+    send(later, "own")
+    later.received("own")
