@@ -1,0 +1,95 @@
+"""The main paths, in Firefox."""
+
+import pytest
+from selenium.webdriver import Keys
+
+from ..support.system import wait_until
+from .firefox import FirefoxUser, start_firefox
+from .people import BELL
+
+
+@pytest.fixture(scope="module")
+def firefox():
+    with start_firefox() as driver:
+        yield driver
+
+
+@pytest.fixture
+def me(firefox, site):
+    return FirefoxUser(firefox, site)
+
+
+def test_dismissing_undoing_failing_and_selecting(me):
+    me.send("a", "b")
+    me.send("c", body="code 123456", url="/plain")
+    me.open(BELL)
+    me.click("button")
+    for part, text in [("item body", "123456"), ("item time", "now")]:
+        target = me.part(part, 0 if "body" in part else 1)
+        left = -target.size["width"] // 2 + 1
+        me.mouse().move_to_element_with_offset(target, left, 0).click_and_hold().perform()
+        me.mouse().move_by_offset(20, 0).move_by_offset(100, 0).release().perform()
+        assert text in me.run("return String(getSelection())")
+
+    me.mouse().double_click(me.part("dismiss")).perform()
+    me.shows("badge", "2")
+    me.click("undo")
+    me.shows("badge", "3")
+    me.send("d")
+    me.shows("new", "Show new notifications")
+    me.shows("item title", "c", "b", "a")
+    me.mouse().move_to_element(me.part("heading")).perform()
+    me.shows("item title", "d", "c", "b", "a")
+
+    me.set_cookie("broken", "read")
+    me.click("toggle")
+    me.shows("message", "Something went wrong.")
+    me.set_cookie("broken", "")
+    me.click("retry")
+    me.has("unread", 3)
+
+    me.click("dismiss", 2)
+    me.driver.get(f"{me.origin}/plain")
+    wait_until(lambda: me.titles() == ["a", "c", "d"])
+
+
+def test_toasts_back_a_second_tab_and_signing_out(me):
+    me.open(BELL)
+    me.send("a", "b", url="/plain")
+    me.shows("toast title", "b", "a")
+    me.click("toast link")
+    wait_until(lambda: me.driver.title == "Plain")
+    me.driver.back()
+    me.send("c")
+    me.shows("toast title", "c")
+    me.has("unread", 2)
+    assert me.run("return received") in (["c"], ["a", "b", "c"])  # the latter if it was cached
+
+    first = me.driver.current_window_handle
+    me.driver.switch_to.new_window("tab")
+    me.open(BELL)
+    me.send("d")
+    me.has("unread", 3)
+    me.driver.close()
+    me.driver.switch_to.window(first)
+    me.has("unread", 3)
+
+    me.part("button").send_keys(Keys.ENTER)
+    me.shows("item title", *"dcba")
+    me.driver.delete_all_cookies()
+    me.site.host.call("disconnect", me.user)
+    me.has("status", "signed-out")
+    me.shows("item title")
+
+
+def test_strict_policy_a_dark_bar_and_a_modal_dialog(me):
+    policy = "script-src 'nonce-abc'; style-src 'nonce-abc'; require-trusted-types-for 'script'"
+    body = """<style nonce="abc">nav { background: #222 }</style>
+      <nav>{{ notification_bell(nonce='abc') }}</nav><dialog>Sure?</dialog>"""
+    me.open(body, f"?csp={policy}")
+    assert me.part("button").value_of_css_property("color") == "rgb(255, 255, 255)"
+    me.run("document.querySelector('dialog').showModal()")
+    me.send("a")
+    assert me.part("toast").value_of_css_property("border-top-left-radius") == "12px"
+    me.click("toast link")
+    me.has("unread", 0)
