@@ -90,6 +90,10 @@ def test_page_that_is_hours_old_can_still_sign_out(app, monkeypatch):
     assert client.get("/notifications/badge").status_code == 401
 
 
+def test_signed_in_page_is_not_kept_for_back(app):
+    assert signed_in(app, "first").get("/").cache_control.no_store
+
+
 def test_form_from_an_ended_session_leads_back_and_says_why(app):
     reply = app.test_client().post("/logout", data={"csrf_token": "old"}, follow_redirects=True)
     assert "That page was out of date" in reply.text

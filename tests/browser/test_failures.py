@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from .people import BELL, document
+
 ERROR = "Something went wrong."
 
 
@@ -87,8 +89,9 @@ def test_failed_click_on_a_toast_comes_back_as_a_toast(me):
 def test_dismissal_that_fails_after_the_panel_has_closed_is_a_toast(me):
     me.send("a")
     me.break_route("remove")
-    tab = me.open().open_panel()
-    tab.part("dismiss").click()
+    tab = me.open(document(BELL + BELL))
+    tab.bell = tab.page.locator("notification-bell").last  # not the one that toasts new items
+    tab.open_panel().part("dismiss").click()
     tab.page.keyboard.press("Escape")
     tab.toasts(ERROR).badge_shows(1).part("close").click()
     tab.toasts().open_panel().lists("a").says("")

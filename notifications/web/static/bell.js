@@ -37,7 +37,7 @@ class Bell {
       write(node, labels[node.getAttribute("data-label") ?? ""]);
     }
     this.#listen();
-    this.#recolor();
+    this.#keepIconVisible();
     if (isOpen(this.#panel)) this.#loadViews();
   }
 
@@ -85,25 +85,28 @@ class Bell {
     on(this.connection, "received", ({ detail }) => this.#receive(detail));
     on(this.#button, "pointerenter", () => this.#loadViews());
     on(this.#panel, "toggle", () => isOpen(this.#panel) && this.#loadViews());
+    on(this.connection, "stale", () => isOpen(this.#panel) && this.#loadViews());
     on(part(this.#panel, "retry"), "click", () => {
       this.#panel.focus();
       this.#loadViews();
     });
     // Back may show this page again, to whoever has the browser by then.
     on(window, "pagehide", () => this.#putAway());
-
-    // A page changes its theme by an attribute, or with the system.
-    const themes = new MutationObserver(() => this.#recolor());
-    themes.observe(document.documentElement, { attributes: true });
-    themes.observe(document.body, { attributes: true });
-    on(signal, "abort", () => themes.disconnect());
-    on(matchMedia("(prefers-color-scheme: dark)"), "change", () => this.#recolor());
-    on(window, "load", () => this.#recolor());
-    on(this.connection, "change", () => this.#recolor());
   }
 
-  #recolor() {
-    keepIconVisible(this.#element, this.#button);
+  #keepIconVisible() {
+    const { signal } = this.#life;
+    const on = listenUntil(signal);
+    const check = () => keepIconVisible(this.#element, this.#button);
+    // A page changes its theme by an attribute, or with the system.
+    const themes = new MutationObserver(check);
+    themes.observe(document.documentElement, { attributes: true });
+    themes.observe(document.body, { attributes: true });
+    signal.addEventListener("abort", () => themes.disconnect());
+    on(matchMedia("(prefers-color-scheme: dark)"), "change", check);
+    on(window, "load", check);
+    on(this.connection, "change", check);
+    check();
   }
 
   #putAway() {
@@ -142,8 +145,7 @@ class Bell {
       if (signal.aborted) return;
       const { connection, labels } = this;
       const redraw = () => this.draw();
-      const showsToasts = () => this.#showsToasts();
-      const setup = { root: this.#root, connection, labels, signal, redraw, showsToasts };
+      const setup = { root: this.#root, connection, labels, signal, redraw };
       this.#views = new Views(setup, this.#waiting);
     } catch (error) {
       if (signal.aborted) return;

@@ -16,6 +16,9 @@ const MOST_OF_SCREEN = 0.4;
 const SUMMARY = -1;
 const FAILURE = -2;
 
+/** @type {Toasts[]} Those of all the page's bells. The first speaks for their shared changes. */
+const stacks = [];
+
 export class Toasts {
   /** @type {Item[]} Oldest first. */ #items = [];
   /** @type {Item[]} A burst that is still being gathered. */ #arriving = [];
@@ -43,6 +46,8 @@ export class Toasts {
     this.#hasMouse = watchMouse(this.#box, () => this.#draw(), signal);
 
     const on = listenUntil(signal);
+    stacks.push(this);
+    signal.addEventListener("abort", () => stacks.splice(stacks.indexOf(this), 1));
     on(connection, "stale", () => this.dropRead());
     on(changes, "change", () => this.#draw());
     on(part(root, "panel"), "toggle", () => this.#keep(() => false));
@@ -87,7 +92,6 @@ export class Toasts {
     this.#arriving = [];
     this.#items = [];
     this.#empty();
-    write(this.#announcer, "");
   }
 
   #showArrivals() {
@@ -189,6 +193,7 @@ export class Toasts {
     this.#isSummary = false;
     this.#rows.clear();
     this.#box.replaceChildren();
+    write(this.#announcer, "");
     this.#dialogs.disconnect();
     close(this.#box);
     if (!this.#arriving.length) this.#home.comeBack();
@@ -212,9 +217,9 @@ export class Toasts {
 
   /** One toast for all failures, or none. */
   #failure() {
-    const { labels, showsToasts } = this.#setup;
+    const { labels } = this.#setup;
     const { failures } = this.#changes;
-    if (!failures.length || anyPanelIsOpen() || !showsToasts()) return [];
+    if (!failures.length || anyPanelIsOpen() || stacks[0] !== this) return [];
     const about = failures.map(({ item }) =>
       item ? wording(item, labels).title : labels.mark_all_read,
     );

@@ -40,8 +40,6 @@ export interface Setup {
   /** Aborts when the bell leaves the page, or becomes another account's. */
   signal: AbortSignal;
   redraw: () => void;
-  /** Only one of a page's bells does. */
-  showsToasts: () => boolean;
 }
 
 /** What `notification_options()` gives a template. */
