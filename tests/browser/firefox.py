@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 from contextlib import contextmanager
 
 from selenium import webdriver
@@ -27,7 +26,7 @@ RECORD = """<script>
 @contextmanager
 def start_firefox():
     options = webdriver.FirefoxOptions()
-    options.binary_location = shutil.which("firefox") or program("firefox-esr")
+    options.binary_location = program("firefox-esr")
     options.add_argument("-headless")
     options.set_preference("services.settings.server", "data:,")
     options.set_preference("network.proxy.type", 0)

@@ -1,15 +1,16 @@
 // The <notification-bell> element: its badge and its status. The server renders the markup, so
 // that the badge is right before this runs. The list and the toasts load when first needed.
 
-/** @import { Connection } from "./connection.js" */
-/** @import { Item, Labels } from "./types.js" */
-/** @import { Views } from "./views.js" */
 import { connect } from "./connection.js";
 import { keepIconVisible } from "./contrast.js";
 import { allBells, isReachable, listenUntil, part, withCount, write } from "./dom.js";
-import { loadViews, Outdated } from "./loader.js";
+import { loadedViews, loadViews, Outdated } from "./loader.js";
 import { close, isOpen, managePopover } from "./popover.js";
 import { ensureShadowRoot } from "./shadow.js";
+
+/** @import { Connection } from "./connection.js" */
+/** @import { Item, Labels } from "./types.js" */
+/** @import { Views } from "./views.js" */
 
 const NOTICE_MS = 8000;
 
@@ -38,7 +39,8 @@ class Bell {
     }
     this.#listen();
     this.#keepIconVisible();
-    if (isOpen(this.#panel)) this.#loadViews();
+    // After a swap, the last bell's changes may still be under way, and may yet fail.
+    if (loadedViews || isOpen(this.#panel)) this.#loadViews();
   }
 
   end() {

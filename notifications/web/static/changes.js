@@ -1,9 +1,10 @@
 // What the user has asked for and the server has not yet confirmed. Lists draw their items
 // through `view()`, so a change shows at once, and is taken back by no longer counting.
 
+import { PATIENCE_MS } from "./loader.js";
+
 /** @import { Connection } from "./connection.js" */
 /** @import { Change, Item, ItemView } from "./types.js" */
-import { PATIENCE_MS } from "./loader.js";
 
 const UNDO_MS = 6000;
 

@@ -1,10 +1,11 @@
 // A page's connection to one account's inbox: its count, its status, its events and its routes.
 
-/** @import { Options, Report, Status } from "./types.js" */
 import { parseFrame } from "./frames.js";
 import { Received } from "./received.js";
 import { askIfSignedIn, isPage, request } from "./requests.js";
 import { SharedStream } from "./shared-stream.js";
+
+/** @import { Options, Report, Status } from "./types.js" */
 
 const MAX_RECHECK_SECONDS = 30;
 // What a tab tells the others when it leaves its page or its login. Else it tells them its name.

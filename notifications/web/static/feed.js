@@ -1,9 +1,10 @@
 // The items of a list, as the server last gave them: their pages, their filter and their reloads.
 
-/** @import { Connection } from "./connection.js" */
-/** @import { Change, Item } from "./types.js" */
 import { applyChange } from "./changes.js";
 import { PATIENCE_MS } from "./loader.js";
+
+/** @import { Connection } from "./connection.js" */
+/** @import { Change, Item } from "./types.js" */
 
 const PAGE = 20;
 

@@ -4,10 +4,11 @@
 // its place and its height, one that has gone says so, and new ones wait behind a button.
 
 import { isReachable, listenUntil, part, usesTouch } from "./dom.js";
-/** @import { Changes } from "./changes.js" */
-/** @import { Item, ItemView, Labels } from "./types.js" */
 import { onPress, watchMouse } from "./pointer.js";
 import { Row } from "./row.js";
+
+/** @import { Changes } from "./changes.js" */
+/** @import { Item, ItemView, Labels } from "./types.js" */
 
 /**
  * @typedef {object} ListSetup

@@ -16,13 +16,18 @@ export async function loadStyles() {
   if (!styles.cssRules.length) styles.replaceSync(await (await download("bell.css")).text());
 }
 
+/** @type {typeof import("./views.js") | undefined} */
+export let loadedViews;
+
 export async function loadViews() {
+  if (loadedViews) return loadedViews;
   // Browsers never repeat an import that failed, and don't say why it did. So the files are
   // fetched into the cache first, which also gets them all in one round trip.
   const modules = VIEWS.map(async (name) => (await download(`${name}.js`)).blob());
   await Promise.all([loadStyles(), ...modules]);
   try {
-    return await import("./views.js");
+    loadedViews = await import("./views.js");
+    return loadedViews;
   } catch (cause) {
     throw new Outdated("Only a reload can repeat this import.", { cause });
   }

@@ -1,13 +1,14 @@
 // What is inside the bell's panel: the header's buttons, and a list that follows the inbox.
 
-/** @import { Changes } from "./changes.js" */
-/** @import { Change, Item, Setup } from "./types.js" */
 import { applyChange } from "./changes.js";
 import { listenUntil, part, write } from "./dom.js";
 import { Feed } from "./feed.js";
 import { List } from "./list.js";
 import { onPress } from "./pointer.js";
 import { close, isOpen } from "./popover.js";
+
+/** @import { Changes } from "./changes.js" */
+/** @import { Change, Item, Setup } from "./types.js" */
 
 const NEAR_END_PIXELS = 100;
 

@@ -1,8 +1,9 @@
 // One item, drawn from a template: as a row of a list, or as a toast. Its text is only ever text.
 
-/** @import { Item, ItemView, Labels } from "./types.js" */
 import { part, write } from "./dom.js";
 import { ago, exactly, localeOf } from "./time.js";
+
+/** @import { Item, ItemView, Labels } from "./types.js" */
 
 const NOTES = { undoable: "dismissed", dismissed: "dismissed", unsaved: "unsaved", gone: "gone" };
 let rowsMade = 0;

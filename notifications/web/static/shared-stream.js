@@ -1,9 +1,10 @@
 // One stream for all tabs. The tab with the lock leads: it reads the stream, and reports to every
 // tab, itself included. `Report` in types.d.ts describes what they say to each other.
 
-/** @import { Report } from "./types.js" */
 import { parseFrame, readFrames } from "./frames.js";
 import { claimLock } from "./lock.js";
+
+/** @import { Report } from "./types.js" */
 
 const MAX_UNREAD = 1000;
 const MAX_BACKOFF_SECONDS = 30;

@@ -1,12 +1,13 @@
 // Toasts for new items, and for a change that failed while no panel was open to say so.
 
 import { allBells, isReachable, listenUntil, part, withCount, write } from "./dom.js";
-/** @import { Changes } from "./changes.js" */
-/** @import { Item, Setup } from "./types.js" */
 import { onPress, watchMouse } from "./pointer.js";
 import { close, isOpen } from "./popover.js";
 import { Row, wording } from "./row.js";
 import { ToastHome } from "./toast-home.js";
+
+/** @import { Changes } from "./changes.js" */
+/** @import { Item, Setup } from "./types.js" */
 
 const GATHER_MS = 250;
 const SHOW_MS = 8000;
@@ -61,6 +62,7 @@ export class Toasts {
       this.#press("close", event.target);
     });
     onPress(this.#box, (action, control) => this.#press(action, control), signal);
+    this.#draw();
   }
 
   /** @param {Item} item */

@@ -1,10 +1,11 @@
 // The part of the bell that loads when it is first needed: the panel's contents, and the toasts.
 
-/** @import { Item, Setup } from "./types.js" */
 import { changesOf } from "./changes.js";
 import { listenUntil } from "./dom.js";
 import { Panel } from "./panel.js";
 import { Toasts } from "./toasts.js";
+
+/** @import { Item, Setup } from "./types.js" */
 
 export class Views {
   #changes;
