@@ -47,7 +47,8 @@ def test_undo_brings_the_item_back_and_the_server_never_hears(me):
 def test_dismissal_is_saved_when_the_user_leaves_in_the_time_to_undo(me, leaving):
     me.stop_the_clock()
     me.send("a", "b")
-    sign_out = """<button onclick="document.cookie = 'user=; path=/; max-age=0'">Out</button>"""
+    forget = "fetch('/plain').then(() => document.cookie = 'user=; path=/; max-age=0')"
+    sign_out = f'<button onclick="{forget}">Out</button>'
     tab = me.open(document(sign_out + BELL)).open_panel()
     tab.control("b", "dismiss").click()
     {
@@ -55,7 +56,7 @@ def test_dismissal_is_saved_when_the_user_leaves_in_the_time_to_undo(me, leaving
         "closes": lambda: tab.page.close(run_before_unload=True),
         "hides": lambda: tab.set_hidden(True),
         "swaps": lambda: tab.bell.evaluate("(bell) => bell.remove()"),
-        "signs out": lambda: tab.page.get_by_text("Out", exact=True).click(delay=50),
+        "signs out": lambda: tab.page.get_by_text("Out", exact=True).click(),
     }[leaving]()
     wait_until(lambda: me.titles() == ["a"])
 

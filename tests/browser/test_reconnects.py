@@ -239,13 +239,14 @@ def test_every_tab_knows_when_it_only_polls_and_each_poll_is_stale(me):
         tab.page.evaluate(
             "heard.stale = []; inbox.addEventListener('change', () => seen = inbox.live)"
         )
-    me.context.clock.run_for(5000)
-    for tab in tabs:
-        tab.wait("heard.stale.length")
+
+    def in_time(condition):
+        me.context.clock.run_for(1000)
+        return all(tab.page.evaluate(condition) for tab in tabs)
+
+    wait_until(lambda: in_time("heard.stale.length"))
     me.context.unroute("**/subscribe?*")
-    me.context.clock.run_for(5000)
-    for tab in tabs:
-        tab.wait("window.seen")
+    wait_until(lambda: in_time("window.seen"))
 
 
 def test_replay_that_takes_several_polls_gives_each_tab_only_what_is_new_to_it(me):
