@@ -105,6 +105,7 @@ def test_axe_finds_nothing_in_any_state(person, scheme, surface):
     tab = me.open(document(head='<meta name="color-scheme" content="light dark">'))
     assert tab.open_panel().says("No notifications yet").violations() == []
     expect(tab.part("panel")).to_have_css("background-color", surface)
+    expect(tab.part("status")).to_have_css("background-color", "rgba(0, 0, 0, 0)")
     tab.page.keyboard.press("Escape")
     [read] = me.send("linked", body="Body", url="/plain")
     tab.part("toast").hover()

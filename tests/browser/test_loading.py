@@ -39,6 +39,16 @@ def test_panel_whose_code_failed_to_load_can_be_tried_again(me):
     tab.lists("a").says("")
 
 
+def test_filter_that_is_pressed_before_the_code_has_loaded_counts(me):
+    read, _ = me.send("read", "unread")
+    me.call("mark_read", [read])
+    tab = me.open()
+    held = tab.hold("**/row.js", times=1)
+    tab.open_panel().says("Loading…").part("filter").click()
+    tab.wait_for(lambda: held)[0].continue_()
+    expect(tab.lists("unread").part("filter")).to_have_attribute("aria-pressed", "true")
+
+
 def test_page_from_before_an_upgrade_asks_for_a_reload_and_keeps_counting(me):
     tab = me.open()
 

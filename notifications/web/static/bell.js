@@ -25,6 +25,7 @@ class Bell {
   #root;
   #panel;
   #button;
+  #filter;
 
   /** @param {HTMLElement} element @param {Connection} connection @param {Labels} labels */
   constructor(element, connection, labels) {
@@ -34,6 +35,8 @@ class Bell {
     this.#root = ensureShadowRoot(element);
     this.#panel = part(this.#root, "panel");
     this.#button = part(this.#root, "button");
+    this.#filter = part(this.#root, "filter");
+    this.#filter.ariaPressed = "false";
     for (const node of this.#root.querySelectorAll("[data-label]")) {
       write(node, labels[node.getAttribute("data-label") ?? ""]);
     }
@@ -90,6 +93,12 @@ class Bell {
     on(this.connection, "stale", () => isOpen(this.#panel) && this.#loadViews());
     on(part(this.#panel, "retry"), "click", () => {
       this.#panel.focus();
+      this.#loadViews();
+    });
+    // A press that comes before the list's code is kept for it.
+    on(this.#filter, "click", ({ detail: clicks }) => {
+      if (this.#views || clicks > 1) return;
+      this.#filter.ariaPressed = `${this.#filter.ariaPressed !== "true"}`;
       this.#loadViews();
     });
     // Back may show this page again, to whoever has the browser by then.
@@ -152,6 +161,7 @@ class Bell {
     } catch (error) {
       if (signal.aborted) return;
       this.#loading = error instanceof Outdated ? "outdated" : "error";
+      this.#filter.ariaPressed = "false";
       if (this.#waiting.length && !isOpen(this.#panel)) this.#showNotice();
     }
     this.#waiting = [];

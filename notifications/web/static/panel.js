@@ -32,6 +32,7 @@ export class Panel {
     this.#element = part(root, "panel");
     this.#scroller = part(root, "scroller");
     this.#feed = new Feed(connection, (wasAsked) => this.#feedChanged(wasAsked));
+    this.#feed.unreadOnly = part(root, "filter").ariaPressed === "true";
     this.#list = new List({
       area: part(root, "content"),
       fallback: this.#element,
