@@ -81,8 +81,8 @@ def rows_handled(step):
 
 def test_bulk_replace_is_linear_in_its_recipients(host, work):
     for _ in range(2):  # the second finds the rows that the statistics don't know of
-        handled = work(host.call, "notify_many", range(2000), "t", key="k", replace=True)
-        assert handled < 15 * 2000
+        handled = work(host.call, "notify_many", range(5000), "t", key="k", replace=True)
+        assert handled < 15 * 5000
 
 
 def test_heavy_users_lists_counts_and_changes_never_scan(host, work):
