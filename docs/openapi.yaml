@@ -195,7 +195,9 @@ paths:
         - name: filename
           in: path
           required: true
-          schema: {enum: [bell.js, connection.js, bell.css]}
+          description: One of the bell's files. Only `bell.js`, `connection.js` and `bell.css` are public.
+          schema: {type: string, pattern: '^[a-z-]+\.(js|css)$'}
+          example: bell.js
       responses:
         "200":
           description: The file.

@@ -7,8 +7,8 @@ from pathlib import Path
 from flask import abort, redirect, render_template_string, request, send_from_directory
 
 from ..support.host import Host
+from ..support.manual import blocks
 from ..support.system import ROOT
-from .recipes import blocks
 
 
 def create_app():
@@ -52,5 +52,5 @@ def create_app():
         return "<title>Plain</title>"
 
     names = {"app": app, "notifier": notifier, "current_user_id": current_user_id}
-    exec(blocks("htmx")[0], {**names, "render_template_string": render_template_string})
+    exec(blocks("bell.md", "htmx")[0], {**names, "render_template_string": render_template_string})
     return app

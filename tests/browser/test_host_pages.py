@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from ..support.internals import LABELS
+from ..support.manual import blocks
 from .people import BELL, document, npm_file
-from .recipes import blocks
 
 TYPES = "require-trusted-types-for 'script'"
 LIGHT, DARK = "rgb(255, 255, 255)", "rgb(30, 32, 41)"
@@ -84,7 +84,7 @@ def test_no_word_is_left_when_every_label_is_replaced(me):
 
 
 def test_labels_of_the_manual_are_shown(me):
-    tab = me.open(document(blocks("Words")[0]))
+    tab = me.open(document(blocks("bell.md", "Words")[0]))
     me.send(*"abcd")
     tab.toasts("Neue Mitteilungen: 4").open_panel()
     expect(tab.page.get_by_role("dialog", name="Mitteilungen")).to_be_visible()
@@ -92,7 +92,7 @@ def test_labels_of_the_manual_are_shown(me):
 
 def test_theme_of_the_manual_applies(me):
     me.send("a", type="error")
-    tab = me.open(document(head=f"<style>{blocks('Theme')[0]}</style>")).open_panel()
+    tab = me.open(document(head=f"<style>{blocks('bell.md', 'Theme')[0]}</style>")).open_panel()
     expect(tab.part("panel")).to_have_css("border-radius", "4px")
     expect(tab.part("mark-all")).to_have_css("color", "rgb(0, 128, 128)")
     expect(tab.part("item")).to_have_css("background-color", "rgb(255, 228, 225)")

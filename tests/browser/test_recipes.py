@@ -2,9 +2,9 @@
 
 from playwright.sync_api import expect
 
+from ..support.manual import blocks
 from ..support.system import wait_until
 from .people import BELL, document, npm_file
-from .recipes import blocks
 
 
 def htmx():
@@ -18,7 +18,7 @@ def shows(tab, *titles):
 
 def test_own_interface_lists_counts_and_marks(me):
     me.send("a")
-    tab = me.open(document(blocks("Your own interface")[0] + BELL))
+    tab = me.open(document(blocks("bell.md", "Your own interface")[0] + BELL))
     shows(tab, "a")
     me.send("<b>b</b>")
     shows(tab, "<b>b</b>", "a")
@@ -34,7 +34,7 @@ def test_own_interface_lists_counts_and_marks(me):
 def test_bare_event_source_outlives_a_502(me):
     me.context.clock.install()
     me.context.route("**/subscribe?*", lambda route: route.fulfill(status=502), times=1)
-    tab = me.visit(document(blocks("A bare EventSource")[0]))
+    tab = me.visit(document(blocks("bell.md", "A bare EventSource")[0]))
     me.send("<b>a</b>")
     wait_until(lambda: me.context.clock.run_for(1000) or me.relay.streams)
     me.send("b")
@@ -43,7 +43,7 @@ def test_bare_event_source_outlives_a_502(me):
 
 def test_htmx_list_follows_the_bell(me):
     [id] = me.send("a")
-    tab = me.open(document(blocks("htmx")[1], htmx()))
+    tab = me.open(document(blocks("bell.md", "htmx")[1], htmx()))
     shows(tab, "a")
     me.send("<b>b</b>")
     shows(tab, "<b>b</b>", "a")
@@ -53,7 +53,7 @@ def test_htmx_list_follows_the_bell(me):
 
 def test_htmx_sse_extension_misses_nothing_across_a_reconnect(me):
     [id] = me.send("a")
-    tab = me.visit(document(blocks("htmx")[2], htmx()))
+    tab = me.visit(document(blocks("bell.md", "htmx")[2], htmx()))
     shows(tab, "a")
     me.send("b")
     shows(tab, "b", "a")
