@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
@@ -50,6 +51,12 @@ def npm_file(path):
 
 def script(path):
     return f'<script src="{npm_file(path)}"></script>'
+
+
+def route_once(target, pattern, action):
+    """Not with Playwright's `times=1`, which can lose a request that is made as the route ends."""
+    actions = [action]
+    target.route(pattern, lambda route: actions.pop()(route) if actions else route.fallback())
 
 
 class Person:
@@ -158,10 +165,11 @@ class Tab:
         self.page.mouse.move(0, 0)
         return self
 
-    def hold(self, pattern, times=None):
+    def hold(self, pattern, once=False):
         """These requests hang. Returns the list of their routes, which fills as they come."""
         held = []
-        self.page.route(pattern, lambda route: held.append(route), times=times)
+        route = partial(route_once, self.page) if once else self.page.route
+        route(pattern, lambda request: held.append(request))
         return held
 
     def wait_for(self, condition):

@@ -3,7 +3,7 @@
 import pytest
 
 from ..support.system import wait_until
-from .people import BELL, CONNECTION, PLAIN_HOST, SHOWN, document
+from .people import BELL, CONNECTION, PLAIN_HOST, SHOWN, document, route_once
 
 
 @pytest.mark.parametrize("login", ["401", "redirect", "page"])
@@ -108,9 +108,9 @@ def test_back_after_a_sign_out_shows_no_item_even_with_no_server(me):
 
 def test_one_maintenance_page_is_no_sign_out(me):
     page = {"body": "<h1>Back soon</h1>", "content_type": "text/html"}
-    me.context.route("**/subscribe?*", lambda route: route.fulfill(**page), times=1)
+    route_once(me.context, "**/subscribe?*", lambda route: route.fulfill(**page))
     tab = me.open()
-    me.context.route("**/badge?*", lambda route: route.fulfill(**page), times=1)
+    route_once(me.context, "**/badge?*", lambda route: route.fulfill(**page))
     with tab.page.expect_response(lambda reply: "json" in reply.headers["content-type"]):
         tab.set_hidden(False)
     me.send("a")

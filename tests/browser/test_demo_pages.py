@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from ..support.servers import Gunicorn
 from ..support.system import ROOT
+from .people import route_once
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +73,7 @@ def test_impatient_sender_sends_once_and_is_told_the_truth(demo, person):
         tab.page.mouse.up(click_count=count)
         expect(output).to_have_text("Sent.")
 
-    tab.page.route("**/send", lambda route: route.fetch() and route.abort(), times=1)
+    route_once(tab.page, "**/send", lambda route: route.fetch() and route.abort())
     tab.page.get_by_label("Title").fill("answer lost")
     button.click()
     expect(output).to_contain_text("may or may not")

@@ -101,7 +101,7 @@ def test_filter_whose_list_failed_to_load_is_taken_back_and_can_be_tried_again(m
     read, _ = me.send("read", "unread")
     me.call("mark_read", [read])
     tab = me.open().open_panel().lists("unread", "read")
-    held = tab.hold("**/items?*", times=1)
+    held = tab.hold("**/items?*", once=True)
     (button := tab.part("filter")).click()
     expect(tab.lists("unread").says("Loading…").part("filter")).to_have_attribute(
         "aria-pressed", "true"

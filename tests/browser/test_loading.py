@@ -43,7 +43,7 @@ def test_filter_that_is_pressed_before_the_code_has_loaded_counts(me):
     read, _ = me.send("read", "unread")
     me.call("mark_read", [read])
     tab = me.open()
-    held = tab.hold("**/row.js", times=1)
+    held = tab.hold("**/row.js", once=True)
     tab.open_panel().says("Loading…").part("filter").click()
     tab.wait_for(lambda: held)[0].continue_()
     expect(tab.lists("unread").part("filter")).to_have_attribute("aria-pressed", "true")

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from playwright.sync_api import expect
 
 from ..support.system import wait_until
-from .people import BELL, document
+from .people import BELL, document, route_once
 
 
 def test_badge_is_drawn_with_no_script_at_all(person):
@@ -39,7 +39,7 @@ def test_count_stops_where_the_servers_does(me):
 
 def test_panel_shows_loading_then_empty_then_what_arrives(me):
     tab, held = me.open(), []
-    tab.page.route("**/items?*", lambda route: held.append(route), times=1)
+    route_once(tab.page, "**/items?*", lambda route: held.append(route))
     tab.open_panel().says("Loading…")
     wait_until(lambda: tab.page.title() and held)[0].continue_()
     tab.says("No notifications yet")
@@ -50,7 +50,7 @@ def test_panel_shows_loading_then_empty_then_what_arrives(me):
 def test_list_that_failed_to_load_can_be_tried_again(me):
     me.send("a")
     tab = me.open()
-    tab.page.route("**/items?*", lambda route: route.fulfill(status=503), times=1)
+    route_once(tab.page, "**/items?*", lambda route: route.fulfill(status=503))
     tab.open_panel().says("Something went wrong.")
     tab.part("retry").click()
     tab.lists("a").says("")
@@ -62,7 +62,7 @@ def test_scrolling_loads_older_items_and_a_change_keeps_them(me):
     tab = me.open().open_panel().lists(*titles[:-21:-1])
     tab.row("item 25").scroll_into_view_if_needed()
     tab.lists(*titles[:-41:-1])
-    held = tab.hold("**/items?*", times=1)
+    held = tab.hold("**/items?*", once=True)
     tab.part("more").dispatch_event("click")
     expect(tab.part("more")).to_have_text("Loading…")
     tab.wait_for(lambda: held)[0].continue_()
@@ -128,7 +128,7 @@ def test_mark_all_read_spares_what_came_after_the_list_was_drawn(me):
 def test_change_during_a_slow_load_is_not_lost(me):
     [id] = me.send("a")
     tab, held = me.open(), []
-    tab.page.route("**/items?*", lambda route: held.append((route, route.fetch())), times=1)
+    route_once(tab.page, "**/items?*", lambda route: held.append((route, route.fetch())))
     tab.open_panel()
     [(route, old_answer)] = wait_until(lambda: tab.page.title() and held)
     me.call("remove", [id])

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from ..support.manual import blocks
 from ..support.system import wait_until
-from .people import BELL, document, npm_file
+from .people import BELL, document, npm_file, route_once
 
 
 def htmx():
@@ -33,7 +33,7 @@ def test_own_interface_lists_counts_and_marks(me):
 
 def test_bare_event_source_outlives_a_502(me):
     me.context.clock.install()
-    me.context.route("**/subscribe?*", lambda route: route.fulfill(status=502), times=1)
+    route_once(me.context, "**/subscribe?*", lambda route: route.fulfill(status=502))
     tab = me.visit(document(blocks("bell.md", "A bare EventSource")[0]))
     me.send("<b>a</b>")
     wait_until(lambda: me.context.clock.run_for(1000) or me.relay.streams)
