@@ -1,7 +1,7 @@
 """With subdomains or several hosts, the bell stays on the origin of its page."""
 
 import pytest
-from flask import Flask, g, render_template_string, request, url_for
+from flask import Blueprint, Flask, g, render_template_string, request, url_for
 from flask_sqlalchemy import SQLAlchemy
 
 from notifications import Notifications
@@ -78,3 +78,29 @@ def test_outside_a_request_links_go_to_the_bare_domain(site):
 @pytest.mark.parametrize("site", ["hosts"], indirect=True)
 def test_no_host_is_served_that_the_application_does_not_serve(site):
     assert site.test_client().get("http://other.test/notifications/badge").status_code == 404
+
+
+@pytest.mark.parametrize("other_pages", [False, True])
+def test_blueprint_that_makes_up_a_domain_chooses_its_tenant(caplog, other_pages):
+    app = Flask(__name__, subdomain_matching=True)
+    app.config.update(SQLALCHEMY_DATABASE_URI="sqlite://", SERVER_NAME="example.test")
+    db, steps = SQLAlchemy(app), []
+    Notifications(app, db=db).user_loader(lambda: steps.append("login"))
+    teams, wiki = Blueprint("teams", __name__, subdomain="<team>"), Blueprint("wiki", __name__)
+    teams.url_value_preprocessor(lambda _, values: steps.append(values.pop("team")))
+    teams.before_request(lambda: ("closed", 403) if "closed" in steps else steps.append("before"))
+    teams.teardown_request(lambda error: steps.append("teardown"))
+    wiki.add_url_rule("/wiki", "page", lambda: "")
+    teams.register_blueprint(wiki)
+    app.register_blueprint(teams)
+    if other_pages:
+        app.add_url_rule("/about", "about", lambda team: "", subdomain="<team>")
+    client = app.test_client()
+    client.get("http://red.example.test/notifications/badge")
+    client.get("http://example.test/notifications/badge")
+    assert ("blueprint 'teams' don't run" in caplog.text) == other_pages
+    if other_pages:
+        assert steps == ["login", "login"]
+    else:
+        assert steps == ["red", "before", "login", "teardown", "login"]
+        assert client.get("http://closed.example.test/notifications/badge").status_code == 403

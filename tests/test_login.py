@@ -94,6 +94,20 @@ def test_logout_ends_that_users_streams_and_commits_nothing_of_the_hosts(site, s
     assert theirs.titles(1) == ["still here"]
 
 
+def test_logout_leaves_no_transaction_that_the_view_did_not_begin(site):
+    @site.get("/out-and-note")
+    def sign_out_and_note():
+        user = current_user._get_current_object()
+        site.db.session.close()
+        logout_user()
+        with site.db.session.begin():
+            return {"was": user.id}
+
+    client = site.test_client()
+    client.get("/in/1")
+    assert client.get("/out-and-note").json == {"was": 1}
+
+
 def test_logout_works_for_a_visitor_and_with_the_tables_missing(site, database_url, caplog):
     client = site.test_client()
     assert client.get("/out").status_code == 302

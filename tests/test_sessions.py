@@ -146,24 +146,9 @@ def test_with_autobegin_off_reads_leave_the_session_as_it_was(host):
         assert order.note == "loaded" and not host.db.session().in_transaction()
 
 
-def wrap_requests(host):
-    dispatch = host.app.full_dispatch_request
-
-    def in_a_transaction():
-        with host.db.session.begin():
-            reply = dispatch()
-            host.db.session.add(host.Order())
-            host.db.session.flush()
-            if "fail" in request.args:
-                raise RuntimeError
-            return reply
-
-    host.app.full_dispatch_request = in_a_transaction
-
-
 def test_request_inside_with_session_begin_is_the_hosts_to_commit(host):
     ids = host.send(1, "a", "b", "c")
-    wrap_requests(host)
+    host.wrap_requests()
     client = host.app.test_client()
     failed = client.post("/notifications/remove?fail", json={"ids": ids}, headers=AS_1)
     assert failed.status_code == 500
@@ -178,7 +163,7 @@ def test_mark_all_read_commits_in_steps_but_the_call_is_atomic(host, tune, wrapp
     ids = host.send(1, *"abcdefghij")
     host.send(2, "another user's")
     if wrapped:
-        wrap_requests(host)
+        host.wrap_requests()
     seen = []
 
     @sa.event.listens_for(host.engine, "checkin")
@@ -200,7 +185,7 @@ def test_mark_all_read_commits_in_steps_but_the_call_is_atomic(host, tune, wrapp
 def test_request_that_holds_sqlites_lock_marks_all_in_its_own_transaction(host, tune):
     tune({"rows in a user's commit": 2, "sqlite lock": 0})
     ids = host.send(1, *"abcde")
-    wrap_requests(host)
+    host.wrap_requests()
     host.app.before_request(lambda: host.db.session.execute(sa.insert(host.Order)) and None)
     reply = host.app.test_client().post(
         "/notifications/read", json={"up_to": ids[-2]}, headers=AS_1
@@ -238,11 +223,32 @@ def test_call_after_another_sessions_flush_or_commit_is_the_requests_own(host):
     assert host.titles(1) == ["flushed", "committed"]
 
 
-def test_event_of_a_session_on_another_database_waits_for_db_session(host, make_host):
-    elsewhere = make_host("sqlite://")
-    sa.event.listen(elsewhere.Order, "after_insert", lambda *args: host.notifier.notify(1, "a"))
-    with host.app.app_context(), sa.orm.Session(elsewhere.engine) as other:
-        other.add(elsewhere.Order())
-        other.commit()
+@pytest.mark.parametrize("bound", ["elsewhere", "by model"])
+@pytest.mark.parametrize("ending", ["commit", "rollback", "close", "savepoint"])
+def test_event_of_a_session_that_cannot_write_ours_waits_for_db_session(
+    host, make_host, bound, ending
+):
+    there = make_host("sqlite://") if bound == "elsewhere" else host
+    other = sa.orm.Session(binds={there.Order: there.engine})
+    sa.event.listen(there.Order, "after_insert", lambda *args: host.notifier.notify(1, "a"))
+    with host.app.app_context(), other:
+        savepoint = other.begin_nested()
+        other.add(there.Order())
+        other.flush()
+        if ending == "savepoint":
+            savepoint.rollback()
+        getattr(other, ending, other.commit)()
         host.db.session.commit()
-    assert (host.titles(1), elsewhere.titles(1)) == (["a"], [])
+    assert host.titles(1) == ["a"] * (ending == "commit")
+
+
+def test_call_after_another_sessions_commit_has_failed_is_the_requests_own(host):
+    with host.app.app_context(), sa.orm.Session(host.engine) as other:
+        sa.event.listen(other, "before_commit", lambda session: 1 / 0)
+        other.execute(sa.select(1))
+        try:
+            other.commit()
+        except ZeroDivisionError:
+            host.notifier.notify(1, "the import failed")
+            host.db.session.commit()
+    assert host.titles(1) == ["the import failed"]

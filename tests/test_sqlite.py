@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
+from flask import request_started
 
 from .support.postgres import sql
 from .support.system import wait_until
@@ -54,6 +55,24 @@ def test_requests_that_wait_for_a_long_write_leave_the_pool_to_pages(host, gunic
         assert server.live_stream(2) and not any(mark.done() for mark in marks)
         job.rollback()
     assert sorted(mark.result().json()["unread"] for mark in marks)[0] == 0
+
+
+def test_so_do_requests_that_the_host_wraps_in_a_transaction(make_host, serve):
+    host = make_host(engine={"pool_size": 2, "max_overflow": 0, "pool_timeout": 5})
+    host.wrap_requests()
+    arrived = []
+    request_started.connect(note := lambda app: arrived.append(1), host.app)
+    server, ids = serve(host.app), host.send(1, *"abcd")
+    with ThreadPoolExecutor(4) as pool, closing(sqlite3.connect(host.engine.url.database)) as job:
+        job.execute("BEGIN IMMEDIATE")
+        path = "/notifications/read?plain"
+        marks = [pool.submit(server.post, path, 1, json={"ids": [id]}) for id in ids]
+        wait_until(lambda: len(arrived) == 4 and host.logins, note)
+        assert server.get("/page?plain").json() == {"orders": 0}
+        assert host.logins == 1
+        job.rollback()
+    assert [mark.result().status_code for mark in marks] == [200] * 4
+    assert host.call("unread_count", 1) == 0
 
 
 def test_request_that_waits_too_long_behind_others_is_told_to_try_again(make_host, serve, tune):

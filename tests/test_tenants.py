@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from flask import g, has_app_context, render_template_string, request
 from flask_login import LoginManager, UserMixin, logout_user
 from flask_sqlalchemy.session import Session
+from psycopg2.sql import SQL, Identifier
 
 from notifications import ConfigurationError
 
@@ -55,6 +56,11 @@ def path_in_options(dialect, record, args, options):
     options["options"] = f"-csearch_path={tenant() or 'public'}"
 
 
+def path_before_each_statement(connection, cursor, statement, *rest):
+    if not statement.startswith("SET"):
+        set_path(connection.exec_driver_sql)
+
+
 def engine(host):
     return host.engine
 
@@ -80,6 +86,13 @@ BY_SCHEMA = {
         "before_cursor_execute", engine, lambda c, cursor, *rest: set_path(cursor.execute)
     ),
     "do_execute": on("do_execute", engine, lambda cursor, *rest: set_path(cursor.execute)),
+    "do_orm_execute": on(
+        "do_orm_execute",
+        sessions,
+        lambda state: set_path(state.session.connection().exec_driver_sql),
+    ),
+    "before_execute": on("before_execute", engine, lambda c, *rest: set_path(c.exec_driver_sql)),
+    "statement of its own": on("before_cursor_execute", engine, path_before_each_statement),
     "do_connect": on("do_connect", engine, path_in_options),
 }
 
@@ -92,6 +105,15 @@ class Site:
         host.stop_counting_checkouts()
         host.notifier.user_loader(lambda: request.headers.get("X-User"))
         host.app.before_request(lambda: setattr(g, "tenant", request.headers.get("X-Tenant")))
+
+        @host.app.post("/ship")
+        def ship():
+            """The call comes first, when some habits have not yet chosen a tenant."""
+            host.notifier.notify(1, **request.json)
+            host.db.session.execute(sa.select(1))
+            host.db.session.commit()
+            return {}
+
         host.app.add_url_rule("/bell", "bell", lambda: render_template_string(BELL))
 
     def start(self):
@@ -105,7 +127,7 @@ class Site:
         return reply
 
     def send(self, tenant, title, **options):
-        self.ask(tenant, "/call", ["notify", [1, title], options])
+        self.ask(tenant, "/ship", {"title": title, **options})
 
     def stream(self, tenant, cursor="start"):
         stream = Stream(self.server.port, None, cursor, headers=self.headers(tenant))
@@ -313,6 +335,56 @@ def test_job_that_visits_each_schema_and_commits_once(schemas, switch):
         host.db.session.commit()
     for name in ("red", "blue", "public"):
         assert sql(host.url, f"SELECT title FROM {name}.notifications") == [(name,)]
+
+
+@only("psycopg2")
+def test_watch_for_a_switch_leaves_other_statements_alone(schemas):
+    host, statements = schemas(), []
+    with host.app.app_context():
+        connection = host.db.session.connection()
+        sa.event.listen(connection, "after_cursor_execute", lambda *a: statements.append(a[2]))
+        host.notifier.notify(1, "public")
+        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE")
+        connection.exec_driver_sql("UPDATE orders\n SET note = 'a'")
+        assert len(statements) == 2
+        connection.exec_driver_sql(SQL("SET LOCAL search_path = {}").format(Identifier("red")))
+        host.db.session.commit()
+    assert host.titles(1) == ["public"]
+
+
+@only("psycopg2")
+@pytest.mark.parametrize("kept", [True, False])
+def test_event_of_a_session_on_other_tables_keeps_the_requests_tenant(schemas, kept):
+    host = schemas()
+    sa.event.listen(host.Order, "after_insert", lambda *args: host.notifier.notify(1, "for red"))
+    with host.app.app_context(), sa.orm.Session(host.engine) as audit:
+        host.db.session.execute(sa.text("SET LOCAL search_path = red"))
+        audit.execute(sa.text("SET LOCAL search_path = blue"))
+        audit.add(host.Order())
+        audit.flush()
+        (audit.commit if kept else audit.rollback)()
+        host.db.session.commit()
+    stored = [sql(host.url, f"SELECT title FROM {name}.notifications") for name in ("red", "blue")]
+    assert stored == [[("for red",)] * kept, []]
+
+
+@only("psycopg2")
+def test_view_that_filters_by_tenant(host, serve, stack):
+    tenant_now = "current_setting('app.tenant', true)"
+    sql(
+        host.url,
+        f"ALTER TABLE notifications RENAME TO everyones; ALTER TABLE everyones ADD tenant text "
+        f"DEFAULT {tenant_now}; "
+        f"CREATE VIEW notifications AS SELECT * FROM everyones WHERE tenant = {tenant_now}",
+    )
+    site = Site(host, serve, stack)
+    host.app.before_request(
+        lambda: host.db.session.execute(sa.text(f"SET app.tenant = {g.tenant}")) and None
+    )
+    site.start()
+    for name in ("red", "blue"):
+        site.send(name, name)
+    assert titles(site.stream("red").rest()) == ["red"]
 
 
 @only("sqlite", "psycopg2")

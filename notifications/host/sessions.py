@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import weakref
-from contextvars import ContextVar
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import event
@@ -12,9 +13,8 @@ from sqlalchemy.orm import Session, SessionTransaction
 from sqlalchemy.pool import QueuePool
 from sqlalchemy.sql import Update
 
-# The sessions that were last seen flushing or committing here, innermost last.
-_seen: ContextVar[tuple[weakref.ref[Session], ...]] = ContextVar("busy_sessions", default=())
-_committing: weakref.WeakSet[Session] = weakref.WeakSet()
+# For each transaction that `undone` was asked to watch, whether it has committed.
+_committed: weakref.WeakKeyDictionary[SessionTransaction, bool] = weakref.WeakKeyDictionary()
 
 
 def write_bind(session: Session, update: Update) -> Engine | Connection:
@@ -55,41 +55,57 @@ def has_hooks(session: Session, engine: Engine) -> bool:
         or on_pool.checkout
         or on_engine.engine_connect
         or on_engine.begin
-        or on_engine.before_cursor_execute
+        or has_statement_hooks(session, engine)
         or on_dialect.do_execute
         or type(session).connection is not Session.connection
     )
 
 
+def has_statement_hooks(session: Session, engine: Engine) -> bool:
+    """Whether host code may pick a tenant only as a statement is about to run."""
+    on_engine: Any = engine.dispatch
+    return bool(on_engine.before_cursor_execute or has_hooks_for_constructs(session, engine))
+
+
+def has_hooks_for_constructs(session: Session, engine: Engine) -> bool:
+    """These never see our own statements, which are text."""
+    on_session: Any = session.dispatch
+    on_engine: Any = engine.dispatch
+    return bool(on_session.do_orm_execute or on_engine.before_execute)
+
+
 def busy_session() -> Session | None:
-    """The session whose flush or commit is running the current code, through an event."""
-    return next(filter(_is_busy, (ref() for ref in reversed(_seen.get()))), None)
+    """The session whose flush or commit is running the current code, through an event.
+
+    By the stack, as no event tells that a commit has failed. It also costs other flushes nothing.
+    """
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_code.co_name in ("flush", "commit"):
+            owner = frame.f_locals.get("self")
+            if isinstance(owner, SessionTransaction) and owner.is_active:
+                return owner.session
+            if isinstance(owner, Session) and owner._flushing and owner.is_active:
+                return owner
+        frame = frame.f_back
+    return None
 
 
-def _is_busy(session: Session | None) -> bool:
-    return session is not None and (session._flushing or session in _committing)
+def undone(session: Session) -> Callable[[], bool]:
+    """Gives a function that tells whether what the session is doing now has been rolled back."""
+    watched = []
+    transaction = session.get_nested_transaction() or session.get_transaction()
+    while transaction is not None:
+        if transaction.nested or transaction.parent is None:
+            watched.append(transaction)
+            _committed.setdefault(transaction, False)
+        transaction = transaction.parent
+    return lambda: any(not (each.is_active or _committed[each]) for each in watched)
 
 
-# Each goes before the host's own listeners, which may notify.
-@event.listens_for(Session, "before_flush", insert=True)
-def _before_flush(session: Session, *rest: object) -> None:
-    outer = [ref for ref in _seen.get() if ref() is not session and _is_busy(ref())]
-    _seen.set((*outer, weakref.ref(session)))
-
-
-@event.listens_for(Session, "before_commit", insert=True)
-def _before_commit(session: Session) -> None:
-    _committing.add(session)
-    _before_flush(session)
-
-
-@event.listens_for(Session, "after_commit", insert=True)
-@event.listens_for(Session, "after_rollback", insert=True)
-def _after_commit_or_rollback(session: Session) -> None:
-    _committing.discard(session)
-
-
-@event.listens_for(Session, "after_transaction_end")
-def _after_transaction_end(session: Session, transaction: SessionTransaction) -> None:
-    if transaction.parent is None:  # closed after a listener of the host's had raised
-        _committing.discard(session)
+@event.listens_for(Session, "after_commit", insert=True)  # the host's own may commit db.session
+def _after_commit(session: Session) -> None:
+    if _committed:
+        transaction = session.get_nested_transaction() or session.get_transaction()
+        if transaction is not None and transaction in _committed:
+            _committed[transaction] = True

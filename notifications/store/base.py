@@ -26,6 +26,7 @@ from .writes import Writer
 
 class Store(ABC):
     product: str  # the database's name, as people write it
+    has_one_writer = False  # so that any commit may have to wait, and writers retry, not queue
     # Finds the statements after which the tables' names may mean another tenant's.
     switches_tables: re.Pattern[str] | None = None
 
@@ -56,6 +57,10 @@ class Store(ABC):
 
     @abstractmethod
     def _locate(self, query: Query, engine: Engine) -> Place: ...
+
+    def is_fresh(self, connection: Connection) -> bool:
+        """Whether a tenant may yet have to be chosen: its transaction has run no statement."""
+        return False
 
     def require_same_kind(self, connection: Connection) -> None:
         if connection.engine.url.get_backend_name() != self.engine.url.get_backend_name():
@@ -127,9 +132,6 @@ class Store(ABC):
     def connect_for_chore(self, *, locking: bool = False) -> AbstractContextManager[Connection]:
         """For one step of a long walk through the table, which must not hold writers up."""
         return self.engine.connect()
-
-    def rest(self, seconds: float) -> None:  # noqa: B027
-        """After one of many commits, which took this long, let the other writers have the lock."""
 
     def allows_another_writer(self, connection: Connection) -> bool:
         """Whether a second connection can commit while this one's transaction stays open."""

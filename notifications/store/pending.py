@@ -8,6 +8,7 @@ listeners is in time, and a commit with nothing pending runs none of this.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 from sqlalchemy import event
@@ -25,69 +26,88 @@ _KEY = "sse_notifications"
 OnCommit = Callable[[Connection, Sequence[Change]], None]
 
 
+@dataclass(slots=True)
+class Call:
+    change: Change
+    # Once it is settled which tables it is for, the store that names them.
+    store: Store | None = None
+    # If another session's event made it: whether that session has rolled back.
+    undone: Callable[[], bool] | None = None
+
+
 def add(
-    session: Session, connection: Connection, store: Store, change: Change, on_commit: OnCommit
+    session: Session, connection: Connection, store: Store, call: Call, on_commit: OnCommit
 ) -> None:
     if connection not in session.info.get(_KEY, ()):
         store.check_connection(connection)
         session.info.setdefault(_KEY, {})[connection] = _Pending(store, connection, on_commit)
-    session.info[_KEY][connection].add(change, session.get_nested_transaction())
+    session.info[_KEY][connection].add(call, session.get_nested_transaction())
 
 
 class _Pending:
-    """The changes of one outermost transaction on one connection."""
+    """The calls of one outermost transaction on one connection."""
 
     def __init__(self, store: Store, connection: Connection, on_commit: OnCommit) -> None:
         self.store = store
         self.connection = connection
         self.on_commit = on_commit
-        self.changes: list[Change] = []
-        # For the first changes, the store that names the tables which they were meant for.
-        self.pinned: list[Store] = []
+        self.calls: list[Call] = []
+        self.settled = 0  # no switch of tenant can affect this many of the first calls
         self.applied: list[Change] = []
         self.recipients = 0
-        # For each open savepoint, the number of changes and recipients before it.
+        # For each open savepoint, the number of calls and recipients before it.
         self.savepoints: dict[SessionTransaction, tuple[int, int]] = {}
-        self.abandoned = 0  # changes in savepoints that were closed with no rollback
+        self.abandoned = 0  # calls in savepoints that were closed with no rollback
         event.listen(connection, "commit", self.apply)
         if store.switches_tables is not None:
             event.listen(connection, "before_cursor_execute", self._before_statement)
 
-    def add(self, change: Change, savepoint: SessionTransaction | None) -> None:
-        if self.recipients + change.size > validate.MAX_RECIPIENTS:
+    def add(self, call: Call, savepoint: SessionTransaction | None) -> None:
+        if self.recipients + call.change.size > validate.MAX_RECIPIENTS:
             raise validate.too_many_recipients()
         while savepoint is not None and savepoint not in self.savepoints:
             if savepoint.nested:
-                self.savepoints[savepoint] = (len(self.changes), self.recipients)
+                self.savepoints[savepoint] = (len(self.calls), self.recipients)
             savepoint = savepoint.parent
-        self.changes.append(change)
-        self.recipients += change.size
+        self.calls.append(call)
+        self.recipients += call.change.size
 
     def discard(self, savepoint: SessionTransaction | None) -> int:
         """What was added since the savepoint began; with None, everything."""
-        before = len(self.changes)
+        before = len(self.calls)
         kept, self.recipients = (
             (0, 0)
             if savepoint is None
             else self.savepoints.get(savepoint, (before, self.recipients))
         )
-        del self.changes[kept:], self.pinned[kept:]
-        return before - len(self.changes)
+        del self.calls[kept:]
+        self.settled = min(self.settled, kept)
+        return before - len(self.calls)
+
+    def wanted(self) -> list[Call]:
+        return [call for call in self.calls if not (call.undone and call.undone())]
 
     def _before_statement(
-        self, connection: Connection, cursor: object, statement: str, *rest: object
+        self, connection: Connection, cursor: object, statement: object, *rest: object
     ) -> None:
         """A host that moves on to the next tenant must not take the last one's calls along."""
-        loose, pattern = len(self.changes) - len(self.pinned), self.store.switches_tables
-        if loose and pattern is not None and pattern.search(statement):
-            self.pinned += [self.store.at(self.store.locate(connection))] * loose
+        pattern = self.store.switches_tables
+        # A driver's own object for a statement shows its text in its repr.
+        if self.settled == len(self.calls) or not (pattern and pattern.search(str(statement))):
+            return
+        loose = [call for call in self.calls[self.settled :] if call.store is None]
+        self.settled = len(self.calls)  # first, as our query may come back here
+        if loose:
+            here = self.store.at(self.store.locate(connection))
+            for call in loose:
+                call.store = here
 
     def apply(self, connection: Connection, committing: bool = True) -> None:
-        changes, stores, self.changes, self.pinned = self.changes, self.pinned, [], []
+        calls, self.calls, self.settled = self.wanted(), [], 0
         self.savepoints.clear()
-        stores += [self.store] * (len(changes) - len(stores))
-        runs = groupby(zip(stores, changes, strict=True), key=lambda pair: pair[0])
-        work = [(store, [change for _, change in run]) for store, run in runs]
+        changes = [call.change for call in calls]
+        runs = groupby(calls, key=lambda call: call.store or self.store)
+        work = [(store, [call.change for call in run]) for store, run in runs]
         if len(work) > 1:  # all locks at once, or two such commits could take them in any order
             work.insert(0, (self.store, [Lock(change.recipients) for change in changes]))
         try:
@@ -145,7 +165,7 @@ def _after_transaction_end(session: Session, transaction: SessionTransaction) ->
             pending.abandoned += pending.discard(transaction)
             del pending.savepoints[transaction]
         elif transaction.parent is None:
-            if discarded := len(pending.changes) + pending.abandoned:
+            if discarded := len(pending.wanted()) + pending.abandoned:
                 log.warning(
                     "Discarded %d notification call(s): the session ended with no commit. "
                     "Call db.session.commit() after notify() and the other changes.",

@@ -14,7 +14,7 @@ class Place:
     engine: Engine = field(compare=False)
     database: str  # tells one from any other, and means nothing else
     schema: str | None = None  # quoted
-    # Another connection that names the schema sees the same rows: no policy hides some.
+    # Another connection that names the schema sees the same rows: no policy or view hides some.
     shared: bool = True
     # It may also change them, with none of this transaction's settings, such as its role.
     open_to_all: bool = field(default=True, compare=False)

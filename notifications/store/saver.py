@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 
 from sqlalchemy import exc
 from sqlalchemy.orm import Session
@@ -21,6 +21,7 @@ from .writes import Selection
 
 ROWS_PER_COMMIT = 1000
 WAIT_SECONDS = 30.0
+MAX_REST_SECONDS = 1
 
 _BUSY = "Requests waited %g seconds to change an inbox. Look for a long write to the database."
 
@@ -28,7 +29,21 @@ _BUSY = "Requests waited %g seconds to change an inbox. Look for a long write to
 class Saver:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._slots = Slots(storage.store.pool_share, seconds=WAIT_SECONDS, warning=_BUSY)
+        self._slots, self._blocks = (
+            Slots(storage.store.pool_share, seconds=WAIT_SECONDS, warning=_BUSY) for _ in range(2)
+        )
+
+    def admit(self) -> Slots | None:
+        """Call it before the login is checked, and give back what it returns as the request ends.
+
+        Inside the host's ``with session.begin()``, a request can't let go of its connection, so
+        it has to wait before it takes one.
+        """
+        database = self._storage.database
+        if not (database.has_session() and sessions.is_in_with_block(database.session)):
+            return None
+        _take(self._blocks)
+        return self._blocks
 
     def save(self, change: Mark | Remove) -> int:
         """Make the change, and return its user's unread count."""
@@ -61,7 +76,7 @@ class Saver:
     def commit(self, place: Place | None, change: Change) -> None:
         """In a transaction of its own, once the session's is over."""
         store = self._storage.store
-        with self._slot():
+        with self._slot() if store.has_one_writer else nullcontext():
             (store if place is None else store.at(place)).commit([change])
 
     def _save_in_steps(self, session: Session, place: Place, change: Mark | Remove) -> int:
@@ -80,8 +95,8 @@ class Saver:
                     up_to, more = min(ids, default=1) - 1, len(ids) == ROWS_PER_COMMIT
                 storage.add(step, session, place)
                 session.commit()
-            if more:
-                store.rest(time.monotonic() - started)
+            if more and store.has_one_writer:  # the others have to find the lock free
+                time.sleep(min(time.monotonic() - started, MAX_REST_SECONDS))
         with storage.connected(session) as connection:
             return store.reader(connection).unread(user_id)
 
@@ -102,9 +117,13 @@ class Saver:
 
     @contextmanager
     def _slot(self) -> Iterator[None]:
-        if not self._slots.take():
-            raise exc.TimeoutError("other changes are still waiting for the database")
+        _take(self._slots)
         try:
             yield
         finally:
             self._slots.give_back()
+
+
+def _take(slots: Slots) -> None:
+    if not slots.take():
+        raise exc.TimeoutError("other changes are still waiting for the database")

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
+from sqlalchemy import literal_column, select
 from sqlalchemy.engine import Connection, Engine
 from sqlalchemy.exc import InvalidRequestError, PendingRollbackError, UnboundExecutionError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, SessionTransaction
 
 from ..errors import ConfigurationError, log
 from ..host import sessions
-from ..host.database import Context, HostDatabase, is_in_memory
+from ..host.database import Context, HostDatabase
 from . import open_store, pending
 from .base import Store
 from .changes import Change
@@ -35,6 +37,7 @@ class Storage:
         self.observers: list[pending.OnCommit] = []
         self._a_write = tables.notifications.update()
         self._warned = False
+        self._same_tables: WeakKeyDictionary[SessionTransaction, bool] = WeakKeyDictionary()
 
     @cached_property
     def store(self) -> Store:
@@ -48,7 +51,16 @@ class Storage:
     ) -> None:
         """It takes effect when the session commits, in the tables that it reaches now."""
         store = self.store if place is None else self.store.at(place)
-        session = session or self._calling_session()
+        undone = None
+        if session is None:
+            session = self.database.session
+            # A call from an event belongs to the transaction that fired the event.
+            other = sessions.busy_session()
+            if other is not None and other is not session:
+                if self._reaches_the_same_tables(other):
+                    session = other
+                else:
+                    undone = sessions.undone(other)
         if session.twophase:
             raise ConfigurationError(
                 "Notifications can't join a two-phase commit: PostgreSQL can't prepare a NOTIFY.",
@@ -65,16 +77,32 @@ class Storage:
                 "listener. Make the call before the commit."
             )
             return
-        pending.add(session, connection, store, change, self._committed)
+        call = pending.Call(change, undone=undone)
+        if store.is_fresh(connection) and sessions.has_statement_hooks(session, connection.engine):
+            call.store = store  # no tenant is chosen yet, so the first choice is no switch
+        pending.add(session, connection, store, call, self._committed)
 
     @contextmanager
-    def connected(self, session: Session | None = None) -> Iterator[Connection]:
-        """The session's connection to the database that takes its writes. A replica may lag."""
+    def connected(
+        self, session: Session | None = None, *, unnoticed: bool = False
+    ) -> Iterator[Connection]:
+        """The session's connection to the database that takes its writes. A replica may lag.
+
+        Like a query, it may leave a transaction open, unless it has to go ``unnoticed``.
+        """
         session = session or self.database.session
         # With autobegin=False, the host expects no transaction that it didn't begin itself.
-        own = None if session.autobegin or session.in_transaction() else session.begin()
+        ours_to_end = (unnoticed or not session.autobegin) and not session.in_transaction()
+        own = session.begin() if ours_to_end else None
         try:
-            yield self._connection(session)
+            connection = self._connection(session)
+            hooked = sessions.has_hooks_for_constructs(session, connection.engine)
+            if hooked and self.store.is_fresh(connection):
+                with session.no_autoflush:  # let those hooks choose the tenant
+                    session.execute(
+                        select(literal_column("1")), bind_arguments={"bind": self._bind(session)}
+                    )
+            yield connection
         finally:
             if own is not None:
                 own.close()  # a commit or a rollback would expire the host's objects
@@ -84,8 +112,8 @@ class Storage:
         with self.connected() as connection:
             yield self.store.reader(connection)
 
-    def locate(self) -> Place:
-        with self.connected() as connection:
+    def locate(self, session: Session | None = None) -> Place:
+        with self.connected(session, unnoticed=True) as connection:
             return self.store.locate(connection)
 
     def is_unused_and_plain(self) -> bool:
@@ -123,17 +151,18 @@ class Storage:
             log.warning("%s %s", SHARED_BY_TENANTS, QUALIFY_IDS)
         return connection
 
-    def _calling_session(self) -> Session:
-        """A call from a model's event belongs to the transaction that fired the event."""
-        own, other = self.database.session, sessions.busy_session()
-        if other is None or other is own:
-            return own
+    def _reaches_the_same_tables(self, other: Session) -> bool:
+        """As ``db.session`` does. It is asked once for each of the other's transactions."""
+        transaction = other.get_transaction()
         try:
-            theirs, ours = self._bind(other).engine, self._bind(own).engine
+            same_url = self._bind(other).engine.url == self._bind(self.database.session).engine.url
         except UnboundExecutionError:
-            return own
-        same = theirs.pool is ours.pool or (theirs.url == ours.url and not is_in_memory(ours))
-        return other if same else own
+            return False
+        if transaction is None or not same_url:
+            return False
+        if transaction not in self._same_tables:
+            self._same_tables[transaction] = self.locate(other).is_heard_by(self.locate())
+        return self._same_tables[transaction]
 
     def _committed(self, connection: Connection, changes: Sequence[Change]) -> None:
         for observer in self.observers:

@@ -17,6 +17,7 @@ from .replies import Refusal, json_reply
 
 MAX_BODY_BYTES = 64 * 1024
 MAX_IDS = 1000
+_SLOT = "sse_notifications.write_slot"
 
 
 def add_routes(blueprint: Blueprint) -> None:
@@ -24,6 +25,8 @@ def add_routes(blueprint: Blueprint) -> None:
         blueprint.add_url_rule(f"/{view.__name__}", view_func=view)
     for view in (read, unread, remove):
         blueprint.add_url_rule(f"/{view.__name__}", view_func=view, methods=["POST"])
+    blueprint.url_value_preprocessor(lambda endpoint, values: _admit())
+    blueprint.teardown_request(_leave)
 
 
 def items() -> Response:
@@ -48,18 +51,18 @@ def badge() -> Response:
 
 
 def read() -> Response:
-    user_id, body = require_user_id(current_state()), _json_body()
+    user_id, body = _writer_id(), _json_body()
     ids = None if body.get("ids") is None else _ids(body)
     return _save(inbox.mark_read(user_id, ids=ids, up_to=body.get("up_to")))
 
 
 def unread() -> Response:
-    user_id = require_user_id(current_state())
+    user_id = _writer_id()
     return _save(inbox.mark_unread(user_id, _ids(_json_body())))
 
 
 def remove() -> Response:
-    user_id = require_user_id(current_state())
+    user_id = _writer_id()
     return _save(inbox.remove(user_id, ids=_ids(_json_body())))
 
 
@@ -68,6 +71,21 @@ def flag(name: str) -> bool:
     if value not in ("true", "1", "false", "0", ""):
         raise InvalidNotification(f"{name} must be true, false, 1 or 0.")
     return value in ("true", "1")
+
+
+def _admit() -> None:
+    if request.method == "POST" and not request.environ.get(_SLOT):
+        request.environ[_SLOT] = current_state().process.saver.admit()
+
+
+def _leave(error: BaseException | None) -> None:
+    if slots := request.environ.pop(_SLOT, None):
+        slots.give_back()
+
+
+def _writer_id() -> str:
+    _admit()  # again, as the host's block may wrap only the view
+    return require_user_id(current_state())
 
 
 def _ids(body: dict[str, Any]) -> list[int]:

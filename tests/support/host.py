@@ -81,6 +81,22 @@ class Host:
     def _note_checkout(self, *args):
         self.most_checked_out = max(self.most_checked_out, self.engine.pool.checkedout())
 
+    def wrap_requests(self):
+        """Run each in one transaction, which adds an order after the view unless ?plain."""
+        dispatch, session = self.app.full_dispatch_request, self.db.session
+
+        def in_a_transaction():
+            with session.begin():
+                reply = dispatch()
+                if "plain" not in request.args:
+                    session.add(self.Order())
+                    session.flush()
+                if "fail" in request.args:
+                    raise RuntimeError
+                return reply
+
+        self.app.full_dispatch_request = in_a_transaction
+
     def stop_counting_checkouts(self):
         """For a test that needs an engine with no listeners."""
         if sa.event.contains(self.engine, "checkout", self._note_checkout):

@@ -74,10 +74,7 @@ def remove_session_listeners(package):
     sessions = importlib.import_module(f"{package}.host.sessions")
     for name in ("after_commit", "after_rollback", "after_transaction_end"):
         sa.event.remove(sa.orm.Session, name, getattr(pending, f"_{name}"))
-    for name in ("before_flush", "before_commit", "after_transaction_end"):
-        sa.event.remove(sa.orm.Session, name, getattr(sessions, f"_{name}"))
-    for name in ("after_commit", "after_rollback"):
-        sa.event.remove(sa.orm.Session, name, sessions._after_commit_or_rollback)
+    sa.event.remove(sa.orm.Session, "after_commit", sessions._after_commit)
 
 
 class Internals:

@@ -35,7 +35,11 @@ LOCK_NOT_AVAILABLE = "55P03"
 class PostgresStore(Store):
     product = "PostgreSQL"
     sql: PostgresSql
-    switches_tables = re.compile(r"(?im)(?:^|;|\*/)\s*(?:RE)?SET\s|\bset_config\b")
+    switches_tables = re.compile(
+        r"\b(search_path|set_config|RESET|"
+        r"SET\s+(LOCAL\s+|SESSION\s+)*(SCHEMA|ROLE|AUTHORIZATION))\b",
+        re.IGNORECASE,
+    )
 
     def __init__(self, engine: Engine, tables: Tables) -> None:
         if engine.driver not in ("psycopg2", "psycopg"):
@@ -50,6 +54,10 @@ class PostgresStore(Store):
 
     def _locate(self, query: Query, engine: Engine) -> Place:
         return self.sql.locate(query, engine)
+
+    def is_fresh(self, connection: Connection) -> bool:
+        driver: Any = connection.connection.driver_connection
+        return not driver.info.transaction_status
 
     def _locked(
         self, connection: Connection, user_ids: set[str], *, committing: bool

@@ -30,18 +30,18 @@ class PostgresSql(Sql):
         return "'{}'".format(self.table.replace("'", "''"))
 
     def locate(self, query: Query, engine: Engine) -> Place:
-        [(database, schema, filtered, open_to_all)] = query(
+        [(database, schema, shared, open_to_all)] = query(
             # Copies of a database have its name and its oids, but not its server's start.
             "SELECT extract(epoch FROM pg_postmaster_start_time()) || ' ' || current_database(), "
-            f"({_identify('found')}).schema, row_security_active(found), "
-            "has_schema_privilege(session_user, "
-            "(SELECT relnamespace FROM pg_class WHERE oid = found), 'USAGE') "
+            f"({_identify('found')}).schema, "
+            # A view may filter by tenant, as a policy does.
+            "relkind IN ('r', 'p') AND NOT row_security_active(found), "
+            "has_schema_privilege(session_user, relnamespace, 'USAGE') "
             "AND has_table_privilege(session_user, found, 'UPDATE') "
-            f"FROM to_regclass({self._name}) AS found",
+            f"FROM to_regclass({self._name}) AS found LEFT JOIN pg_class ON pg_class.oid = found",
             {},
         )
-        shared = schema is not None and not filtered
-        return Place(engine, database, schema, shared, bool(open_to_all))
+        return Place(engine, database, schema, bool(shared), bool(open_to_all))
 
     def is_user(self, value: str) -> str:
         # With a plain "=" the planner may order by the primary key and filter, which reads most

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
@@ -29,12 +28,12 @@ from .writer import locked
 
 # No other process can write to memory.
 MEMORY_POLL_SECONDS = 5.0
-MAX_REST_SECONDS = 1
 OLDEST = (3, 24)  # the first with ON CONFLICT
 
 
 class SQLiteStore(Store):
     product = "SQLite"
+    has_one_writer = True
 
     def __init__(self, engine: Engine, tables: Tables) -> None:
         _require_features(engine.dialect.loaded_dbapi)
@@ -79,10 +78,6 @@ class SQLiteStore(Store):
 
     def inspector(self, connection: Connection) -> Inspector:
         return SQLiteInspector(connection, self.tables, self.sql)
-
-    def rest(self, seconds: float) -> None:
-        # SQLite's writers don't queue. They retry, and have to find the lock free.
-        time.sleep(min(seconds, MAX_REST_SECONDS))
 
     def allows_another_writer(self, connection: Connection) -> bool:
         driver: Any = connection.connection.driver_connection
