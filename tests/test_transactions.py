@@ -271,6 +271,21 @@ def test_writer_waits_for_an_uncommitted_id_of_the_same_user(host, session, in_b
     assert host.titles(1) == expected[second]
 
 
+@on_postgres
+def test_requests_that_wait_for_one_users_rows_leave_room_for_anothers(host, server, in_background):
+    ids = host.send(1, "a") + host.send(2, "b")
+
+    def mark(user):
+        return server.post("/notifications/read", user, json={"ids": ids}).json()
+
+    with host.engine.connect() as job:
+        job.execute(sa.text("SELECT * FROM notifications WHERE user_id = '1' FOR UPDATE"))
+        blocked = [in_background(mark, 1) for _ in range(3)]
+        wait_until(lambda: host.logins == 3 and waiting_for_locks(host))
+        assert mark(2) == {"unread": 0} and waiting_for_locks(host) == 1
+    assert [each.result() for each in blocked] == [{"unread": 0}] * 3
+
+
 def test_stripes_are_the_same_in_every_release():
     assert [stripe(user) for user in ("1", "2", "é")] == [55, 13, 62]
     assert (STRIPES, LOCK_SPACE) == (64, 1852798057)

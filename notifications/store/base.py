@@ -103,6 +103,10 @@ class Store(ABC):
         """Whether the driver's message may go on to quote our statement, or the row that failed."""
         return False
 
+    def lock_of(self, user_id: str) -> int:
+        """Users with the same number wait for each other's commits."""
+        return 0
+
     def commit(self, changes: Sequence[Change]) -> None:
         """Apply them in a transaction of their own."""
         with self.engine.begin() as connection:

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 
 from sqlalchemy import exc
 from sqlalchemy.orm import Session
 
 from ..host import sessions
 from ..slots import Slots
-from .changes import Change, Mark, Remove
+from .changes import Disconnect, Mark, Remove
 from .place import Place
 from .storage import Storage
 from .writes import Selection
@@ -29,9 +29,10 @@ _BUSY = "Requests waited %g seconds to change an inbox. Look for a long write to
 class Saver:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._slots, self._blocks = (
-            Slots(storage.store.pool_share, seconds=WAIT_SECONDS, warning=_BUSY) for _ in range(2)
-        )
+        self._slots = _new_slots(storage.store.pool_share)
+        self._blocks = _new_slots(storage.store.pool_share)
+        # One request at a time waits for each database lock, to leave slots for the rest.
+        self._locks: dict[int, Slots] = {}
 
     def admit(self) -> Slots | None:
         """Call it before the login is checked, and give back what it returns as the request ends.
@@ -73,10 +74,10 @@ class Saver:
             sessions.begin(session)  # for a teardown function to commit
         return unread
 
-    def commit(self, place: Place | None, change: Change) -> None:
+    def commit(self, place: Place | None, change: Disconnect) -> None:
         """In a transaction of its own, once the session's is over."""
         store = self._storage.store
-        with self._slot() if store.has_one_writer else nullcontext():
+        with self._slot(change.user_id) if store.has_one_writer else nullcontext():
             (store if place is None else store.at(place)).commit([change])
 
     def _save_in_steps(self, session: Session, place: Place, change: Mark | Remove) -> int:
@@ -84,7 +85,7 @@ class Saver:
         store = storage.store.at(place)
         up_to, more = change.selection.up_to, True
         while more:
-            with self._slot():
+            with self._slot(user_id):
                 started, step, more = time.monotonic(), change, False
                 sessions.begin(session)
                 if up_to is not None:
@@ -116,12 +117,17 @@ class Saver:
             return reader.unread_with(chosen.user_id, chosen.ids, as_unread=as_unread)
 
     @contextmanager
-    def _slot(self) -> Iterator[None]:
-        _take(self._slots)
-        try:
+    def _slot(self, user_id: str) -> Iterator[None]:
+        lock = self._storage.store.lock_of(user_id)
+        with ExitStack() as held:
+            for slots in (self._locks.setdefault(lock, _new_slots(1)), self._slots):
+                _take(slots)
+                held.callback(slots.give_back)
             yield
-        finally:
-            self._slots.give_back()
+
+
+def _new_slots(count: int) -> Slots:
+    return Slots(count, seconds=WAIT_SECONDS, warning=_BUSY)
 
 
 def _take(slots: Slots) -> None:

@@ -23,7 +23,7 @@ from .connections import retire
 from .feed import PostgresFeed
 from .inspection import PostgresInspector, old_driver
 from .sql import PostgresSql, bind
-from .writer import locked
+from .writer import locked, stripe
 
 # A chore that waits for one lock holds others, and their writers would queue behind it.
 CHORE_LOCK_WAIT_MS = 100
@@ -68,6 +68,9 @@ class PostgresStore(Store):
         # The host's deferred constraints are checked among our statements. Leave their details.
         table = getattr(getattr(error, "diag", None), "table_name", None)
         return table is None or table in [ours.name for ours in self.tables.all]
+
+    def lock_of(self, user_id: str) -> int:
+        return stripe(user_id)
 
     def reader(self, connection: Connection) -> Reader:
         return Reader(self.sql, lambda *query: connection.exec_driver_sql(*bind(*query)).all())
