@@ -57,8 +57,10 @@ def path_in_options(dialect, record, args, options):
 
 
 def path_before_each_statement(connection, cursor, statement, *rest):
-    if not statement.startswith("SET"):
+    if not connection.info.get("choosing"):
+        connection.info["choosing"] = True
         set_path(connection.exec_driver_sql)
+        connection.info["choosing"] = False
 
 
 def engine(host):
