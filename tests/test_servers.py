@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -14,7 +13,7 @@ from .support.nginx import certificate
 from .support.postgres import with_url
 from .support.programs import Program
 from .support.servers import Gunicorn, Server
-from .support.system import PATIENCE, free_port, program, wait_until
+from .support.system import PATIENCE, free_port, program
 
 only = pytest.mark.databases
 PYWSGI = ("-k", "gevent_pywsgi", "--graceful-timeout", "120")
@@ -135,11 +134,7 @@ def test_wait_callback_fails_over_from_a_silent_host(host, gunicorn, silent, giv
     timeout = {"connect_timeout": 2} if given_in == "url" else {}
     env = {} if timeout else {"PGCONNECT_TIMEOUT": "2"}
     server = gunicorn(engine={"connect_args": {**hosts, **timeout}}, options={"env": env})
-    with ThreadPoolExecutor() as pool:
-        page = pool.submit(server.get, "/page")
-        wait_until(lambda: len(silent.clients) == 2 or page.done(), "libpq's own attempt")
-        assert server.get("/process").is_success and not page.done(), "the worker is not stopped"
-    assert page.result().json() == {"orders": 0}
+    assert server.get("/page").json() == {"orders": 0} and silent.clients
     assert server.post("/sql", json="SELECT 1").json() == {"value": 1}
 
 

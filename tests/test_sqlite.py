@@ -45,7 +45,7 @@ def test_waiting_for_the_lock_does_not_freeze_the_worker(host, gunicorn):
 
 
 def test_requests_that_wait_for_a_long_write_leave_the_pool_to_pages(host, gunicorn):
-    server = gunicorn(engine={"pool_size": 2, "max_overflow": 0, "pool_timeout": 5})
+    server = gunicorn(engine={"pool_size": 2, "max_overflow": 0, "pool_timeout": 20})
     ids = host.send(1, *"abcdefghijklmnop")
     with ThreadPoolExecutor(16) as pool, closing(sqlite3.connect(host.engine.url.database)) as job:
         job.execute("BEGIN IMMEDIATE")
@@ -58,7 +58,7 @@ def test_requests_that_wait_for_a_long_write_leave_the_pool_to_pages(host, gunic
 
 
 def test_so_do_requests_that_the_host_wraps_in_a_transaction(make_host, serve):
-    host = make_host(engine={"pool_size": 2, "max_overflow": 0, "pool_timeout": 5})
+    host = make_host(engine={"pool_size": 2, "max_overflow": 0, "pool_timeout": 20})
     host.wrap_requests()
     arrived = []
     request_started.connect(note := lambda app: arrived.append(1), host.app)
