@@ -23,7 +23,9 @@ only = pytest.mark.databases
 GTHREAD = ("-k", "gthread", "--threads", "4")
 # A drain that waited for either of these would outlast the test's patience.
 SLOW_GOODBYES = ("--graceful-timeout", "120", "--keep-alive", "120")
-LONG_TURNS = {"admission": 120}
+LONG_WAITS = {"admission": 120}
+# gunicorn drops a connection whose request it has not got to within this time, as in a storm.
+PATIENT = ("--keep-alive", "120")
 
 
 def request(port, user):
@@ -220,7 +222,7 @@ def test_user_over_their_cap_polls_and_evicts_nobody(host, gunicorn):
 
 @only("psycopg2")
 def test_descriptors_above_1024(host, gunicorn, stack):
-    server = gunicorn(options=descriptor_limit(1024, 4096), constants=LONG_TURNS)
+    server = gunicorn(*PATIENT, options=descriptor_limit(1024, 4096), constants=LONG_WAITS)
     for user in range(1100):
         stack.enter_context(request(server.port, user))
     wait_until(lambda: server.get("/process").json()["streams"] == 1100)
@@ -362,7 +364,7 @@ def test_closed_aborted_and_head_requests_leave_nothing_behind(gunicorn, args):
 
 @only("psycopg2")
 def test_storm_of_5000_reconnects_takes_a_bounded_share_of_the_pool(gunicorn, stack):
-    server = gunicorn(engine={"pool_size": 4, "max_overflow": 20}, constants=LONG_TURNS)
+    server = gunicorn(*PATIENT, engine={"pool_size": 4, "max_overflow": 20}, constants=LONG_WAITS)
     waiting = stack.enter_context(selectors.DefaultSelector())
     for user in range(5000):
         waiting.register(stack.enter_context(request(server.port, user)), selectors.EVENT_READ)
