@@ -26,7 +26,9 @@ MODES = {
 def site(request, stack):
     options, keyword, domains = MODES[request.param]
     app = Flask(__name__, **options)
-    app.config.update(SQLALCHEMY_DATABASE_URI="sqlite://", SERVER_NAME="example.test")
+    # Before Flask 3.1, SERVER_NAME makes host matching ignore the request's host.
+    name = "example.test" if keyword == "subdomain" else None
+    app.config.update(SQLALCHEMY_DATABASE_URI="sqlite://", SERVER_NAME=name)
     db = SQLAlchemy(app)
     notifier = Notifications(app, db=db)
     stack.callback(close_app, app)
