@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -22,6 +23,8 @@ from .reads import Reader
 from .sql import Query, Sql
 from .tables import Tables
 from .writes import Writer
+
+MAX_REST_SECONDS = 1
 
 
 class Store(ABC):
@@ -165,6 +168,11 @@ class Store(ABC):
 
     def feed_lost(self) -> None:  # noqa: B027
         """A feed that was working has failed."""
+
+
+def rest_after(started: float) -> None:
+    """Sleep for as long as a commit took. Writers that retry, and don't queue, need a free lock."""
+    time.sleep(min(time.monotonic() - started, MAX_REST_SECONDS))
 
 
 @lru_cache(maxsize=64)

@@ -10,12 +10,11 @@ from typing import Any
 
 from sqlalchemy.exc import OperationalError
 
-from .base import Store
+from .base import Store, rest_after
 from .changes import Change
 from .writes import Writer
 
 LOCK_PATIENCE_SECONDS = 60
-MAX_REST_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -90,8 +89,7 @@ class Pruner:
                 if not self._store.gave_way(error) or started > deadline:
                     raise
             finally:
-                # Writers that retry, and don't queue, have to find the lock free.
-                time.sleep(min(time.monotonic() - started, MAX_REST_SECONDS))
+                rest_after(started)
 
     def _delete(self, owners: dict[int, str]) -> int:
         change = _DeleteOld(owners, self._include_unread)

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 
 from ..host import sessions
 from ..slots import Slots
+from .base import rest_after
 from .changes import Disconnect, Mark, Remove
 from .place import Place
 from .storage import Storage
@@ -21,7 +22,6 @@ from .writes import Selection
 
 ROWS_PER_COMMIT = 1000
 WAIT_SECONDS = 30.0
-MAX_REST_SECONDS = 1
 
 _BUSY = "Requests waited %g seconds to change an inbox. Look for a long write to the database."
 
@@ -96,8 +96,8 @@ class Saver:
                     up_to, more = min(ids, default=1) - 1, len(ids) == ROWS_PER_COMMIT
                 storage.add(step, session, place)
                 session.commit()
-            if more and store.has_one_writer:  # the others have to find the lock free
-                time.sleep(min(time.monotonic() - started, MAX_REST_SECONDS))
+            if more and store.has_one_writer:
+                rest_after(started)
         with storage.connected(session) as connection:
             return store.reader(connection).unread(user_id)
 

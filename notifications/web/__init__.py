@@ -14,6 +14,7 @@ from . import (
     bell,
     csrf,
     domains,
+    held_slot,
     identity,
     inbox,
     probe,
@@ -41,6 +42,7 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
         teardown.mark_request()
         csrf.pass_manual_check()
 
+    blueprint.teardown_request(held_slot.give_back)
     subscribe.add_route(blueprint)
     inbox.add_routes(blueprint)
     assets.add_route(blueprint)

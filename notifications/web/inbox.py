@@ -12,12 +12,12 @@ from .. import inbox, validate
 from ..errors import InvalidNotification
 from ..state import current_state
 from ..store.changes import Mark, Remove
+from . import held_slot
 from .identity import require_user_id
 from .replies import Refusal, json_reply
 
 MAX_BODY_BYTES = 64 * 1024
 MAX_IDS = 1000
-_SLOT = "sse_notifications.write_slot"
 
 
 def add_routes(blueprint: Blueprint) -> None:
@@ -26,7 +26,6 @@ def add_routes(blueprint: Blueprint) -> None:
     for view in (read, unread, remove):
         blueprint.add_url_rule(f"/{view.__name__}", view_func=view, methods=["POST"])
     blueprint.url_value_preprocessor(lambda endpoint, values: _admit())
-    blueprint.teardown_request(_leave)
 
 
 def items() -> Response:
@@ -74,13 +73,8 @@ def flag(name: str) -> bool:
 
 
 def _admit() -> None:
-    if request.method == "POST" and not request.environ.get(_SLOT):
-        request.environ[_SLOT] = current_state().process.saver.admit()
-
-
-def _leave(error: BaseException | None) -> None:
-    if slots := request.environ.pop(_SLOT, None):
-        slots.give_back()
+    if request.method == "POST" and not held_slot.is_held():
+        held_slot.keep(current_state().process.saver.admit())
 
 
 def _writer_id() -> str:

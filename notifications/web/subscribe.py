@@ -15,19 +15,18 @@ from ..host.servers import find_client
 from ..state import State, current_state
 from ..store.place import Place
 from ..store.reads import Opening, Reader
+from . import held_slot
 from .identity import require_user_id
 from .inbox import flag
 from .replies import STREAM_ENDPOINT, Refusal, stream_reply
 
 # In a request's WSGI environ, asks for the opening alone. notifications.testing sets it.
 OPENING_ONLY = "sse_notifications.opening_only"
-_SLOT = "sse_notifications.slot"
 _DISCONNECTS = "sse_notifications.disconnects"
 
 
 def add_route(blueprint: Blueprint) -> None:
     blueprint.url_value_preprocessor(_before_login_check)
-    blueprint.teardown_request(_give_slot_back)
     blueprint.add_url_rule("/subscribe", view_func=subscribe)
 
 
@@ -47,7 +46,7 @@ def subscribe() -> Response:
         return stream_reply(_poll_through_session(state, client, subscriber), client.headers)
     # The generator starts after the contexts end, and with them the session that the user loader
     # may have used. stream_with_context would hold its connection for the life of the stream.
-    _give_slot_back(None)
+    held_slot.give_back()
     before = environ.pop(_DISCONNECTS, None)
     held = stream(
         process.hub, process.admission, client, subscriber, place, disconnects_before=before
@@ -101,9 +100,4 @@ def _before_login_check(endpoint: str | None, values: object) -> None:
     slots = process.admission.logins
     if not slots.take():
         raise Refusal(503, "unavailable", "Too many streams are connecting. Try again.")
-    request.environ[_SLOT] = slots
-
-
-def _give_slot_back(error: BaseException | None) -> None:
-    if slots := request.environ.pop(_SLOT, None):
-        slots.give_back()
+    held_slot.keep(slots)
