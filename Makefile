@@ -2,7 +2,7 @@ PORT ?= 8000
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint chaos bench
+.PHONY: run test lint catalogues chaos bench
 
 run: .venv/requirements.installed
 	$(BIN)/flask --app app db upgrade
@@ -17,6 +17,9 @@ lint: .venv/requirements-dev.installed node_modules/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	npm run --silent lint
+
+catalogues: .venv/requirements-dev.installed
+	$(BIN)/pybabel -q compile --domain notifications --directory notifications/locale
 
 chaos: .venv/requirements-dev.installed
 	$(BIN)/python -m tests.chaos
