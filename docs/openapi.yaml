@@ -76,7 +76,7 @@ paths:
 
                 id: 41
                 event: notification
-                data: {"id":41,"type":"info","title":"Your order shipped","body":null,"url":"/orders/7","data":{},"created_at":"2026-12-25T09:30:00.123Z","read_at":null}
+                data: {"id":41,"type":"info","title":"Your order shipped","body":null,"url":"/orders/7","data":{},"created_at":"2026-12-25T09:30:00.123Z","read_at":null,"subject":null,"group_id":null,"count":1,"actor_count":0,"actors":[],"acted":null,"actions":[]}
 
                 event: heartbeat
                 data: {}
@@ -103,6 +103,11 @@ paths:
           in: query
           description: Only items of this type.
           schema: {type: string, maxLength: 64, pattern: '^[^\x00]*$'}
+        - name: subject
+          in: query
+          allowEmptyValue: true
+          description: Only items of this subject, or of one below it.
+          schema: {$ref: "#/components/schemas/Subject"}
         - name: unread_only
           in: query
           schema: {$ref: "#/components/schemas/Flag"}
@@ -115,7 +120,57 @@ paths:
               schema: {$ref: "#/components/schemas/Page"}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "501": {$ref: "#/components/responses/UpgradeNeeded"}
         "503": {$ref: "#/components/responses/Unavailable"}
+
+  /notifications/items/act:
+    post:
+      operationId: act
+      summary: Press one of an item's buttons
+      description: The item becomes read, with `acted` set, in one commit with the handler's changes.
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [id, action]
+              properties:
+                id: {$ref: "#/components/schemas/Id"}
+                action: {$ref: "#/components/schemas/Name"}
+            example: {id: 41, action: accept}
+      responses:
+        "200":
+          description: It is done.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [unread, url]
+                properties:
+                  unread: {$ref: "#/components/schemas/Unread"}
+                  url: {type: [string, "null"], description: Where the handler sends the user.}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404":
+          description: "`not-found`: the user has no such item, or it has no such action."
+          content: &error
+            application/json:
+              schema: {$ref: "#/components/schemas/Error"}
+        "409":
+          description: "`already-acted`: an earlier press has committed."
+          content: *error
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/UnsupportedMediaType"}
+        "501": {$ref: "#/components/responses/UpgradeNeeded"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default:
+          description: |
+            `refused`: the handler called `abort()`, and `message` is for the user. The status is the
+            handler's, which may also be one of those above, except that 401 becomes 403.
+          content: *error
 
   /notifications/badge:
     get:
@@ -146,11 +201,12 @@ paths:
                     ids: {$ref: "#/components/schemas/Ids"}
                     up_to: {type: "null"}
                 - type: object
-                  description: All up to an id, and that id too.
+                  description: All up to an id, and that id too. With a `type`, only those of it.
                   required: [up_to]
                   properties:
                     up_to: {$ref: "#/components/schemas/Id"}
                     ids: {type: "null"}
+                    type: {$ref: "#/components/schemas/OptionalName"}
             examples:
               some: {value: {ids: [41, "42"]}}
               all: {value: {up_to: 42}}
@@ -179,6 +235,88 @@ paths:
         - $ref: "#/components/parameters/Account"
       requestBody: {$ref: "#/components/requestBodies/Ids"}
       responses: *write-responses
+
+  /notifications/me/preferences:
+    get:
+      operationId: preferences
+      summary: Get the user's switches and mutes
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      responses:
+        "200":
+          description: Labels are in the user's language.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Preferences"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "501": {$ref: "#/components/responses/UpgradeNeeded"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    post:
+      operationId: set_preference
+      summary: Set one switch
+      description: |
+        An undeclared type, a channel that it doesn't list, and turning off the inbox of a required
+        type are each a `400`.
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [type, channel, enabled]
+              properties:
+                type:
+                  $ref: "#/components/schemas/OptionalName"
+                  description: Null is the channel's main switch.
+                channel: {$ref: "#/components/schemas/Name"}
+                enabled: {type: boolean}
+            example: {type: reply, channel: inbox, enabled: false}
+      responses: &choice-responses
+        <<: *write-responses
+        "501": {$ref: "#/components/responses/UpgradeNeeded"}
+
+  /notifications/me/mute:
+    post:
+      operationId: mute
+      summary: Mute a subject, and all below it
+      description: A user has at most 10,000 mutes. One more is a `400`.
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [subject]
+              properties:
+                subject: {$ref: "#/components/schemas/Subject"}
+                label:
+                  type: [string, "null"]
+                  maxLength: 500
+                  pattern: '^[^\x00]*$'
+                  description: What the list of mutes shows.
+            example: {subject: "topic:7", label: Release plans}
+      responses: *choice-responses
+
+  /notifications/me/unmute:
+    post:
+      operationId: unmute
+      summary: Take back the mute of exactly this subject
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [subject]
+              properties:
+                subject: {$ref: "#/components/schemas/Subject"}
+      responses: *choice-responses
 
   /notifications/static/{version}/{filename}:
     get:
@@ -221,9 +359,7 @@ paths:
             text/plain: {}
         "401":
           description: "`unauthorized`: the token is missing or wrong."
-          content: &error
-            application/json:
-              schema: {$ref: "#/components/schemas/Error"}
+          content: *error
         "503":
           description: "`unavailable`: the numbers would leave out some workers."
           content: *error
@@ -293,6 +429,9 @@ components:
     UnsupportedMediaType:
       description: "`unsupported-media-type`: the body is not `application/json`."
       content: *error
+    UpgradeNeeded:
+      description: "`upgrade-needed`: the database is from a release that lacks this feature."
+      content: *error
     Unavailable:
       description: "`unavailable`: the database can't be reached. Try again."
       content: *error
@@ -311,6 +450,15 @@ components:
       type: array
       maxItems: 1000
       items: {$ref: "#/components/schemas/Id"}
+    Name: {type: string, minLength: 1, maxLength: 64, pattern: '^[^\x00]*$'}
+    OptionalName:
+      anyOf: [{$ref: "#/components/schemas/Name"}, {type: "null"}]
+    Subject:
+      type: string
+      description: A path of up to 8 parts. `topic:7` covers `topic:7/post:12`, but not `topic:70`.
+      minLength: 1
+      maxLength: 255
+      pattern: '^[^/\x00]+(/[^/\x00]+){0,7}$'
     Unread:
       type: integer
       minimum: 0
@@ -324,7 +472,8 @@ components:
     Item:
       type: object
       description: The same in the live stream, the replay and the list.
-      required: [id, type, title, body, url, data, created_at, read_at]
+      required: [id, type, title, body, url, data, created_at, read_at,
+                 subject, group_id, count, actor_count, actors, actions, acted]
       properties:
         id: {type: integer, minimum: 1}
         type: {type: string, minLength: 1, maxLength: 64}
@@ -334,6 +483,70 @@ components:
         data: {type: object}
         created_at: {type: string, format: date-time}
         read_at: {type: [string, "null"], format: date-time}
+        subject: {type: [string, "null"], maxLength: 255}
+        group_id:
+          type: [string, "null"]
+          description: An item replaces the earlier one that has its `group_id`.
+        count: {type: integer, minimum: 1, description: The calls that it stands for.}
+        actor_count: {type: integer, minimum: 0, description: The distinct actors of those calls.}
+        actors:
+          type: array
+          maxItems: 3
+          description: The latest, newest first.
+          items:
+            type: object
+            required: [id, name, avatar]
+            properties:
+              id: {type: string}
+              name: {type: string, maxLength: 255}
+              avatar: {type: [string, "null"], description: Relative or http(s).}
+        actions:
+          type: array
+          maxItems: 3
+          description: The buttons of its type. They stay listed once one is pressed.
+          items:
+            type: object
+            required: [name, label]
+            properties:
+              name: {type: string}
+              label: {type: string}
+        acted: {type: [string, "null"], description: The name of the action that was taken.}
+    Preferences:
+      type: object
+      required: [types, channels, muted]
+      properties:
+        types:
+          type: array
+          items:
+            type: object
+            required: [name, label, required, channels]
+            properties:
+              name: {type: string}
+              label: {type: string}
+              required: {type: boolean}
+              channels:
+                type: object
+                description: Each switch as it is set, even if another overrules it.
+                additionalProperties: {type: boolean}
+        channels:
+          type: array
+          description: The main switches. `inbox` is first.
+          items:
+            type: object
+            required: [name, label, enabled]
+            properties:
+              name: {type: string}
+              label: {type: string}
+              enabled: {type: boolean}
+        muted:
+          type: array
+          description: Newest first.
+          items:
+            type: object
+            required: [subject, label]
+            properties:
+              subject: {type: string}
+              label: {type: [string, "null"]}
     Page:
       type: object
       required: [items, unread, next_before]
@@ -350,7 +563,7 @@ components:
       properties:
         error:
           enum: [invalid, unauthorized, not-found, method-not-allowed, too-large,
-                 unsupported-media-type, unavailable]
+                 unsupported-media-type, unavailable, upgrade-needed, already-acted, refused]
         message: {type: string}
 
     Event:

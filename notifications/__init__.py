@@ -3,12 +3,14 @@
 The names below and ``notifications.testing`` are the public API. Every other module is private.
 """
 
+from .actor import Actor
 from .errors import ConfigurationError, InvalidNotification, NotificationsError
 from .extension import Notifications
 from .host.gunicorn import prepare_worker
 from .item import Item, Page
 
 __all__ = [
+    "Actor",
     "ConfigurationError",
     "InvalidNotification",
     "Item",

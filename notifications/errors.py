@@ -22,6 +22,19 @@ class ConfigurationError(NotificationsError, RuntimeError):
         self.fix = fix
 
 
+UPGRADE = (
+    "Run 'flask db migrate && flask db upgrade', or without Alembic "
+    "'flask notifications upgrade', and restart."
+)
+
+
+class UpgradeNeeded(ConfigurationError):
+    """A feature was used on a database from before it."""
+
+    def __init__(self, feature: str) -> None:
+        super().__init__(f"The database has to be upgraded for {feature}.", fix=UPGRADE)
+
+
 def summary(error: BaseException) -> str:
     """One line for a log. Drivers put the statement, and so users' text, on later lines."""
     cause = getattr(error, "orig", None) or error

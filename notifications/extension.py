@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import importlib.util
 from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID
 
 from flask import Flask
 
-from . import cli, inbox, validate, web
+from . import cli, inbox, preferences, sending, serving, validate, web
+from .actor import Actor
 from .errors import ConfigurationError, log
 from .host.database import HostDatabase, SQLAlchemy
 from .host.gunicorn import note_application
-from .item import Page
+from .item import Item, Page
 from .meter import Meter
+from .rendering import Renderer
 from .settings import Settings, misspelt
 from .state import NAME, Callbacks, State, current_state
 from .store import require_supported
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 UserId = int | str | UUID
 Ids = Iterable[int | str]
 Loader = TypeVar("Loader", bound=Callable[[], object])
+Handler = TypeVar("Handler", bound=Callable[[str, Item], object])
 
 
 class Notifications:
@@ -62,11 +66,15 @@ class Notifications:
             log.warning("%s is not a setting of this package. Did you mean %s?", theirs, ours)
         metrics = _metrics(app) if settings.metrics else None
         storage = Storage(self._database, self._tables, app.app_context)
-        state = State(self._callbacks, storage, settings, metrics or Meter())
+        meter = metrics or Meter()
+        renderer = Renderer(app, self._callbacks.types, meter)
+        state = State(self._callbacks, storage, settings, meter, renderer)
         web.install(app, state, metrics.expose if metrics else None)
         cli.install(app, self.notify)
         app.extensions[NAME] = state
-        note_application(app)
+        if settings.background:
+            serving.install(app)
+        note_application(app, serving.start_background_work if settings.background else None)
 
     def user_loader(self, loader: Loader) -> Loader:
         """Register the function that returns the signed-in user's id, or None.
@@ -76,10 +84,55 @@ class Notifications:
         self._callbacks.user_loader = loader
         return loader
 
+    def locale_loader(self, loader: Loader) -> Loader:
+        """Register the function that returns the request's locale, such as ``"de"``, or None.
+
+        Without one, it is Flask-Babel's, or else ``"en"``. It is never asked outside a request.
+        """
+        self._callbacks.locale_loader = loader
+        return loader
+
+    def add_type(
+        self,
+        name: str,
+        *,
+        label: object = None,
+        render: Callable[[Item, str], object] | None = None,
+        group: bool = False,
+        channels: Iterable[str] | Mapping[str, bool] = (),
+        required: bool = False,
+    ) -> None:
+        """Declare a type, before or after ``init_app``. Users can then turn it off.
+
+        :param name: what ``notify`` takes as ``type``.
+        :param label: its name for people. It may be a lazy translation.
+        :param render: ``render(item, locale)`` returns a title, or ``(title, body)``, from the item
+            alone. It runs at the call, and again for each reader, in their language.
+        :param group: merge each call into the user's unread item of this type and subject.
+        :param channels: the other ways that it may be sent, or a mapping to each one's default.
+        :param required: it can't be muted, or turned off in the inbox.
+        """
+        self._callbacks.types.add(name, label, render, group, channels, required)
+
+    def action(self, type: str, name: str, *, label: object = None) -> Callable[[Handler], Handler]:
+        """Give the items of a type a button, and register its ``handler(user_id, item)``.
+
+        The handler runs in the recipient's request, and its changes commit with the item's
+        ``acted``. It may return a URL to go to, or ``abort()`` with a message for the user.
+
+        :param label: the button's text. It may be a lazy translation.
+        """
+
+        def register(handler: Handler) -> Handler:
+            self._callbacks.types.add_action(type, name, label, handler)
+            return handler
+
+        return register
+
     def notify(
         self,
         user_id: UserId,
-        title: str,
+        title: str | None = None,
         body: str | None = None,
         *,
         url: str | None = None,
@@ -87,26 +140,31 @@ class Notifications:
         data: Mapping[str, Any] | None = None,
         key: str | None = None,
         replace: bool = False,
+        subject: str | None = None,
+        actor: Actor | None = None,
+        deliver_at: datetime | None = None,
     ) -> None:
         """Store and deliver one notification.
 
         :param user_id: the recipient, by the id that the user loader returns.
-        :param title: plain text, of up to 500 characters.
+        :param title: plain text, of up to 500 characters. A type with a ``render`` needs none.
         :param body: plain text to show under the title.
         :param url: where a click leads. It is relative, ``http:`` or ``https:``.
-        :param type: a name of your own, to filter and style by.
+        :param type: a name of your own, to filter and style by. See ``add_type``.
         :param data: anything else that your scripts need, as JSON can hold it.
         :param key: if the user already has a notification with this key, the call does nothing.
         :param replace: swap the notification that has ``key`` for a new and unread one.
+        :param subject: what it is about, as a path such as ``topic:7/post:12``.
+        :param actor: who caused it. They are not notified themselves, except with ``deliver_at``.
+        :param deliver_at: an aware datetime, until which it waits unseen.
         """
-        user_ids = [validate.user_id(user_id)]
-        content = {"title": title, "body": body, "url": url, "type": type, "data": data}
-        self._add(inbox.notify(user_ids, content, key=key, replace=replace))
+        given = dict(title=title, body=body, url=url, type=type, data=data, subject=subject)  # noqa: C408
+        self._notify([validate.user_id(user_id)], given, key, replace, actor, deliver_at)
 
     def notify_many(
         self,
         user_ids: Iterable[UserId],
-        title: str,
+        title: str | None = None,
         body: str | None = None,
         *,
         url: str | None = None,
@@ -114,13 +172,13 @@ class Notifications:
         data: Mapping[str, Any] | None = None,
         key: str | None = None,
         replace: bool = False,
+        subject: str | None = None,
+        actor: Actor | None = None,
+        deliver_at: datetime | None = None,
     ) -> None:
         """``notify`` each of these users once, in bulk. The other parameters are the same."""
-        recipients = validate.user_ids(user_ids)
-        content = {"title": title, "body": body, "url": url, "type": type, "data": data}
-        change = inbox.notify(recipients, content, key=key, replace=replace)
-        if recipients:
-            self._add(change)
+        given = dict(title=title, body=body, url=url, type=type, data=data, subject=subject)  # noqa: C408
+        self._notify(validate.user_ids(user_ids), given, key, replace, actor, deliver_at)
 
     def silent_sync(
         self, user_id: UserId, type: str, data: Mapping[str, Any] | None = None
@@ -135,9 +193,16 @@ class Notifications:
         *,
         up_to: int | str | None = None,
         key: str | None = None,
+        subject: str | None = None,
     ) -> None:
-        """Mark as read these ``ids``, all ``up_to`` an id inclusive, or the one with ``key``."""
-        self._add(inbox.mark_read(user_id, ids=ids, up_to=up_to, key=key))
+        """Mark as read by exactly one selector.
+
+        :param ids: these notifications.
+        :param up_to: all up to this id, and itself.
+        :param key: the one with this key, or the group that has a call with it.
+        :param subject: all that it covers. It is cheap enough for every view of a page.
+        """
+        self._add(inbox.mark_read(user_id, ids=ids, up_to=up_to, key=key, subject=subject))
 
     def mark_all_read(self, user_id: UserId, *, type: str | None = None) -> None:
         """Mark as read all of the user's notifications, or all of one ``type``."""
@@ -147,18 +212,56 @@ class Notifications:
         """Mark these notifications as unread."""
         self._add(inbox.mark_unread(user_id, ids))
 
-    def remove(self, user_id: UserId, ids: Ids | None = None, *, key: str | None = None) -> None:
-        """Delete these ``ids``, or the notification with ``key``, which can then be used again."""
-        self._add(inbox.remove(user_id, ids=ids, key=key))
+    def remove(
+        self,
+        user_id: UserId,
+        ids: Ids | None = None,
+        *,
+        key: str | None = None,
+        subject: str | None = None,
+    ) -> None:
+        """Delete by exactly one selector, which frees the keys.
+
+        :param ids: these notifications, and groups whole.
+        :param key: the one with this key, even if it is scheduled. Of a group, only that call.
+        :param subject: all that it covers, scheduled ones too.
+        """
+        self._add(inbox.remove(user_id, ids=ids, key=key, subject=subject))
+
+    def retract(self, *, subject: str | None = None, key: str | None = None) -> None:
+        """``remove`` by ``subject`` or by ``key``, for every user."""
+        self._add(inbox.retract(subject=subject, key=key))
 
     def disconnect(self, user_id: UserId) -> None:
         """End the user's streams in every process, so that each has to authenticate again."""
         self._add(inbox.disconnect(user_id))
 
     def forget(self, user_id: UserId) -> None:
-        """Delete all of the user's notifications, and ``disconnect``."""
-        self._add(inbox.remove_all(user_id))
+        """Delete all that is stored for the user and all that they caused, and ``disconnect``."""
+        self._add(inbox.forget(user_id))
         self.disconnect(user_id)
+
+    def set_preference(
+        self, user_id: UserId, type: str | None, channel: str, enabled: bool
+    ) -> None:
+        """Turn a declared type on or off for the user.
+
+        :param type: None is the channel's main switch. Off, it covers every declared type.
+        :param channel: ``"inbox"``, or one of the type's ``channels``.
+        """
+        types = self._callbacks.types
+        self._add(preferences.set_preference(types, user_id, type, channel, enabled))
+
+    def mute(self, user_id: UserId, subject: str, label: str | None = None) -> None:
+        """Store nothing more for the user about this subject, or about any below it.
+
+        :param label: what their list of mutes shows.
+        """
+        self._add(preferences.mute(self._storage(), user_id, subject, label))
+
+    def unmute(self, user_id: UserId, subject: str) -> None:
+        """Take back the mute of exactly this subject."""
+        self._add(preferences.unmute(user_id, subject))
 
     def inbox(
         self,
@@ -168,27 +271,73 @@ class Notifications:
         before: int | str | None = None,
         unread_only: bool = False,
         type: str | None = None,
+        subject: str | None = None,
     ) -> Page:
         """A page of up to 100 items, newest first. ``before`` excludes that id."""
+        state = self._state()
         return inbox.page(
-            self._storage(), user_id, limit=limit, before=before, unread_only=unread_only, type=type
+            state.storage,
+            state.language(),
+            user_id,
+            limit=limit,
+            before=before,
+            unread_only=unread_only,
+            type=type,
+            subject=subject,
         )
 
-    def unread_count(self, user_id: UserId, *, type: str | None = None) -> int:
+    def unread_count(
+        self, user_id: UserId, *, type: str | None = None, subject: str | None = None
+    ) -> int:
         """The badge: exact up to 1,000, and 1,000 beyond."""
-        return inbox.unread_count(self._storage(), user_id, type=type)
+        return inbox.unread_count(self._storage(), user_id, type=type, subject=subject)
+
+    def preferences(self, user_id: UserId) -> dict[str, dict[str, bool]]:
+        """For each declared type, whether the user gets it on each of its channels."""
+        return preferences.in_effect(self._storage(), self._callbacks.types, user_id)
+
+    def is_muted(self, user_id: UserId, subject: str) -> bool:
+        """Whether the user has muted this subject, or one that covers it."""
+        return preferences.is_muted(self._storage(), user_id, subject)
+
+    def _notify(
+        self,
+        user_ids: list[str],
+        given: Mapping[str, object],
+        key: str | None,
+        replace: bool,
+        actor: Actor | None,
+        deliver_at: datetime | None,
+    ) -> None:
+        state = self._state()
+        change = sending.notify(
+            state.renderer,
+            user_ids,
+            given,
+            key=key,
+            replace=replace,
+            actor=actor,
+            deliver_at=deliver_at,
+        )
+        if deliver_at is not None:  # also a past one, so that the error doesn't depend on the hour
+            sending.require_a_runner(state.settings, state.storage)
+        if change.user_ids or change.new_feature:
+            state.storage.add(change)
 
     def _add(self, change: Change) -> None:
         self._storage().add(change)
 
     def _storage(self) -> Storage:
+        return self._state().storage
+
+    def _state(self) -> State:
         state = current_state()
         if state.callbacks is not self._callbacks:
             raise ConfigurationError(
                 "The current application was set up by another Notifications object.",
                 fix="Make only one, and import it wherever you send.",
             )
-        return state.storage
+        return state
 
 
 def _metrics(app: Flask) -> PrometheusMeter:

@@ -7,29 +7,25 @@ transaction.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from . import validate
 from .errors import InvalidNotification
-from .item import Item, Page, check_content, item_fields
-from .store.changes import Disconnect, Mark, Notify, Remove, Sync
+from .item import Page
+from .rendering import Language
+from .store.changes import Disconnect, Mark, Sync
+from .store.removals import Forget, Remove
+from .store.selection import Selection
 from .store.storage import Storage
-from .store.writes import Selection
 
 _SELECTORS: Mapping[str, Callable[[object], object]] = {
     "ids": validate.ids,
     "up_to": lambda value: validate.whole("up_to", value),
     "key": validate.key,
     "type": validate.type_name,
+    "subject": validate.subject,
 }
-
-
-def notify(
-    user_ids: list[str], content: Mapping[str, object], *, key: object, replace: bool
-) -> Notify:
-    if replace and key is None:
-        raise InvalidNotification("replace needs a key, which says what to replace.")
-    return Notify(user_ids, check_content(content), validate.key(key), bool(replace))
 
 
 def silent_sync(user_id: object, type: object, data: object) -> Sync:
@@ -40,9 +36,10 @@ def silent_sync(user_id: object, type: object, data: object) -> Sync:
     return Sync(validate.user_id(user_id), name, encoded)
 
 
-def mark_read(user_id: object, **selectors: object) -> Mark:
+def mark_read(user_id: object, *, type: object = None, **selectors: object) -> Mark:
+    """``type`` narrows the one selector."""
     validate.exactly_one(**selectors)
-    return Mark(_select(user_id, **selectors), read=True)
+    return Mark(_select(user_id, type=type, **selectors), read=True)
 
 
 def mark_all_read(user_id: object, *, type: object) -> Mark:
@@ -58,8 +55,13 @@ def remove(user_id: object, **selectors: object) -> Remove:
     return Remove(_select(user_id, **selectors))
 
 
-def remove_all(user_id: object) -> Remove:
-    return Remove(_select(user_id))
+def retract(**selectors: object) -> Remove:
+    validate.exactly_one(**selectors)
+    return Remove(Selection(None, **_checked(selectors)))
+
+
+def forget(user_id: object) -> Forget:
+    return Forget(validate.user_id(user_id))
 
 
 def disconnect(user_id: object) -> Disconnect:
@@ -68,33 +70,36 @@ def disconnect(user_id: object) -> Disconnect:
 
 def page(
     storage: Storage,
+    language: Language,
     user_id: object,
     *,
     limit: object,
     before: object,
     unread_only: bool,
     type: object,
+    subject: object = None,
 ) -> Page:
-    user = validate.user_id(user_id)
     limit = validate.whole("limit", limit, 1, validate.MAX_PAGE)
-    before = None if before is None else validate.whole("before", before)
-    type = validate.optional_type(type)
-    with storage.reading() as reader:
-        rows, older = reader.page(
-            user, limit=limit, before=before, unread_only=unread_only, type=type
-        )
-        return Page([Item(item_fields(row)) for row in rows], reader.unread(user), older)
+    chosen = _select(user_id, type=type, subject=subject)
+    if before is not None:
+        chosen = replace(chosen, up_to=validate.whole("before", before) - 1)
+    with storage.reading(feature=chosen.subject and "subjects") as reader:
+        rows, older = reader.page(chosen, limit=limit, unread_only=bool(unread_only))
+        unread = reader.unread(Selection(chosen.user_id))
+    return Page([language.item(row) for row in rows], unread, older)
 
 
-def unread_count(storage: Storage, user_id: object, *, type: object = None) -> int:
-    user, type = validate.user_id(user_id), validate.optional_type(type)
-    with storage.reading() as reader:
-        return reader.unread(user, type=type)
+def unread_count(
+    storage: Storage, user_id: object, *, type: object = None, subject: object = None
+) -> int:
+    chosen = _select(user_id, type=type, subject=subject)
+    with storage.reading(feature=chosen.subject and "subjects") as reader:
+        return reader.unread(chosen)
 
 
 def _select(user_id: object, **selectors: object) -> Selection:
-    user = validate.user_id(user_id)
-    given: dict[str, Any] = {
-        name: _SELECTORS[name](value) for name, value in selectors.items() if value is not None
-    }
-    return Selection(user, **given)
+    return Selection(validate.user_id(user_id), **_checked(selectors))
+
+
+def _checked(selectors: Mapping[str, object]) -> dict[str, Any]:
+    return {name: _SELECTORS[name](value) for name, value in selectors.items() if value is not None}

@@ -10,13 +10,14 @@ import json
 from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timezone
 from enum import Enum, auto
 from functools import lru_cache
 from json.encoder import encode_basestring_ascii
 from typing import Any, Generic, TypeVar, cast
 
 from . import validate
+from .words import Words
 
 T = TypeVar("T")
 
@@ -25,6 +26,7 @@ class Kind(Enum):
     """How a field is stored. A ``Row`` has JSON as its text, and a time as ISO 8601 text."""
 
     ID = auto()
+    NUMBER = auto()
     TEXT = auto()
     JSON = auto()
     TIME = auto()
@@ -38,6 +40,8 @@ class Field(Generic[T]):
     length: int = 0
     check: Callable[[str, object, int], str] | None = None
     nullable: bool = False
+    null: str = "null"  # the JSON of a NULL
+    format: int = 1  # the database format that added its column
     name: str = ""
 
     def checked(self, value: object) -> str | None:
@@ -59,6 +63,11 @@ class Field(Generic[T]):
         return cast(T, value)
 
 
+def _added(kind: Kind, length: int = 0, null: str = "null") -> Field[Any]:
+    """A field of format 2. Its column is NULL in a plain notification."""
+    return Field(kind, length, nullable=True, null=null, format=2)
+
+
 class Item(dict[str, Any]):
     """A notification as clients get it, ready for ``jsonify``.
 
@@ -67,29 +76,60 @@ class Item(dict[str, Any]):
 
     id = Field[int](Kind.ID)
     type = Field[str](Kind.TEXT, validate.TYPE_LENGTH, validate.text)
-    title = Field[str](Kind.TEXT, 500, validate.title)
+    title = Field[str](Kind.TEXT, validate.TITLE_LENGTH, validate.title)
     body = Field[str | None](Kind.TEXT, 10_000, validate.body, nullable=True)
-    url = Field[str | None](Kind.TEXT, 2048, validate.url, nullable=True)
+    url = Field[str | None](Kind.TEXT, validate.URL_LENGTH, validate.url, nullable=True)
     data = Field[dict[str, Any]](Kind.JSON, 16 * 1024, validate.data)
     created_at = Field[datetime](Kind.TIME)
     read_at = Field[datetime | None](Kind.TIME, nullable=True)
+    subject = Field[str | None](
+        Kind.TEXT, validate.SUBJECT_LENGTH, validate.path, nullable=True, format=2
+    )
+    group_id: Field[str | None] = _added(Kind.TEXT, 32)
+    count: Field[int] = _added(Kind.NUMBER, null="1")
+    actor_count: Field[int] = _added(Kind.NUMBER, null="0")
+    actors: Field[list[dict[str, Any]]] = _added(Kind.JSON, null="[]")
+    acted: Field[str | None] = _added(Kind.TEXT, validate.TYPE_LENGTH)
+
+    key: str | None = None  # which clients don't get
+    _locale = "en"
+
+    @property
+    def actions(self) -> list[dict[str, str]]:
+        """The buttons of its type, each with a ``name`` and a ``label``."""
+        return list(self.get("actions", ()))
+
+    @property
+    def actor_names(self) -> str:
+        """Such as "Ann, Bo and 3 others", in the reader's language."""
+        names = [actor["name"] for actor in self.get("actors", ())]
+        return Words(self._locale).names(names, self.actor_count)
 
 
 FIELDS: list[Field[Any]] = [each for each in vars(Item).values() if isinstance(each, Field)]
+FIELD = {field.name: field for field in FIELDS}
 GIVEN_FIELDS = [field for field in FIELDS if field.check]
 
 
-class Row(namedtuple("Row", [field.name for field in FIELDS])):  # type: ignore[misc]
+class Row(namedtuple("Row", [*(field.name for field in FIELDS), "key", "unrendered"])):  # type: ignore[misc]
     """A stored notification, as the database returns it."""
 
     __slots__ = ()
     # For the type checker, which can't follow the list of names.
     id: int
+    type: str
     created_at: str
+    actor_count: int | None
+    actors: str | None
+    acted: str | None
+    key: str | None
+    # If a type's render made the stored text: the JSON of the call's own title and body.
+    unrendered: str | None
 
 
-# What a caller gave, checked and ready to store, by field name.
+# What a call says, checked and ready to store, by the names in CONTENT_COLUMNS.
 Content = Mapping[str, str | None]
+CONTENT_COLUMNS = [*(field.name for field in GIVEN_FIELDS), "actors", "actor_id", "unrendered"]
 
 
 @dataclass(frozen=True)
@@ -101,8 +141,11 @@ class Page:
     next_before: int | None
 
 
-def check_content(given: Mapping[str, object]) -> Content:
-    return {field.name: field.checked(given[field.name]) for field in GIVEN_FIELDS}
+def row_of(content: Content, key: str | None, group_id: str | None = None) -> Row:
+    """One call, as it would be if it were stored by itself now. It has no id."""
+    now = datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    ours = {"id": 0, "created_at": now, "actor_count": int(bool(content["actors"]))}
+    return Row._make(map({**content, **ours, "key": key, "group_id": group_id}.get, Row._fields))
 
 
 def compact(value: object) -> str:
@@ -120,23 +163,26 @@ def _ascii_json(text: str) -> str:
 
 _ENCODERS: dict[Kind, Callable[[Any], str]] = {
     Kind.ID: str,
+    Kind.NUMBER: str,
     Kind.TEXT: encode_basestring_ascii,
     Kind.JSON: _ascii_json,
     Kind.TIME: encode_basestring_ascii,
 }
 _ENCODER_OF_EACH = [_ENCODERS[field.kind] for field in FIELDS]
-_TEMPLATE = "{" + ",".join(f'"{field.name}":%s' for field in FIELDS) + "}"
+_NULL_OF_EACH = [field.null for field in FIELDS]
+_TEMPLATE = "{" + "".join(f'"{field.name}":%s,' for field in FIELDS) + '"actions":[]}'
 
 
 def item_json(row: Sequence[Any]) -> str:
-    """One line of ASCII, whatever the text in the ``Row``."""
+    """One line of ASCII, whatever the text in the ``Row``. The text is as it was stored."""
     values = [
-        "null" if value is None else encode(value)
-        for encode, value in zip(_ENCODER_OF_EACH, row)  # noqa: B905, which would slow a broadcast
+        null if value is None else encode(value)
+        for encode, null, value in zip(_ENCODER_OF_EACH, _NULL_OF_EACH, row)  # noqa: B905
     ]
     return _TEMPLATE % tuple(values)
 
 
-def item_fields(row: Row) -> dict[str, Any]:
-    fields: dict[str, Any] = json.loads(item_json(row))
-    return fields
+def stored_item(row: Row) -> Item:
+    item = Item(json.loads(item_json(row)))
+    item.key = row.key
+    return item

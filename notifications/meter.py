@@ -28,3 +28,12 @@ class Meter:
 
     def listening(self, up: bool) -> None:
         """This process's database listener failed, or its outage is over."""
+
+    def render_failed(self) -> None:
+        """A reader got a stand-in for an item's text, or for a label."""
+
+    def left_schedule(self, recipients: int, late_seconds: float) -> None:
+        """A scheduled call has come due, and was applied for this many recipients."""
+
+    def background_failed(self) -> None:
+        """A step of background work failed, and will be tried again."""

@@ -51,6 +51,12 @@ _DELAY = _histogram(
     "From commit to frame, for the oldest notification of each read.",
     *(0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10),
 )
+_RENDER_FAILURES = _counter("render_failures", "Texts for which a stand-in was shown.")
+_SCHEDULED = _counter("scheduled", "Scheduled notifications that came due.")
+_SCHEDULE_LAG = _histogram(
+    "schedule_lag_seconds", "From deliver_at to the commit.", 0.1, 1, 5, 10, 30, 60, 300, 3600
+)
+_BACKGROUND_FAILURES = _counter("background_failures", "Failed steps of background work.")
 
 _first_use = threading.Lock()  # nothing yields under it, so it may predate gevent's patches
 _started: set[tuple[int, str]] = set()
@@ -67,6 +73,10 @@ class _Series:
         self.cut_off = _CUT_OFF.labels(application)
         self.replay_size = _REPLAY_SIZE.labels(application)
         self.delay = _DELAY.labels(application)
+        self.render_failures = _RENDER_FAILURES.labels(application)
+        self.scheduled = _SCHEDULED.labels(application)
+        self.schedule_lag = _SCHEDULE_LAG.labels(application)
+        self.background_failures = _BACKGROUND_FAILURES.labels(application)
         for reason in ("full", "user", "listener", "tenant", "draining"):
             _POLLS.labels(application, reason)
         for reason in ("gap", "unknown-position"):
@@ -139,6 +149,19 @@ class PrometheusMeter(Meter):
             was_down, self._down = self._down, not up
             series.listeners_down.inc(self._down - was_down)
             series.listener_failures.inc(self._down)
+
+    def render_failed(self) -> None:
+        if series := self._series:
+            series.render_failures.inc()
+
+    def left_schedule(self, recipients: int, late_seconds: float) -> None:
+        if series := self._series:
+            series.scheduled.inc(recipients)
+            series.schedule_lag.observe(max(0, late_seconds))
+
+    def background_failed(self) -> None:
+        if series := self._series:
+            series.background_failures.inc()
 
     def expose(self, several_processes: bool) -> bytes:
         """The text of a scrape. It raises if that would count only some of the workers."""

@@ -28,6 +28,7 @@ class Settings:
     url_prefix: str = "/notifications"
     metrics: bool = False
     metrics_token: str | None = None
+    background: bool | None = None
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Settings:
@@ -113,5 +114,6 @@ _FIELDS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "url_prefix": (_url_prefix, "a path such as /notifications"),
     "metrics": (_switch, "true or false"),
     "metrics_token": (_token, "at least 16 ASCII characters with no spaces"),
+    "background": (_switch, "true or false"),
 }
 _SECRET = {"listen_uri", "metrics_token"}

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from flask import Flask, current_app, has_app_context
@@ -17,21 +18,25 @@ from flask.testing import FlaskClient
 from sqlalchemy.engine import Connection
 from werkzeug.datastructures import Headers
 
+from . import validate
 from .delivery import frames
 from .errors import NotificationsError
-from .item import Item, item_fields
+from .host import sessions
+from .item import Item, Row
+from .rendering import Language
 from .state import NAME, current_state
 from .store.changes import Change, Sync
+from .store.schedule import DeliverDue
+from .store.writes import Removed
 from .web.subscribe import OPENING_ONLY
 
-__all__ = ["Captured", "Event", "SentItem", "SentSync", "capture", "read_stream"]
+__all__ = ["Captured", "Event", "SentItem", "SentSync", "capture", "read_stream", "run_due"]
 
 
 class SentItem(Item):
     """An item, and whom it went to. The user id is text."""
 
     user_id: str
-    key: str | None
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Captured:
 
     notifications: list[SentItem] = field(default_factory=list)
     syncs: list[SentSync] = field(default_factory=list)
+    removed: list[SentItem] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -62,21 +68,27 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
 
     A call that is rolled back, never committed, or skipped for its ``key`` is not collected.
     """
-    # A second context would end with db.session.remove(), under the test that has one open.
-    is_current = app is None or (has_app_context() and current_app == app)
-    with nullcontext() if app is None or is_current else app.app_context():
-        storage = current_state().storage
+    with _context(app):
+        state = current_state()
+        storage, language = state.storage, Language.default(state.renderer)
         with storage.reading() as reader:
             last_id = reader.id_range().stop - 1
     captured = Captured()
 
-    def collect(connection: Connection, changes: Sequence[Change]) -> None:
+    def sent(user_id: str, row: Row) -> SentItem:
+        rendered = language.item(row)
+        item = SentItem(rendered)
+        vars(item).update(vars(rendered), user_id=user_id)
+        return item
+
+    def collect(connection: Connection, changes: Sequence[Change], removed: Removed) -> None:
         nonlocal last_id
-        reader = storage.store.reader(connection)
-        for user_id, key, row in reader.everyones_after(last_id):
-            item = SentItem(item_fields(row))
-            item.user_id, item.key, last_id = user_id, key, item.id
-            captured.notifications.append(item)
+        for user_id, row in storage.store.reader(connection).with_users(
+            ("id > :id", {"id": last_id})
+        ):
+            captured.notifications.append(sent(user_id, row))
+            last_id = row.id
+        captured.removed += [sent(user_id, row) for user_id, row in removed]
         captured.syncs += [
             SentSync(change.user_id, change.type, json.loads(change.data))
             for change in changes
@@ -88,6 +100,34 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
         yield captured
     finally:
         storage.observers.remove(collect)
+
+
+def run_due(app: Flask | None = None, at: datetime | None = None) -> None:
+    """Deliver what is scheduled for now or earlier, through ``db.session``, and commit.
+
+    :param app: by default, the current application.
+    :param at: an aware datetime to take for now.
+    """
+    moment = None if at is None else validate.moment("at", at)
+    with _context(app):
+        state = current_state()
+        storage, session = state.storage, state.storage.database.session
+        while True:
+            sessions.begin(session)
+            session.commit()  # the last batch, or at first what the test has scheduled
+            with storage.reading(feature="the schedule") as reader:
+                due = DeliverDue.find(reader, state.callbacks.types.rules_of, moment)
+            if due is None:
+                return
+            sessions.begin(session)
+            storage.add(due)
+
+
+def _context(app: Flask | None) -> AbstractContextManager[object]:
+    # A second context would end with db.session.remove(), under the test that has one open.
+    if app is None or (has_app_context() and current_app == app):
+        return nullcontext()
+    return app.app_context()
 
 
 def read_stream(

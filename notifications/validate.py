@@ -22,8 +22,11 @@ MAX_IDS = 100_000
 MAX_RECIPIENTS = 100_000
 MAX_PAGE = 100
 MAX_DEPTH = 32
-USER_ID_LENGTH = KEY_LENGTH = 255
+MAX_SUBJECT_PARTS = 8
+USER_ID_LENGTH = KEY_LENGTH = SUBJECT_LENGTH = NAME_LENGTH = 255
 TYPE_LENGTH = 64
+TITLE_LENGTH = 500
+URL_LENGTH = 2048
 SYNC_DATA_BYTES = 4 * 1024
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -33,7 +36,7 @@ _OTHER_SCHEME = re.compile(r"(?!https?:)[^/?#]*:", re.IGNORECASE | re.ASCII)
 
 
 def text(name: str, value: object, most: int, *, least: int = 1) -> str:
-    if not _is_text(value):
+    if not is_text(value):
         raise InvalidNotification(f"{name} must be a str, not {_kind(value)}.")
     # str.__str__ sheds subclasses such as Markup and enums. str() resolves a lazy translation, or
     # a proxy, which isinstance would take for its target.
@@ -92,7 +95,8 @@ def user_id(value: object, name: str = "user_id") -> str:
 def user_ids(values: object) -> list[str]:
     unique: dict[str, None] = {}
     for value in _each("user_ids", values):
-        unique[user_id(value, "each of user_ids")] = None
+        is_plain = type(value) is int and 0 <= value <= MAX_ID  # the usual id, ten times as fast
+        unique[str(value) if is_plain else user_id(value, "each of user_ids")] = None
         if len(unique) > MAX_RECIPIENTS:
             raise too_many_recipients()
     return list(unique)
@@ -131,6 +135,48 @@ def optional_type(value: object) -> str | None:
 
 def key(value: object) -> str | None:
     return None if value is None else text("key", value, KEY_LENGTH)
+
+
+def subject(value: object) -> str:
+    return path("subject", value, SUBJECT_LENGTH)
+
+
+def optional_subject(value: object) -> str | None:
+    return None if value is None else subject(value)
+
+
+def path(name: str, value: object, most: int) -> str:
+    plain = text(name, value, most)
+    parts = plain.split("/")
+    if len(parts) > MAX_SUBJECT_PARTS:
+        raise InvalidNotification(
+            f"{name} must have at most {MAX_SUBJECT_PARTS} parts, not {len(parts)}."
+        )
+    if not all(parts):
+        raise InvalidNotification(
+            f"{name} has an empty part. Put a slash only between parts, as in 'topic:7/post:12'."
+        )
+    return plain
+
+
+def switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool):  # "false", from a form, would be true
+        raise InvalidNotification(f"{name} must be true or false, not {_kind(value)}.")
+    return value
+
+
+def moment(name: str, value: object) -> datetime.datetime:
+    """In UTC."""
+    if not isinstance(value, datetime.datetime):
+        raise InvalidNotification(f"{name} must be a datetime, not {_kind(value)}.")
+    if value.utcoffset() is None:
+        raise InvalidNotification(
+            f"{name} has no time zone. Use an aware datetime, such as datetime.now(timezone.utc)."
+        )
+    try:
+        return value.astimezone(datetime.timezone.utc)
+    except OverflowError:
+        raise InvalidNotification(f"{name} is a time with no UTC form.") from None
 
 
 def url(name: str, value: object, most: int) -> str:
@@ -198,15 +244,12 @@ def _scalar(value: object, path: str, most: int) -> object:
     if isinstance(value, int):
         return bool(value) if isinstance(value, bool) else int(value)
     if isinstance(value, datetime.datetime) and value.utcoffset() is not None:
-        try:
-            return value.astimezone(datetime.timezone.utc).isoformat()
-        except OverflowError:
-            raise InvalidNotification(f"{path} is a time with no UTC form.") from None
+        return moment(path, value).isoformat()
     if isinstance(value, (datetime.date, datetime.time)):
         return value.isoformat()
     if isinstance(value, UUID):
         return str(value)
-    if _is_text(value):
+    if is_text(value):
         return any_text(path, value, most)
     raise InvalidNotification(f"{path} is of type {_kind(value)}, which JSON can't hold.")
 
@@ -217,7 +260,7 @@ def _each(name: str, values: object) -> Iterator[object]:
     return iter(values)
 
 
-def _is_text(value: object) -> bool:
+def is_text(value: object) -> bool:
     # Lazy translations share no base class, but each forwards the methods of str.
     return isinstance(value, str) or (not isinstance(value, type) and hasattr(value, "casefold"))
 

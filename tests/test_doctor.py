@@ -237,7 +237,7 @@ def test_sqlite_that_lacks_a_feature_is_refused_at_the_call(host, monkeypatch, l
 def test_index_of_a_later_format_is_only_a_warning(host):
     sql(host.url, "DROP INDEX idx_notifications_unread_type")
     advice = findings(host.app, "warn")["indexes"]
-    assert "flask db upgrade" in advice and findings(host.app, "FAIL") == {}
+    assert "flask notifications upgrade" in advice and findings(host.app, "FAIL") == {}
     sql(host.url, advice.partition("or run: ")[2])
     assert "indexes" in findings(host.app, "ok")
 

@@ -61,12 +61,19 @@ with app.app_context():
 
 def schema(url):
     if sa.make_url(url).get_backend_name() == "sqlite":
-        query = "SELECT sql FROM sqlite_master WHERE tbl_name <> 'sqlite_sequence'"
+        # Not a table's own text, in which an added column comes after the constraints.
+        query = """
+            SELECT sql FROM sqlite_master WHERE type = 'index'
+            UNION SELECT m.name || ' ' || c.name || ' ' || c.type || ' ' || c."notnull" || c.pk
+                         || ' ' || (m.sql LIKE '%AUTOINCREMENT%')
+                  FROM sqlite_master AS m, pragma_table_info(m.name) AS c
+                  WHERE m.name <> 'sqlite_sequence'
+        """
     else:
         query = """
             SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
             UNION SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable,
-                                   character_maximum_length, column_default)
+                                   character_maximum_length, column_default, collation_name)
                   FROM information_schema.columns WHERE table_schema = 'public'
         """
     return sorted(line for (line,) in sql(url, query) if line and "alembic_version" not in line)

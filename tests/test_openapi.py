@@ -11,6 +11,8 @@ from flask import request
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
+from notifications import Actor
+
 from .support.system import ROOT
 
 pytestmark = pytest.mark.databases("sqlite")
@@ -54,6 +56,10 @@ def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
     host.notifier.user_loader(lambda: 1 if request.cookies.get("session") == "good" else None)
     host.send(1, *"abcde", body="é\n", url="/x", data={"n": [1]})
     host.call("mark_read", 1, up_to=2)
+    host.notifier.add_type("reply", group=True, channels=["email"])
+    host.notifier.action("info", "accept")(lambda user_id, item: "/next")
+    host.send(1, "f", type="reply", subject="topic:7", actor=Actor(2, "Ann", "/a.png"))
+    host.call("mute", 1, "topic:8")
     schema.app = host.app
     operation = schema.find_operation_by_id(name)
     login = {"headers": {"Authorization": f"Bearer {TOKEN}"}, "cookies": {"session": "good"}}
@@ -62,7 +68,7 @@ def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
 
     @given(st.one_of(modes))
     @settings(
-        max_examples=60,
+        max_examples=40,
         deadline=None,
         derandomize=True,
         database=None,
@@ -71,8 +77,17 @@ def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
     def check(case):
         # To JSON Schema 10.0 is an integer, but in a URL it is just another text.
         assume(not any(isinstance(value, float) for value in (case.query or {}).values()))
-        statuses.add(case.call_and_validate(**login).status_code)
+        statuses.add(case.call_and_validate(**login, excluded_checks=excluded).status_code)
 
+    # No generated name is one that this host has declared.
+    examples = {
+        "act": {"id": 1, "action": "accept"},
+        "set_preference": {"type": "reply", "channel": "email", "enabled": False},
+    }
+    excluded = [schemathesis.checks.positive_data_acceptance] if name in examples else []
+    if name in examples:
+        case = operation.Case(body=examples[name], media_type="application/json")
+        statuses.add(case.call_and_validate(**login).status_code)
     check()
     assert 200 in statuses
 

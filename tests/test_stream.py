@@ -59,6 +59,13 @@ def test_item_is_the_same_live_replayed_and_listed(host, server):
         "data": {"n": 7},
         "created_at": live.data["created_at"],
         "read_at": None,
+        "subject": None,
+        "group_id": None,
+        "count": 1,
+        "actor_count": 0,
+        "actors": [],
+        "actions": [],
+        "acted": None,
     }
     assert opening(server, 1, "start")[1].raw == live.raw
     assert server.get("/notifications/items", 1).json()["items"] == [live.data]

@@ -15,8 +15,9 @@ from .support.system import ROOT
 PACKAGE = ROOT / "notifications"
 SOURCES = {path.relative_to(PACKAGE): path.read_text("utf-8") for path in PACKAGE.rglob("*.py")}
 # As in docs/architecture.md. What is not named here is below them all.
-LAYERS = ["__init__", "extension testing", "cli doctor metrics", "web", "state", "delivery"]
-LAYERS += ["inbox", "store", "host"]
+LAYERS = ["__init__", "extension testing", "cli doctor metrics", "web serving", "state"]
+LAYERS += ["background delivery", "inbox preferences sending", "rendering", "declared", "store"]
+LAYERS += ["host"]
 
 
 def imports(path):
@@ -80,7 +81,7 @@ def test_one_more_field_takes_its_definition_and_the_public_calls(tmp_path):
     for file, old, new in [
         ("item.py", "    created_at = Field", f"{field}    created_at = Field"),
         ("extension.py", "replace: bool = False,", "replace: bool = False, icon=None,"),
-        ("extension.py", "content = {", 'content = {"icon": icon, '),
+        ("extension.py", "given = dict(", "given = dict(icon=icon, "),
     ]:
         (copy / file).write_text((copy / file).read_text("utf-8").replace(old, new), "utf-8")
     (tmp_path / "tests").symlink_to(ROOT / "tests")

@@ -261,7 +261,8 @@ def test_writer_waits_for_an_uncommitted_id_of_the_same_user(host, session, in_b
         wait_until(lambda: later[0].done() or waiting_for_locks(host))
         assert not later[0].done(), "it passed over an id that is yet to be seen"
         assert stripe("1") != stripe("2")
-        in_background(host.send, 2, "another stripe does not wait").result()
+        if second != "forget":  # which may reach any inbox, and so takes every lock
+            in_background(host.send, 2, "another stripe does not wait").result()
 
     host.notifier.notify(1, "first")
     just_before_commit(session, race)

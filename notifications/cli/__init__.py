@@ -2,95 +2,39 @@
 
 from __future__ import annotations
 
-import json
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
 import click
 from flask import Flask
 from flask.cli import with_appcontext
-from sqlalchemy.exc import SQLAlchemyError
 
 from .. import validate
 from ..delivery import frames
-from ..doctor import Level, Site, examine, explain
-from ..errors import InvalidNotification, NotificationsError
-from ..host import sessions
+from ..doctor import Level, Site, examine
 from ..item import compact
 from ..state import current_state
 from ..store.prune import Pruner
+from . import send
+from .errors import plain_errors
 from .terminal import printable, say
+from .upgrade import upgrade
 from .watch import watch
+from .work import work
 
 
 def install(app: Flask, notify: Callable[..., None]) -> None:
-    commands = [_send_command(notify), tail, prune, doctor]
-    help = "Send, watch and prune notifications, and check their set-up."
+    commands = [send.command(notify), tail, work, prune, upgrade, doctor]
+    help = "Send, watch and prune notifications, and check or upgrade their set-up."
     # The application may have, or later add, a command of its own with the short name.
     taken = "notifications" in app.cli.commands
     app.cli.add_command(click.Group("sse-notifications", commands, help=help, hidden=not taken))
     if not taken:
         app.cli.add_command(click.Group("notifications", commands, help=help))
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except InvalidNotification as error:
-        raise click.UsageError(printable(str(error))) from None
-    except (NotificationsError, SQLAlchemyError) as error:
-        cause = explain(error, current_state())
-        raise click.ClickException(
-            printable(f"{cause}. 'flask notifications doctor' may say more.")
-        ) from None
-
-
-def _json_option(context: click.Context, option: click.Parameter, text: str | None) -> object:
-    try:
-        return None if text is None else json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise click.BadParameter(f"""must be JSON such as '{{"order": 7}}': {error}.""") from None
-
-
-def _send_command(notify: Callable[..., None]) -> click.Command:
-    @click.command()
-    @click.argument("user")
-    @click.argument("title")
-    @click.option("--body", help="Text under the title.")
-    @click.option("--url", help="Where a click leads.")
-    @click.option("--type", default="info", show_default=True, help="The kind of notification.")
-    @click.option("--data", metavar="JSON", callback=_json_option, help="An object for scripts.")
-    @click.option("--key", help="Do nothing if the user already has this key.")
-    @click.option("--replace", is_flag=True, help="Replace the notification that has --key.")
-    @with_appcontext
-    @_plain_errors()
-    def send(user: str, title: str, **options: Any) -> None:
-        """Send one notification to the user whose id is USER."""
-        storage = current_state().storage
-        session = storage.database.session
-        sessions.begin(session)
-        notify(user, title, **options)
-        try:
-            newest = _newest_id(user)
-            session.commit()
-        finally:
-            session.rollback()  # or a failure is also logged as a forgotten commit
-        if options["key"] is not None and _newest_id(user) == newest:
-            say(f"Sent nothing: user {user} already has the key {options['key']}.")
-        else:
-            say(f"Sent to user {user}.")
-
-    return send
-
-
-def _newest_id(user_id: str) -> int:
-    with current_state().storage.reading() as reader:
-        return reader.head(user_id)[0]
 
 
 def _cursor_option(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
@@ -110,12 +54,13 @@ def _cursor_option(context: click.Context, option: click.Parameter, text: str | 
 )
 @click.option("--json", "as_json", is_flag=True, help="Print each item as a line of JSON.")
 @with_appcontext
-@_plain_errors()
+@plain_errors()
 def tail(user: str, after: int | None, as_json: bool) -> None:
     """Show USER's notifications as they arrive, until Ctrl-C."""
     state, user_id = current_state(), validate.user_id(user)
     # A stream would retry a broken set-up for ever.
-    _newest_id(user_id)
+    with state.storage.reading() as reader:
+        reader.head(user_id)
     greeted = False
     with suppress(KeyboardInterrupt), closing(watch(state, user_id, after)) as events:
         for name, data in events:
@@ -166,7 +111,7 @@ def _age_option(context: click.Context, option: click.Parameter, text: str) -> t
     help="The most rows in one transaction.",
 )
 @with_appcontext
-@_plain_errors()
+@plain_errors()
 def prune(age: timedelta, include_unread: bool, dry_run: bool, batch_size: int) -> None:
     """Delete old notifications that have been read."""
     cutoff = datetime.now(timezone.utc) - age
@@ -177,6 +122,8 @@ def prune(age: timedelta, include_unread: bool, dry_run: bool, batch_size: int) 
             for batch in pruner.batches(batch_size, dry_run=dry_run):
                 pruned += batch.pruned
                 bar.update(batch.ids_passed)
+        if not dry_run:
+            pruner.delete_stray_calls(batch_size)
     finally:  # what an interrupted run has deleted stays deleted
         say(
             f"{'Would delete' if dry_run else 'Deleted'} {pruned:,} "

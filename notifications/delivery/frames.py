@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ..item import Row, compact, item_json
+from ..rendering import Language
 
 HEARTBEAT = b"event: heartbeat\ndata: {}\n\n"
 READY = b"event: ready\ndata: {}\n\n"
@@ -32,6 +33,13 @@ def format_position(id: int) -> str:
 
 def notification(row: Row) -> bytes:
     return f"id: {row.id}\nevent: notification\ndata: {item_json(row)}\n\n".encode()
+
+
+def notification_in(language: Language, row: Row) -> bytes:
+    """For one reader. It may run the host's code."""
+    if row.type not in language.types.rendered:
+        return notification(row)
+    return f"id: {row.id}\n".encode() + _event("notification", language.item(row))
 
 
 def connect(unread: int, retry_ms: int, *, live: bool) -> bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 from ..host.capacity import Client, Server
 from ..host.database import Context
@@ -19,7 +19,7 @@ from . import frames
 from .disconnects import Disconnects
 from .keeper import Keeper
 from .listener import Listener
-from .subscription import QUEUE_BYTES, Subscription
+from .subscription import QUEUE_BYTES, Subscription, Unrendered
 
 CURSORS_PER_READ = 250
 
@@ -30,10 +30,12 @@ class Hub:
         new_feed: Callable[[], Feed],
         context: Context,
         on_feed_lost: Iterable[Callable[[], None]],
+        rendered_types: Container[str],
         settings: Settings,
         meter: Meter,
     ) -> None:
         self._on_feed_lost = on_feed_lost
+        self._rendered_types = rendered_types
         self.settings = settings
         self.meter = meter
         self.disconnects = Disconnects()
@@ -173,7 +175,7 @@ class Hub:
         delivered = []
         with self._lock:
             for index, subscriptions in enumerate(groups.values()):
-                theirs = [(row, frames.notification(row)) for row in rows.get(index, ())]
+                theirs = [(row, self._frame(row)) for row in rows.get(index, ())]
                 more = index >= unfinished or len(theirs) >= READ_ROWS_EACH
                 for subscription in subscriptions:
                     if subscription.ended:
@@ -190,6 +192,10 @@ class Hub:
                         subscription.wants_items = True
                         self._reconsider(subscription)
         self.meter.delivered(delivered)
+
+    def _frame(self, row: Row) -> bytes | Unrendered:
+        # The host's code never runs on this thread: one slow render would hold up every stream.
+        return Unrendered(row) if row.type in self._rendered_types else frames.notification(row)
 
     def _send_syncs(self, wakeups: Wakeups) -> None:
         for number, (user_id, type, data) in enumerate(wakeups.sync, 1):

@@ -94,7 +94,7 @@ class Keeper:
         self._let_go(subscription)
         self._suspects.discard(subscription)
         subscription.socket = None
-        subscription.take()  # the heap refers to it until its next visit
+        subscription.discard()  # the heap refers to it until its next visit
 
     def pause(self, subscription: Subscription) -> None:
         subscription.paused = True

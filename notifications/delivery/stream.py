@@ -11,6 +11,7 @@ from ..errors import log
 from ..host.capacity import Client
 from ..item import Row
 from ..meter import Meter
+from ..rendering import Language
 from ..store.place import Place
 from ..store.reads import Opening, Span
 from . import frames
@@ -33,6 +34,7 @@ ReadSpan = Callable[[Span], list[Row] | None]
 class Subscriber:
     user_id: str
     cursor: int | None
+    language: Language
     wants_ready: bool = False
 
 
@@ -59,9 +61,10 @@ def stream(
             yield from poll(client, subscriber, opening, read_span, hub.meter)
             return
         chunk = _connect(opening, RETRY_MS) + _replay(subscriber, opening, hub.meter)
-        last = yield from _page(chunk, opening, read_span, subscription)
+        last = yield from _page(subscriber, chunk, opening, read_span, subscription)
+        language = subscriber.language
         if last is None:
-            yield from _write(subscription, _cut_short(subscriber) + subscription.take())
+            yield from _write(subscription, _cut_short(subscriber) + subscription.take(language))
             return
         chunk = last + _finish(subscriber, opening)
         hub.follow(subscription, after=opening.position)
@@ -78,7 +81,7 @@ def stream(
             subscription.wait()
             # Read before the queue is emptied, so that nothing queued before the end is left.
             ending = subscription.ended
-            chunk = subscription.take()
+            chunk = subscription.take(language)
             if subscription.paused:
                 hub.resume(subscription)
     finally:
@@ -94,7 +97,7 @@ def poll(
         client.socket.settimeout(POLL_WRITE_SECONDS)
     retry_ms = POLL_RETRY_MS if client.server.is_alive() else RETRY_MS
     chunk = _connect(opening, retry_ms, live=False) + _replay(subscriber, opening, meter)
-    last = yield from _page(chunk, opening, read_span)
+    last = yield from _page(subscriber, chunk, opening, read_span)
     yield _cut_short(subscriber) if last is None else last + _finish(subscriber, opening)
 
 
@@ -102,7 +105,7 @@ def whole_opening(
     subscriber: Subscriber, opening: Opening, read_span: Callable[[Span], list[Row]], meter: Meter
 ) -> bytes:
     """For a test: what a held stream would start with, however large."""
-    later = [_notifications(read_span(span)) for span in opening.later]
+    later = [_notifications(subscriber, read_span(span)) for span in opening.later]
     start = _connect(opening, RETRY_MS) + _replay(subscriber, opening, meter)
     return b"".join([start, *later, _finish(subscriber, opening)])
 
@@ -133,11 +136,15 @@ def _replay(subscriber: Subscriber, opening: Opening, meter: Meter) -> bytes:
             frames.format_position(cursor),
             "" if opening.known else ", an unknown position",
         )
-    return resync + _notifications(opening.rows)
+    return resync + _notifications(subscriber, opening.rows)
 
 
 def _page(
-    chunk: bytes, opening: Opening, read_span: ReadSpan, subscription: Subscription | None = None
+    subscriber: Subscriber,
+    chunk: bytes,
+    opening: Opening,
+    read_span: ReadSpan,
+    subscription: Subscription | None = None,
 ) -> Generator[bytes, None, bytes | None]:
     """Read each later part only when the last is written, so that a slow client costs little.
 
@@ -148,7 +155,7 @@ def _page(
         rows = None if subscription is not None and subscription.ended else read_span(span)
         if rows is None:
             return None
-        chunk = _notifications(rows)
+        chunk = _notifications(subscriber, rows)
     return chunk
 
 
@@ -161,8 +168,8 @@ def _write(subscription: Subscription | None, chunk: bytes) -> Iterator[bytes]:
         subscription.writing = False
 
 
-def _notifications(rows: Sequence[Row]) -> bytes:
-    return b"".join(map(frames.notification, rows))
+def _notifications(subscriber: Subscriber, rows: Sequence[Row]) -> bytes:
+    return b"".join([frames.notification_in(subscriber.language, row) for row in rows])
 
 
 def _finish(subscriber: Subscriber, opening: Opening) -> bytes:

@@ -6,8 +6,25 @@ import queue
 import socket
 import time
 
+from ..item import Row
+from ..rendering import Language
+from . import frames
+
 # A queue this long is given no more notifications until its client reads. They wait in the table.
 QUEUE_BYTES = 256 * 1024
+
+
+class Unrendered:
+    """Stands in a queue for a frame that the stream has to make, in its reader's language."""
+
+    __slots__ = ("_size", "row")
+
+    def __init__(self, row: Row) -> None:
+        self.row = row
+        self._size = len(repr(row))
+
+    def __len__(self) -> int:
+        return self._size
 
 
 class Subscription:
@@ -45,7 +62,7 @@ class Subscription:
         self.ended = False
         self.writing = False
         self.quiet_since = now  # when the last write began
-        self._frames: list[bytes] = []
+        self._frames: list[bytes | Unrendered] = []
         self._put = self._taken = 0
         # Empty while there is nothing to take. Under gevent it wakes faster than a lock.
         self._signal: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -54,7 +71,7 @@ class Subscription:
     def size(self) -> int:
         return self._put - self._taken
 
-    def put(self, frame: bytes) -> None:
+    def put(self, frame: bytes | Unrendered) -> None:
         self._put += len(frame)
         self._frames.append(frame)
         self.wake()
@@ -70,9 +87,16 @@ class Subscription:
     def wait(self) -> None:
         self._signal.get()
 
-    def take(self) -> bytes:
-        count = len(self._frames)
-        chunk = b"".join(self._frames[:count])
-        del self._frames[:count]
-        self._taken += len(chunk)
-        return chunk
+    def discard(self) -> None:
+        self._frames.clear()
+
+    def take(self, language: Language) -> bytes:
+        taken = self._frames[:]
+        del self._frames[: len(taken)]
+        self._taken += sum(map(len, taken))
+        return b"".join(
+            [
+                frame if isinstance(frame, bytes) else frames.notification_in(language, frame.row)
+                for frame in taken
+            ]
+        )

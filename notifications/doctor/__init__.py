@@ -60,6 +60,7 @@ def _checks(site: Site | None) -> Iterator[Check]:
         "its engine can run with no request.",
         needs="session",
     )
+    yield Check("schedule", database.schedule, _LOCKS, needs="tables")
     yield Check(
         "login",
         application.login,

@@ -6,6 +6,7 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from datetime import timedelta
 
 from flask import current_app
 
@@ -14,13 +15,16 @@ from ..state import State
 from ..store.changes import Mark, Sync
 from ..store.feed import Feed, NothingHeard
 from ..store.inspection import Fault, Inspector
+from ..store.schedule import seconds_until_due
+from ..store.selection import Selection
 from ..store.storage import QUALIFY_IDS, SHARED_BY_TENANTS
-from ..store.writes import Selection
 from .findings import Finding, explain, fail, from_error, ok, warn
 from .site import Site
 from .visit import NoTenant, session_connection
 
 LISTEN_SECONDS = 4.0
+# Time for a cron job that runs each minute.
+OVERDUE_SECONDS = 90
 
 
 def connection(state: State) -> Iterator[Finding]:
@@ -68,6 +72,29 @@ def session(site: Site | None, state: State) -> list[Finding]:
         text = f"The session raised {error}, so the other checks are of the default database."
         return [warn(text, "Give doctor a tenant's URL, and any --header that chooses it.")]
     return [ok("A request's session can write notifications.")]
+
+
+def schedule(state: State) -> list[Finding]:
+    return [_schedule(state)]
+
+
+def _schedule(state: State) -> Finding:
+    with state.store.borrow() as reader:
+        seconds = seconds_until_due(reader) if reader.is_upgraded() else None
+    runner = {True: "Web workers run it", False: "It is for 'flask notifications work' to run"}
+    if seconds is not None and state.settings.background is None:
+        return warn(
+            "Notifications are scheduled, but NOTIFICATIONS_BACKGROUND is not set.",
+            "Set it to True, or set it to False and run 'flask notifications work'.",
+        )
+    if state.settings.background is None:
+        return ok("It is not in use.")
+    if seconds is not None and -seconds > OVERDUE_SECONDS:
+        return warn(
+            f"A scheduled notification is {timedelta(seconds=round(-seconds))} overdue.",
+            f"{runner[state.settings.background]}. See that one is running, and read its log.",
+        )
+    return ok(f"{runner[state.settings.background]}, and nothing is overdue.")
 
 
 def listener(site: Site | None, state: State) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from functools import cache
 from types import FrameType
@@ -29,13 +29,16 @@ _UNKNOWN_WORKER = (
 _handling: ContextVar[tuple[Any, Any] | None] = ContextVar("gunicorn_request", default=None)
 # By process, for the one kind of worker that runs no hook for a request.
 _prepared: dict[int, Any] = {}
-_applications: weakref.WeakSet[Flask] = weakref.WeakSet()
+# Each application of ours, and what it does as a worker starts.
+_applications: weakref.WeakKeyDictionary[Flask, Callable[[Flask], None] | None]
+_applications = weakref.WeakKeyDictionary()
 
 
 def prepare_worker(worker: Any, *, cooperative: bool = True) -> None:
     """Ready a gunicorn worker for many streams. Call it from the ``post_worker_init`` hook.
 
-    It raises the descriptor limit, and drops database connections inherited under ``--preload``.
+    It raises the descriptor limit, drops database connections inherited under ``--preload``, and
+    starts background work if ``NOTIFICATIONS_BACKGROUND`` is true.
 
     :param worker: the hook's argument.
     :param cooperative: on a gevent worker, make PostgreSQL queries yield to other requests.
@@ -49,11 +52,15 @@ def prepare_worker(worker: Any, *, cooperative: bool = True) -> None:
         _raise_descriptor_limit(worker)
         if cooperative and green.patched():
             green.make_drivers_cooperate()
+    for app, on_start in list(_applications.items()):
+        if on_start is not None:
+            with app.app_context():
+                on_start(app)
 
 
-def note_application(app: Flask) -> None:
+def note_application(app: Flask, on_start: Callable[[Flask], None] | None) -> None:
     """So that ``prepare_worker`` finds it behind any middleware."""
-    _applications.add(app)
+    _applications[app] = on_start
 
 
 def _applications_behind(wsgi: Any, seen: set[int]) -> Iterator[Flask]:

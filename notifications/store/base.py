@@ -6,12 +6,13 @@ import copy
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 from sqlalchemy.engine import URL, Connection, Dialect, Engine
-from sqlalchemy.exc import StatementError
+from sqlalchemy.exc import OperationalError, StatementError
 from sqlalchemy.pool import QueuePool
 
 from ..errors import ConfigurationError, summary
@@ -22,9 +23,10 @@ from .place import Place
 from .reads import Reader
 from .sql import Query, Sql
 from .tables import Tables
-from .writes import Writer
+from .writes import Removed, Writer
 
 MAX_REST_SECONDS = 1
+LOCK_PATIENCE_SECONDS = 60
 
 
 class Store(ABC):
@@ -37,6 +39,7 @@ class Store(ABC):
         self.engine = engine
         self.tables = tables
         self.sql = sql
+        self._is_upgraded: dict[Hashable, bool] = {}  # by database, until the process ends
 
     @property
     def pool_share(self) -> int:
@@ -61,6 +64,30 @@ class Store(ABC):
     @abstractmethod
     def _locate(self, query: Query, engine: Engine) -> Place: ...
 
+    @abstractmethod
+    def home(self) -> Place:
+        """The tables that a new connection reaches with no request. The listener hears those."""
+
+    def is_upgraded(self, driver: Any, query: Query) -> bool:
+        """Whether the tables have format 2. Everything that depends on it asks here."""
+        database = self._database_of(driver)
+        if database not in self._is_upgraded:
+            found = self.sql.find_format(query)
+            if not found.is_lasting:
+                return found.is_upgraded
+            self._is_upgraded[database] = found.is_upgraded
+        return self._is_upgraded[database]
+
+    def forget_formats(self) -> None:
+        self._is_upgraded.clear()
+
+    @abstractmethod
+    def _database_of(self, driver: Any) -> Hashable:
+        """Tells a driver's connection from those to other databases, with no round trip."""
+
+    def _reader(self, driver: Any, query: Query) -> Reader:
+        return Reader(self.sql, query, partial(self.is_upgraded, driver, query))
+
     def is_fresh(self, connection: Connection) -> bool:
         """Whether a tenant may yet have to be chosen: its transaction has run no statement."""
         return False
@@ -75,7 +102,12 @@ class Store(ABC):
             )
 
     def apply(
-        self, connection: Connection, changes: Sequence[Change], *, committing: bool = True
+        self,
+        connection: Connection,
+        changes: Sequence[Change],
+        *,
+        committing: bool = True,
+        removed: Removed | None = None,
     ) -> None:
         """Call it last in a transaction.
 
@@ -84,13 +116,16 @@ class Store(ABC):
         row that is yet to appear.
 
         ``committing`` is false in a transaction that outlives the session's commit, as a test's
-        does.
+        does. What is deleted is added to ``removed``, if that is given.
         """
-        user_ids: set[str] = set()
-        for change in changes:
-            user_ids.update(change.recipients)
+        recipients = [change.recipients for change in changes]
+        user_ids = None if None in recipients else set().union(*filter(None, recipients))
+        reader = self.reader(connection)
         try:
+            if all(change.is_needless(reader) for change in changes):
+                return
             with self._locked(connection, user_ids, committing=committing) as writer:
+                writer.removed = removed
                 for change in changes:
                     change.apply(writer)
                 writer.finish()
@@ -116,11 +151,27 @@ class Store(ABC):
             self.apply(connection, changes)
         self.committed()
 
+    def commit_chore(self, change: Change) -> None:
+        """The same for work that nobody waits for. It gives way to others, and tries again."""
+        deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
+        while True:
+            started = time.monotonic()
+            try:
+                with self.connect_for_chore(locking=True) as connection:
+                    self.apply(connection, [change])
+                    connection.commit()
+                break
+            except OperationalError as error:
+                if not self.gave_way(error) or started > deadline:
+                    raise
+                rest_after(started)
+        self.committed()
+
     @abstractmethod
     def _locked(
-        self, connection: Connection, user_ids: set[str], *, committing: bool
+        self, connection: Connection, user_ids: set[str] | None, *, committing: bool
     ) -> AbstractContextManager[Writer]:
-        """Lock these users' rows until the transaction ends."""
+        """Lock these users' rows, or with None everyone's, until the transaction ends."""
 
     @abstractmethod
     def reader(self, connection: Connection) -> Reader:
@@ -134,7 +185,13 @@ class Store(ABC):
     def feed(self, listen_uri: URL | None) -> Feed: ...
 
     @abstractmethod
-    def inspector(self, connection: Connection) -> Inspector: ...
+    def inspector(self, connection: Connection, tables: Tables | None = None) -> Inspector: ...
+
+    def change_schema(self, statement: str) -> None:
+        """Run one step of an upgrade. It may fail in a way that ``gave_way`` knows."""
+        with self.connect_for_chore(locking=True) as connection:
+            connection.exec_driver_sql(statement)
+            connection.commit()
 
     def connect_for_chore(self, *, locking: bool = False) -> AbstractContextManager[Connection]:
         """For one step of a long walk through the table, which must not hold writers up."""

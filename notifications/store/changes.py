@@ -1,16 +1,17 @@
-"""What callers ask for. Each waits on the session, and applies itself at the commit."""
+"""What callers ask for. Each waits on the session, and applies itself at the commit.
+
+The kinds that take more than a statement are in the modules beside this one.
+"""
 
 from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Collection
 from dataclasses import dataclass
 
-from ..item import Content
-from .writes import Selection, Writer
-
-RECIPIENTS_PER_STATEMENT = 5000
+from .reads import Reader
+from .selection import Selection
+from .writes import Users, Writer
 
 
 class Change(ABC):
@@ -18,7 +19,7 @@ class Change(ABC):
 
     @property
     @abstractmethod
-    def recipients(self) -> Collection[str]:
+    def recipients(self) -> Users:
         """The users whose rows it may change. They are locked first, and it can't touch others."""
 
     @property
@@ -26,33 +27,27 @@ class Change(ABC):
         """How much of a transaction's limit on recipients it uses."""
         return 0
 
+    @property
+    def new_feature(self) -> str | None:
+        """What it uses that a database of format 1 lacks, as an error message names it."""
+        return None
+
+    @property
+    def tally(self) -> object:
+        """A transaction counts the changes that have one, for a limit that spans calls."""
+        return None
+
+    def is_needless(self, reader: Reader) -> bool:
+        """Whether it is known, with no lock, that it would do nothing."""
+        return False
+
+    def unread_after(self, reader: Reader, user_id: str) -> int:
+        """The count that a user's own change will leave, for when we can't ask afterwards."""
+        return reader.unread(Selection(user_id))
+
     @abstractmethod
     def apply(self, writer: Writer) -> None:
         """Write, and add to ``writer.wakeups`` what open streams have to hear of."""
-
-
-@dataclass(frozen=True, slots=True)
-class Notify(Change):
-    user_ids: list[str]
-    content: Content
-    key: str | None
-    replace: bool
-
-    @property
-    def recipients(self) -> Collection[str]:
-        return self.user_ids
-
-    @property
-    def size(self) -> int:
-        return len(self.user_ids)
-
-    def apply(self, writer: Writer) -> None:
-        for start in range(0, len(self.user_ids), RECIPIENTS_PER_STATEMENT):
-            user_ids = self.user_ids[start : start + RECIPIENTS_PER_STATEMENT]
-            if self.replace and self.key is not None and writer.delete_key(user_ids, self.key):
-                writer.wakeups.inbox += user_ids
-            writer.insert(user_ids, self.content, self.key)
-            writer.wakeups.new += user_ids
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,35 +56,33 @@ class Mark(Change):
     read: bool
 
     @property
-    def recipients(self) -> Collection[str]:
-        return [self.selection.user_id]
+    def recipients(self) -> Users:
+        return self.selection.users
+
+    @property
+    def new_feature(self) -> str | None:
+        return self.selection.subject and "subjects"
+
+    def is_needless(self, reader: Reader) -> bool:
+        # Marking a subject is for every view of its page, and then there is seldom anything new.
+        return self.selection.subject is not None and not reader.unread(self.selection)
+
+    def unread_after(self, reader: Reader, user_id: str) -> int:
+        return reader.unread_with(self.selection, as_unread=not self.read)
 
     def apply(self, writer: Writer) -> None:
         if writer.mark(self.selection, read=self.read):
-            writer.wakeups.inbox.append(self.selection.user_id)
-
-
-@dataclass(frozen=True, slots=True)
-class Remove(Change):
-    selection: Selection
-
-    @property
-    def recipients(self) -> Collection[str]:
-        return [self.selection.user_id]
-
-    def apply(self, writer: Writer) -> None:
-        if writer.delete(self.selection):
-            writer.wakeups.inbox.append(self.selection.user_id)
+            writer.wakeups.inbox += self.selection.users or ()
 
 
 @dataclass(frozen=True, slots=True)
 class Lock(Change):
     """Only takes the locks that later changes will need."""
 
-    user_ids: Collection[str]
+    user_ids: Users
 
     @property
-    def recipients(self) -> Collection[str]:
+    def recipients(self) -> Users:
         return self.user_ids
 
     def apply(self, writer: Writer) -> None:
@@ -103,7 +96,7 @@ class Sync(Change):
     data: str
 
     @property
-    def recipients(self) -> Collection[str]:
+    def recipients(self) -> Users:
         return ()
 
     def apply(self, writer: Writer) -> None:
@@ -115,7 +108,7 @@ class Disconnect(Change):
     user_id: str
 
     @property
-    def recipients(self) -> Collection[str]:
+    def recipients(self) -> Users:
         return ()
 
     def apply(self, writer: Writer) -> None:

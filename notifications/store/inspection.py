@@ -5,14 +5,21 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
+from sqlalchemy.schema import CreateColumn, CreateTable
 
-from .sql import Sql
-from .tables import Tables
+from ..errors import UPGRADE
+from .sql import Query, Sql
+from .tables import is_added
 
 _MIGRATE = "Run 'flask db migrate' and 'flask db upgrade', or db.create_all()."
+_NOT_UPGRADED = (
+    "The database is from an older release. All of that release works, but subjects, actors, "
+    "declared types, preferences and schedules are refused."
+)
 
 
 @dataclass(frozen=True)
@@ -25,22 +32,38 @@ class Fault:
 class Inspector(ABC):
     good_storage: str  # what is known when ``storage_faults`` finds none
 
-    def __init__(self, connection: Connection, tables: Tables, sql: Sql) -> None:
+    def __init__(self, connection: Connection, sql: Sql, query: Query) -> None:
         self._connection = connection
-        self._tables = tables
+        self._tables = sql.tables
         self._sql = sql
+        self._query = query
+        self._schema = sa.inspect(connection)  # it remembers what it has read
 
     def table_faults(self) -> list[Fault]:
-        faults = [fault for table in self._tables.all for fault in self._column_faults(table)]
-        return faults or list(self._privilege_faults())
+        tables = self._tables
+        faults = [fault for table in tables.all for fault in self._column_faults(table)]
+        if faults := faults or list(self._privilege_faults(tables.notifications)):
+            return faults
+        if self._missing_columns():
+            return [Fault(_NOT_UPGRADED, UPGRADE, harmless=True)]
+        return list(self._added_table_faults())
+
+    def _columns(self, table: sa.Table) -> dict[str, Any]:
+        """None at all, if the table doesn't exist."""
+        if not self._schema.has_table(table.name, table.schema):
+            return {}
+        return {each["name"]: each for each in self._schema.get_columns(table.name, table.schema)}
+
+    def _missing_columns(self) -> list[sa.Column[Any]]:
+        return [c for c in self._tables.added_columns if c.name not in self._columns(c.table)]
 
     def _column_faults(self, table: sa.Table) -> Iterator[Fault]:
-        schema = sa.inspect(self._connection)
-        if not schema.has_table(table.name, table.schema):
+        found = self._columns(table)
+        released = [] if table in self._tables.added else [c for c in table.c if not is_added(c)]
+        if released and not found:
             yield Fault(f"The table {table.fullname} does not exist.", _MIGRATE)
             return
-        found = {c["name"]: c for c in schema.get_columns(table.name, table.schema)}
-        if missing := [column.name for column in table.columns if column.name not in found]:
+        if missing := [column.name for column in released if column.name not in found]:
             yield Fault(
                 f"The table {table.fullname} has no column {', '.join(missing)}.",
                 "If that table is the application's own, give ours other names with "
@@ -55,23 +78,35 @@ class Inspector(ABC):
                     "Drop the column, give it a default, or allow NULL.",
                 )
 
+    def _indexes(self) -> Iterator[tuple[sa.Index, Any]]:
+        """Each of ours, and what the database has under its name."""
+        for table in self._tables.all:
+            found = (
+                self._schema.get_indexes(table.name, table.schema) if self._columns(table) else []
+            )
+            by_name = {index["name"]: index for index in found}
+            for index in sorted(table.indexes, key=lambda index: str(index.name)):
+                yield index, by_name.get(index.name)
+
     def index_faults(self) -> Iterator[Fault]:
-        table, schema = self._tables.notifications, sa.inspect(self._connection)
-        found = {index["name"]: index for index in schema.get_indexes(table.name, table.schema)}
-        for index in sorted(table.indexes, key=lambda index: str(index.name)):
+        is_upgraded = not self._missing_columns()  # if not, ``table_faults`` has said so
+        for index, actual in self._indexes():
             create = self._creation(index)
-            actual = found.get(index.name)
-            if actual is None and index.info.get("format", 1) > 1:
-                yield Fault(
-                    f"The index {index.name} is newer than this database, and lists by type are "
-                    "slow without it.",
-                    f"Run 'flask db migrate' and 'flask db upgrade', or run: {create}",
-                    harmless=True,
-                )
+            if actual is None and is_added(index):
+                if is_upgraded:
+                    yield Fault(
+                        f"The index {index.name} is newer than this database, and some queries "
+                        "are slow without it.",
+                        f"Run 'flask notifications upgrade', or run: {create}",
+                        harmless=True,
+                    )
             elif actual is None:
                 yield Fault(f"The index {index.name} does not exist.", f"Run: {create}")
-            elif unusable := self._unusable(str(index.name)):
-                yield unusable
+            elif self._is_unusable(index):
+                yield Fault(
+                    f"The index {index.name} is marked invalid.",
+                    f"Run: REINDEX INDEX CONCURRENTLY {index.name}",
+                )
             elif (actual["column_names"], bool(actual["unique"])) != (
                 index.columns.keys(),
                 index.unique,
@@ -80,6 +115,30 @@ class Inspector(ABC):
                     f"The index {index.name} is not the one that notifications need.",
                     f"Drop it, and run: {create}",
                 )
+
+    def clash(self) -> Fault | None:
+        """What an upgrade can't mend: the table exists, but is not one that we made."""
+        table = self._tables.notifications
+        return next(self._column_faults(table), None) if self._columns(table) else None
+
+    def upgrade_steps(self) -> list[str]:
+        """The statements that would add all that is missing. Each stands by itself."""
+        steps, dialect = [], self._connection.dialect
+        for table in self._tables.all:
+            if not self._columns(table):
+                steps.append(" ".join(str(CreateTable(table).compile(dialect=dialect)).split()))
+        for column in self._missing_columns():
+            if self._columns(column.table):
+                definition = CreateColumn(column).compile(dialect=dialect)
+                steps.append(f"ALTER TABLE {self._sql.names[column.table]} ADD {definition}")
+        for index, actual in self._indexes():
+            is_unusable = actual is not None and self._is_unusable(index)
+            if is_unusable:
+                drop = str(sa.schema.DropIndex(index).compile(dialect=dialect)).strip()
+                steps.append(self._without_stopping_writers(drop))
+            if actual is None or is_unusable:
+                steps.append(self._creation(index))
+        return steps
 
     def connection_faults(self) -> Iterator[Fault]:
         """The versions of the database and its driver, and what stands between them."""
@@ -93,12 +152,20 @@ class Inspector(ABC):
     def storage_faults(self) -> Iterator[Fault]:
         """How the database as a whole keeps its data."""
 
-    def _privilege_faults(self) -> Iterator[Fault]:
+    def _privilege_faults(self, table: sa.Table) -> Iterator[Fault]:
+        return iter(())
+
+    def _added_table_faults(self) -> Iterator[Fault]:
+        """What keeps the tables of format 2 from being used, although they exist."""
         return iter(())
 
     def _creation(self, index: sa.Index) -> str:
-        return str(sa.schema.CreateIndex(index).compile(self._connection))
+        statement = sa.schema.CreateIndex(index).compile(self._connection)
+        return self._without_stopping_writers(str(statement))
 
-    def _unusable(self, index: str) -> Fault | None:
-        """For an index that exists, yet serves no query."""
-        return None
+    def _without_stopping_writers(self, index_statement: str) -> str:
+        return index_statement
+
+    def _is_unusable(self, index: sa.Index) -> bool:
+        """Whether an index that exists serves no query."""
+        return False

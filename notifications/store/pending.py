@@ -7,6 +7,7 @@ listeners is in time, and a commit with nothing pending runs none of this.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -19,11 +20,13 @@ from .. import validate
 from ..errors import log
 from .base import Store
 from .changes import Change, Lock
+from .writes import Removed
 
 # In a session's info: a _Pending for each connection, as get_bind may give each tenant its own.
 _KEY = "sse_notifications"
 
-OnCommit = Callable[[Connection, Sequence[Change]], None]
+# Is told of each commit: its connection, its changes, and what they deleted.
+Observer = Callable[[Connection, Sequence[Change], Removed], None]
 
 
 @dataclass(slots=True)
@@ -33,28 +36,40 @@ class Call:
     store: Store | None = None
     # If another session's event made it: whether that session has rolled back.
     undone: Callable[[], bool] | None = None
+    first: bool = False  # it is applied before the others
 
 
 def add(
-    session: Session, connection: Connection, store: Store, call: Call, on_commit: OnCommit
+    session: Session, connection: Connection, store: Store, call: Call, observers: list[Observer]
 ) -> None:
     if connection not in session.info.get(_KEY, ()):
         store.check_connection(connection)
-        session.info.setdefault(_KEY, {})[connection] = _Pending(store, connection, on_commit)
+        session.info.setdefault(_KEY, {})[connection] = _Pending(store, connection, observers)
     session.info[_KEY][connection].add(call, session.get_nested_transaction())
+
+
+def count_waiting(session: Session, tally: object) -> int:
+    """The session holds at most this many changes with this tally. It costs nothing to ask."""
+    return sum(pending.tallies[tally] for pending in _of(session))
+
+
+def waiting(session: Session) -> list[Change]:
+    return [call.change for pending in _of(session) for call in pending.wanted()]
 
 
 class _Pending:
     """The calls of one outermost transaction on one connection."""
 
-    def __init__(self, store: Store, connection: Connection, on_commit: OnCommit) -> None:
+    def __init__(self, store: Store, connection: Connection, observers: list[Observer]) -> None:
         self.store = store
         self.connection = connection
-        self.on_commit = on_commit
+        self.observers = observers
         self.calls: list[Call] = []
         self.settled = 0  # no switch of tenant can affect this many of the first calls
         self.applied: list[Change] = []
+        self.removed: Removed = []
         self.recipients = 0
+        self.tallies: Counter[object] = Counter()
         # For each open savepoint, the number of calls and recipients before it.
         self.savepoints: dict[SessionTransaction, tuple[int, int]] = {}
         self.abandoned = 0  # calls in savepoints that were closed with no rollback
@@ -71,6 +86,7 @@ class _Pending:
             savepoint = savepoint.parent
         self.calls.append(call)
         self.recipients += call.change.size
+        self.tallies[call.change.tally] += 1
 
     def discard(self, savepoint: SessionTransaction | None) -> int:
         """What was added since the savepoint began; with None, everything."""
@@ -105,14 +121,16 @@ class _Pending:
     def apply(self, connection: Connection, committing: bool = True) -> None:
         calls, self.calls, self.settled = self.wanted(), [], 0
         self.savepoints.clear()
+        calls.sort(key=lambda call: not call.first)
         changes = [call.change for call in calls]
         runs = groupby(calls, key=lambda call: call.store or self.store)
         work = [(store, [call.change for call in run]) for store, run in runs]
         if len(work) > 1:  # all locks at once, or two such commits could take them in any order
             work.insert(0, (self.store, [Lock(change.recipients) for change in changes]))
+        removed = self.removed if self.observers else None
         try:
             for store, run in work:
-                store.apply(connection, run, committing=committing)
+                store.apply(connection, run, committing=committing, removed=removed)
         except BaseException:
             # SQLAlchemy takes a failed commit to have ended the transaction. Make that so, or
             # the host's writes and our locks would go back to the pool still open.
@@ -148,7 +166,8 @@ def _after_commit(session: Session) -> None:
             pending.apply(pending.connection, committing=False)
         if pending.applied:
             pending.store.committed()
-            pending.on_commit(pending.connection, pending.applied)
+            for observer in pending.observers:
+                observer(pending.connection, pending.applied, pending.removed)
 
 
 @event.listens_for(Session, "after_rollback")

@@ -19,5 +19,10 @@ class Place:
     # It may also change them, with none of this transaction's settings, such as its role.
     open_to_all: bool = field(default=True, compare=False)
 
+    @property
+    def is_movable(self) -> bool:
+        """Whether a later transaction can do this one's work, by naming the tables."""
+        return self.shared and self.open_to_all
+
     def is_heard_by(self, listener: Place) -> bool:
         return self.shared and self == listener

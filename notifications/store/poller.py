@@ -17,6 +17,7 @@ from ..item import Row
 from .feed import READ_ROWS, READ_ROWS_EACH, Cursor, Feed
 from .place import Place
 from .reads import Reader
+from .selection import Selection
 from .wakeups import Wakeups
 
 T = TypeVar("T")
@@ -104,7 +105,7 @@ class _Poller:
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]:
         _give_way(cursors)
         return self._source.read(
-            lambda reader: [reader.unread(user_id, up_to=id) for user_id, id in cursors]
+            lambda reader: [reader.unread(Selection(user, up_to=id)) for user, id in cursors]
         )
 
     def wake(self) -> None:

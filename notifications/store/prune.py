@@ -8,13 +8,9 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
-from sqlalchemy.exc import OperationalError
-
 from .base import Store, rest_after
 from .changes import Change
 from .writes import Writer
-
-LOCK_PATIENCE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -35,9 +31,34 @@ class _DeleteOld(Change):
 
     def apply(self, writer: Writer) -> None:
         # Asked again under the lock: one of them may have been marked unread since.
-        self.deleted = writer.delete_ids(self.owners, only_read=not self.include_unread)
+        sql, ids = writer.sql, list(self.owners)
+        these = f"id BETWEEN :first AND :last AND {sql.is_among('id', ':ids', 'bigint')}"
+        self.deleted = writer.delete(
+            (
+                these if self.include_unread else f"{these} AND read_at IS NOT NULL",
+                {"first": min(ids), "last": max(ids), "ids": sql.pack(ids)},
+            )
+        )
         if self.deleted and self.include_unread:
             writer.wakeups.inbox += self.recipients
+
+
+@dataclass
+class _DeleteCalls(Change):
+    """Those of groups that are gone. No one else writes to them, so it needs no user's lock."""
+
+    group_ids: list[str]
+
+    @property
+    def recipients(self) -> Collection[str]:
+        return ()
+
+    def apply(self, writer: Writer) -> None:
+        sql = writer.sql
+        writer.send(
+            f"DELETE FROM {sql.calls} WHERE {sql.is_among('group_id', ':groups', 'text')}",
+            {"groups": sql.pack(self.group_ids)},
+        )
 
 
 class Pruner:
@@ -50,7 +71,8 @@ class Pruner:
         self._cutoff = created_before.astimezone(timezone.utc).isoformat(" ", "microseconds")
         # The end is fixed now, or a busy table would never let the walk finish.
         with store.connect_for_chore() as connection:
-            self._ids = store.reader(connection).id_range()
+            reader = store.reader(connection)
+            self._ids, self._is_upgraded = reader.id_range(), reader.is_upgraded()
 
     @property
     def ids_to_pass(self) -> int:
@@ -71,29 +93,35 @@ class Pruner:
                 + ("" if self._include_unread else " AND read_at IS NOT NULL"),
                 {"after": after, "through": through, "cutoff": self._cutoff},
             )
-            pruned = self._delete_and_rest(dict(old)) if old and not dry_run else len(old)
+            pruned = self._delete(dict(old)) if old and not dry_run else len(old)
             yield Batch(through - after, pruned)
             after = through
+
+    def delete_stray_calls(self, size: int) -> None:
+        """An older release, or the host's own SQL, deletes a group and leaves its calls."""
+        sql, after = self._store.sql, ""
+        has_item = sql.has_row(f"{sql.table} WHERE group_id = batch.group_id")
+        while self._is_upgraded and (
+            groups := self._read(
+                f"SELECT group_id, {has_item} FROM (SELECT DISTINCT group_id FROM {sql.calls} "
+                "WHERE group_id > :after ORDER BY group_id LIMIT :size) AS batch ORDER BY group_id",
+                {"after": after, "size": size},
+            )
+        ):
+            if strays := [group_id for group_id, exists in groups if not exists]:
+                self._commit_and_rest(_DeleteCalls(strays))
+            after = groups[-1][0]
 
     def _read(self, statement: str, params: dict[str, Any]) -> Sequence[Any]:
         with self._store.connect_for_chore() as connection:
             return self._store.reader(connection).query(statement, params)
 
-    def _delete_and_rest(self, owners: dict[int, str]) -> int:
-        deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
-        while True:
-            started = time.monotonic()
-            try:
-                return self._delete(owners)
-            except OperationalError as error:
-                if not self._store.gave_way(error) or started > deadline:
-                    raise
-            finally:
-                rest_after(started)
-
     def _delete(self, owners: dict[int, str]) -> int:
         change = _DeleteOld(owners, self._include_unread)
-        with self._store.connect_for_chore(locking=True) as connection:
-            self._store.apply(connection, [change])
-            connection.commit()
+        self._commit_and_rest(change)
         return change.deleted
+
+    def _commit_and_rest(self, change: Change) -> None:
+        started = time.monotonic()
+        self._store.commit_chore(change)
+        rest_after(started)

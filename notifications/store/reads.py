@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..item import Row
+from .selection import Selection, Where
 from .sql import MAX_UNREAD, Query, Sql
 
 # A replay is read in parts of about this size as stored. Escaping can make one six times larger.
@@ -43,6 +44,7 @@ class Opening:
 class Reader:
     sql: Sql
     query: Query
+    is_upgraded: Callable[[], bool]  # it may have to ask the database, so call it only for a need
 
     def head(self, user_id: str) -> tuple[int, int]:
         """The newest id and the unread count, from one snapshot."""
@@ -71,7 +73,8 @@ class Reader:
             return Opening(newest, unread)
         # Ids and sizes first, so that a gap is found without loading what won't be sent.
         source, params = self._between(Span(user_id, after, newest), limit + 2)
-        sizes = dict(self.query(f"SELECT id, {self.sql.item_bytes} {source}", params))
+        size = self.sql.row_bytes[self.is_upgraded()]
+        sizes = dict(self.query(f"SELECT id, {size} {source}", params))
         known = sizes.pop(after, None) is not None or after == 0
         if not 0 < len(sizes) <= limit:
             return Opening(newest, unread, known=known, gap=bool(sizes))
@@ -98,56 +101,54 @@ class Reader:
         )
 
     def page(
-        self, user_id: str, *, limit: int, before: int | None, unread_only: bool, type: str | None
+        self, selection: Selection, *, limit: int, unread_only: bool = False
     ) -> tuple[list[Row], int | None]:
         """Rows, newest first, and the ``before`` of the next page."""
-        conditions = [self.sql.is_user(":user")]
-        if before is not None:
-            conditions.append("id < :before")
-        if unread_only:
-            conditions.append("read_at IS NULL")
-        if type is not None:
-            conditions.append("type = :type")
+        where, params = self._one_users(selection)
+        # With a subject, that index is the short way, though it is not in the order of ids.
+        order = "user_id DESC, id DESC" if selection.subject is None else "id + 0 DESC"
         rows = self._rows(
-            f"FROM {self.sql.table} WHERE {' AND '.join(conditions)} "
-            "ORDER BY user_id DESC, id DESC LIMIT :limit",
-            {"user": user_id, "before": before, "type": type, "limit": limit + 1},
+            f"FROM {self.sql.table} WHERE {where} {'AND read_at IS NULL' * unread_only} "
+            f"ORDER BY {order} LIMIT :limit",
+            {**params, "limit": limit + 1},
         )
         return rows[:limit], rows[limit - 1].id if len(rows) > limit else None
 
-    def unread(
-        self,
-        user_id: str,
-        *,
-        type: str | None = None,
-        up_to: int | None = None,
-        above: int | None = None,
-    ) -> int:
-        condition = "" if type is None else " AND type = :type"
-        condition += "" if up_to is None else " AND id <= :up_to"
-        condition += "" if above is None else " AND id > :above"
-        params = {"user": user_id, "type": type, "up_to": up_to, "above": above}
-        [(count,)] = self.query(self.sql.count_unread(":user", condition), params)
+    def _one_users(self, selection: Selection) -> Where:
+        where, params = selection.where(self.sql)
+        return where.replace("user_id = :user", self.sql.is_user(":user")), params
+
+    def one(self, user_id: str, id: int) -> Row | None:
+        source = f"FROM {self.sql.table} WHERE id = :id AND user_id = :user"
+        return next(iter(self._rows(source, {"id": id, "user": user_id})), None)
+
+    def unread(self, selection: Selection) -> int:
+        where, params = self._one_users(selection)
+        order = "ORDER BY user_id, id" if selection.subject is None else "ORDER BY user_id"
+        [(count,)] = self.query(
+            f"SELECT count(*) FROM (SELECT 1 FROM {self.sql.table} WHERE {where} "
+            f"AND read_at IS NULL {order} {self.sql.limit(MAX_UNREAD)}) AS unread",
+            params,
+        )
         return int(count)
 
-    def unread_with(self, user_id: str, ids: list[int], *, as_unread: bool) -> int:
-        """The count as it would be if all of these were unread, or none."""
+    def unread_with(self, selection: Selection, *, as_unread: bool) -> int:
+        """The user's count as it would be if all of these were unread, or none."""
         sql = self.sql
-        among = sql.is_among("id", ":ids", "bigint")
-        [(others, these)] = self.query(
-            f"SELECT ({sql.count_unread(':user', f'AND NOT {among}')}), "
-            f"(SELECT count(*) FROM {sql.table} WHERE user_id = :user AND {among})",
-            {"user": user_id, "ids": sql.pack(ids)},
+        where, params = selection.where(sql)
+        these = f"SELECT count(*) FROM {sql.table} WHERE {where}" if as_unread else "SELECT 0"
+        [(count,)] = self.query(
+            f"SELECT ({sql.count_unread(':user', f'AND NOT ({where})')}) + ({these})", params
         )
-        return int(min(others + these * as_unread, MAX_UNREAD))
+        return int(min(count, MAX_UNREAD))
 
-    def unread_ids(self, user_id: str, up_to: int, limit: int) -> list[int]:
+    def unread_ids(self, selection: Selection, limit: int) -> list[int]:
         """Newest first."""
-        sql = self.sql
+        where, params = self._one_users(selection)
         rows = self.query(
-            f"SELECT id FROM {sql.table} WHERE {sql.is_user(':user')} AND read_at IS NULL "
-            f"AND id <= :up_to ORDER BY user_id DESC, id DESC {sql.limit(limit)}",
-            {"user": user_id, "up_to": up_to},
+            f"SELECT id FROM {self.sql.table} WHERE {where} AND read_at IS NULL "
+            f"ORDER BY user_id DESC, id DESC {self.sql.limit(limit)}",
+            params,
         )
         return [id for (id,) in rows]
 
@@ -159,18 +160,18 @@ class Reader:
         )
         return range(1, 1) if first is None else range(first, last + 1)
 
-    def everyones_after(self, id: int) -> list[tuple[str, str | None, Row]]:
-        """Each later row with its user and key. For tests: across users, ids have no order."""
-        sql = self.sql
+    def with_users(self, where: Where) -> list[tuple[str, Row]]:
+        """For tests: across users, ids have no order."""
+        sql, (condition, params) = self.sql, where
         rows = self.query(
-            f"SELECT user_id, {sql.key}, {sql.item_columns} FROM {sql.table} "
-            "WHERE id > :id ORDER BY id",
-            {"id": id},
+            f"SELECT user_id, {sql.row_columns[self.is_upgraded()]} FROM {sql.table} "
+            f"WHERE {condition} ORDER BY id",
+            params,
         )
-        return [(user_id, key, Row(*values)) for user_id, key, *values in rows]
+        return [(user_id, Row(*values)) for user_id, *values in rows]
 
     def _rows(self, source: str, params: dict[str, object]) -> list[Row]:
-        found = self.query(f"SELECT {self.sql.item_columns} {source}", params)
+        found = self.query(f"SELECT {self.sql.row_columns[self.is_upgraded()]} {source}", params)
         return [Row._make(values) for values in found]
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import replace
 
 from sqlalchemy import exc
 from sqlalchemy.orm import Session
@@ -15,10 +16,10 @@ from sqlalchemy.orm import Session
 from ..host import sessions
 from ..slots import Slots
 from .base import rest_after
-from .changes import Disconnect, Mark, Remove
+from .changes import Change, Disconnect, Mark
 from .place import Place
+from .selection import Selection
 from .storage import Storage
-from .writes import Selection
 
 ROWS_PER_COMMIT = 1000
 WAIT_SECONDS = 30.0
@@ -46,8 +47,8 @@ class Saver:
         _take(self._blocks)
         return self._blocks
 
-    def save(self, change: Mark | Remove) -> int:
-        """Make the change, and return its user's unread count."""
+    def save(self, user_id: str, change: Change) -> int:
+        """Make a user's change, and return their unread count."""
         storage = self._storage
         session = storage.database.session
         hosts_to_commit = sessions.is_in_with_block(session)
@@ -55,21 +56,21 @@ class Saver:
         with storage.connected() as connection:
             # A commit ends what the host has set for this request's tenant, so name the tables.
             place = storage.store.locate(connection)
-            movable = place.shared and place.open_to_all
-            apart = hosts_to_commit and movable and self._is_long(change)
+            apart = hosts_to_commit and place.is_movable and self._is_long(change)
             apart = apart and storage.store.allows_another_writer(connection)
         if apart and not storage.joins_outer_transaction():
             with closing(Session(place.engine)) as own:
-                return self._save_in_steps(own, place, change)
+                return self._save_in_steps(own, place, user_id, change)
         sessions.begin(session)
-        if hosts_to_commit or not movable:
-            unread = self._unread_after(change)
+        if hosts_to_commit or not place.is_movable:
+            with storage.reading() as reader:
+                unread = change.unread_after(reader, user_id)
             storage.add(change)
             if not hosts_to_commit:
                 session.commit()
         else:
             session.commit()  # which frees its connection
-            unread = self._save_in_steps(session, place, change)
+            unread = self._save_in_steps(session, place, user_id, change)
         if had_transaction:
             sessions.begin(session)  # for a teardown function to commit
         return unread
@@ -80,41 +81,33 @@ class Saver:
         with self._slot(change.user_id) if store.has_one_writer else nullcontext():
             (store if place is None else store.at(place)).commit([change])
 
-    def _save_in_steps(self, session: Session, place: Place, change: Mark | Remove) -> int:
-        storage, user_id = self._storage, change.selection.user_id
+    def _save_in_steps(self, session: Session, place: Place, user_id: str, change: Change) -> int:
+        storage = self._storage
         store = storage.store.at(place)
-        up_to, more = change.selection.up_to, True
+        left, more = _all_up_to(change), True
         while more:
             with self._slot(user_id):
                 started, step, more = time.monotonic(), change, False
                 sessions.begin(session)
-                if up_to is not None:
+                if left is not None:
                     # Newest first, so that what arrives meanwhile can't keep it going.
                     with storage.connected(session) as connection:
-                        ids = store.reader(connection).unread_ids(user_id, up_to, ROWS_PER_COMMIT)
+                        ids = store.reader(connection).unread_ids(left, ROWS_PER_COMMIT)
                     step = Mark(Selection(user_id, ids=ids), read=True)
-                    up_to, more = min(ids, default=1) - 1, len(ids) == ROWS_PER_COMMIT
+                    left = replace(left, up_to=min(ids, default=1) - 1)
+                    more = len(ids) == ROWS_PER_COMMIT
                 storage.add(step, session, place)
                 session.commit()
             if more and store.has_one_writer:
                 rest_after(started)
         with storage.connected(session) as connection:
-            return store.reader(connection).unread(user_id)
+            return store.reader(connection).unread(Selection(user_id))
 
-    def _is_long(self, change: Mark | Remove) -> bool:
-        user_id, up_to = change.selection.user_id, change.selection.up_to
+    def _is_long(self, change: Change) -> bool:
+        if (selection := _all_up_to(change)) is None:
+            return False
         with self._storage.reading() as reader:
-            ids = [] if up_to is None else reader.unread_ids(user_id, up_to, ROWS_PER_COMMIT)
-        return len(ids) == ROWS_PER_COMMIT
-
-    def _unread_after(self, change: Mark | Remove) -> int:
-        """For a change that is applied when we can no longer ask."""
-        chosen = change.selection
-        with self._storage.reading() as reader:
-            if chosen.ids is None:
-                return reader.unread(chosen.user_id, above=chosen.up_to)
-            as_unread = isinstance(change, Mark) and not change.read
-            return reader.unread_with(chosen.user_id, chosen.ids, as_unread=as_unread)
+            return len(reader.unread_ids(selection, ROWS_PER_COMMIT)) == ROWS_PER_COMMIT
 
     @contextmanager
     def _slot(self, user_id: str) -> Iterator[None]:
@@ -124,6 +117,13 @@ class Saver:
                 _take(slots)
                 held.callback(slots.give_back)
             yield
+
+
+def _all_up_to(change: Change) -> Selection | None:
+    """What "mark all read" marks. No other change of a user's can be long."""
+    if isinstance(change, Mark) and change.selection.up_to is not None:
+        return change.selection
+    return None
 
 
 def _new_slots(count: int) -> Slots:

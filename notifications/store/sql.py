@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy.engine import Dialect
 
-from ..item import FIELDS, GIVEN_FIELDS, Kind
+from ..item import CONTENT_COLUMNS, FIELDS, Kind
 from .tables import Tables
 
 MAX_UNREAD = 1000
@@ -21,28 +23,62 @@ MAX_UNREAD = 1000
 Query = Callable[[str, Mapping[str, Any]], Sequence[Any]]
 
 
+@dataclass(frozen=True)
+class Format:
+    """What a connection has found out about the tables that it reaches."""
+
+    is_upgraded: bool  # to format 2
+    # It also holds for later connections to that database: the tables exist, and so it is with
+    # those of every tenant.
+    is_lasting: bool
+
+
 class Sql(ABC):
     now: str
+    subject = "subject"  # compared byte by byte
     # Ends an INSERT, so that it leaves out the users who have its key.
     skip_taken_keys = 'ON CONFLICT (user_id, "key") WHERE "key" IS NOT NULL DO NOTHING'
 
     def __init__(self, dialect: Dialect, tables: Tables, schema: str | None = None) -> None:
         """A quoted ``schema`` takes the place of the tables' own."""
         names = dialect.identifier_preparer
-        self.table, self.wakeups = (
-            f"{schema}.{names.quote(table.name)}" if schema else names.format_table(table)
-            for table in (tables.notifications, tables.wakeups)
-        )
+        self.tables = tables
+        self.names = {
+            table: f"{schema}.{names.quote(table.name)}" if schema else names.format_table(table)
+            for table in tables.all
+        }
+        self.table, self.wakeups = self.names[tables.notifications], self.names[tables.wakeups]
+        self.calls, self.schedule = self.names[tables.calls], self.names[tables.schedule]
+        self.preferences, self.mutes = self.names[tables.preferences], self.names[tables.mutes]
         self.key = names.quote_identifier("key")
-        self.given_columns = ", ".join(names.quote(field.name) for field in GIVEN_FIELDS)
-        self.given_values = ", ".join(f":{field.name}" for field in GIVEN_FIELDS)
-        self.item_bytes = " + ".join(
-            f"coalesce({self.size(names.quote(field.name))}, 0)" for field in GIVEN_FIELDS
-        )
-        self.item_columns = ", ".join(
-            self.iso(names.quote(f.name)) if f.kind is Kind.TIME else names.quote(f.name)
-            for f in FIELDS
-        )
+        self.quote = names.quote
+        self.content_columns = ", ".join(map(names.quote, CONTENT_COLUMNS))
+        self.content_values = ", ".join(f":{name}" for name in CONTENT_COLUMNS)
+        # Each of these two is indexed by whether the database is upgraded.
+        self.row_columns = (self._row_columns(format=1), self._row_columns(format=2))
+        self.row_bytes = (self._row_bytes(format=1), self._row_bytes(format=2))
+
+    def _row_columns(self, format: int) -> str:
+        """The values of a ``Row``."""
+        columns = []
+        for field in FIELDS:
+            column = self.quote(field.name) if field.format <= format else "NULL"
+            columns.append(self.iso(column) if field.kind is Kind.TIME else column)
+        rest = f"coalesce({self.key}, last_key), unrendered" if format > 1 else f"{self.key}, NULL"
+        return ", ".join([*columns, rest])
+
+    def _row_bytes(self, format: int) -> str:
+        texts = [f for f in FIELDS if f.format <= format and (f.check or f.kind is Kind.JSON)]
+        return " + ".join(f"coalesce({self.size(self.quote(f.name))}, 0)" for f in texts)
+
+    def has_row(self, source: str) -> str:
+        """EXISTS, but always as one lookup for each outer row, whatever the statistics say."""
+        return f"(SELECT 1 FROM {source} LIMIT 1) IS NOT NULL"
+
+    def or_update(self, key: str, *columns: str) -> str:
+        """Ends an INSERT, so that it overwrites these columns of a row that has its key."""
+        changes = ", ".join(f"{column} = excluded.{column}" for column in columns)
+        return f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
 
     def count_unread(self, user: str, condition: str = "") -> str:
         return (
@@ -63,6 +99,10 @@ class Sql(ABC):
         """Tests a column against a list that came from ``pack``."""
         return f"{column} IN (SELECT value FROM {self.each(parameter, sql_type)})"
 
+    def is_in(self, column: str, query: str) -> str:
+        """IN, for a query that has to run first."""
+        return f"{column} IN ({query})"
+
     def size(self, column: str) -> str:
         """The bytes of a text."""
         return f"octet_length({column})"
@@ -77,6 +117,17 @@ class Sql(ABC):
 
     @abstractmethod
     def pack(self, values: Sequence[str] | Sequence[int]) -> object: ...
+
+    @abstractmethod
+    def records(self, parameter: str, **sql_types: str) -> str:
+        """A table with these columns, from the JSON of a list of objects."""
+
+    @abstractmethod
+    def pack_time(self, time: datetime) -> object:
+        """A time in UTC, as a parameter."""
+
+    @abstractmethod
+    def find_format(self, query: Query) -> Format: ...
 
 
 def fetch(cursor: Any, statement: str, params: Any = ()) -> list[Any]:

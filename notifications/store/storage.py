@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -12,7 +12,7 @@ from sqlalchemy.engine import Connection, Engine
 from sqlalchemy.exc import InvalidRequestError, PendingRollbackError, UnboundExecutionError
 from sqlalchemy.orm import Session, SessionTransaction
 
-from ..errors import ConfigurationError, log
+from ..errors import ConfigurationError, UpgradeNeeded, log
 from ..host import sessions
 from ..host.database import Context, HostDatabase
 from . import open_store, pending
@@ -34,9 +34,10 @@ class Storage:
         self.database = database
         self.tables = tables
         self.context = context
-        self.observers: list[pending.OnCommit] = []
+        self.observers: list[pending.Observer] = []
         self._a_write = tables.notifications.update()
         self._warned = False
+        self._home: Place | None = None
         self._same_tables: WeakKeyDictionary[SessionTransaction, bool] = WeakKeyDictionary()
 
     @cached_property
@@ -47,7 +48,12 @@ class Storage:
         return open_store(self.database.engine, self.tables)
 
     def add(
-        self, change: Change, session: Session | None = None, place: Place | None = None
+        self,
+        change: Change,
+        session: Session | None = None,
+        place: Place | None = None,
+        *,
+        first: bool = False,
     ) -> None:
         """It takes effect when the session commits, in the tables that it reaches now."""
         store = self.store if place is None else self.store.at(place)
@@ -77,10 +83,13 @@ class Storage:
                 "listener. Make the call before the commit."
             )
             return
-        call = pending.Call(change, undone=undone)
+        if feature := change.new_feature:
+            with self.connected(session) as chosen:
+                require_upgraded(store.reader(chosen), feature)
+        call = pending.Call(change, None if place is None else store, undone, first)
         if store.is_fresh(connection) and sessions.has_statement_hooks(session, connection.engine):
             call.store = store  # no tenant is chosen yet, so the first choice is no switch
-        pending.add(session, connection, store, call, self._committed)
+        pending.add(session, connection, store, call, self.observers)
 
     @contextmanager
     def connected(
@@ -108,9 +117,24 @@ class Storage:
                 own.close()  # a commit or a rollback would expire the host's objects
 
     @contextmanager
-    def reading(self) -> Iterator[Reader]:
+    def reading(
+        self, place: Place | None = None, *, feature: str | None = None
+    ) -> Iterator[Reader]:
+        """``feature`` names what the read needs format 2 for."""
         with self.connected() as connection:
-            yield self.store.reader(connection)
+            reader = (self.store if place is None else self.store.at(place)).reader(connection)
+            if feature:
+                require_upgraded(reader, feature)
+            yield reader
+
+    def is_at_home(self) -> bool:
+        """Whether the session reaches the tables that a process reaches with no request."""
+        if self.joins_outer_transaction():
+            return True  # a test, whose tables no other connection may see
+        here = self.locate()
+        if self._home is None or not here.is_heard_by(self._home):
+            self._home = self.store.home()  # a place changes when its server restarts
+        return here.is_heard_by(self._home)
 
     def locate(self, session: Session | None = None) -> Place:
         with self.connected(session, unnoticed=True) as connection:
@@ -164,6 +188,7 @@ class Storage:
             self._same_tables[transaction] = self.locate(other).is_heard_by(self.locate())
         return self._same_tables[transaction]
 
-    def _committed(self, connection: Connection, changes: Sequence[Change]) -> None:
-        for observer in self.observers:
-            observer(connection, changes)
+
+def require_upgraded(reader: Reader, feature: str) -> None:
+    if not reader.is_upgraded():
+        raise UpgradeNeeded(feature)

@@ -1,29 +1,70 @@
-"""The schema, on the host's metadata. Stock types only, so migrations import nothing of ours."""
+"""The schema, on the host's metadata. Stock types only, so migrations import nothing of ours.
+
+A format only adds to the one before it, so that an older release goes on working.
+"""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
 
 from ..errors import ConfigurationError
-from ..item import FIELDS, GIVEN_FIELDS, Field, Kind
-from ..validate import KEY_LENGTH, USER_ID_LENGTH
+from ..item import FIELD, FIELDS, GIVEN_FIELDS, Field, Kind
+from ..validate import KEY_LENGTH, TITLE_LENGTH, TYPE_LENGTH, USER_ID_LENGTH
+from .creation import allow_racing_creation
 
 USE_A_PREFIX = "Give this package's tables other names: Notifications(..., table_prefix='app_')."
+# A mute's label is often an item's title, which may name as many actors as the item has.
+NAMED_ACTORS = ("actor_a", "actor_b", "actor_c")
+
+_NAMES = {
+    "notifications": "notifications",
+    "wakeups": "notifications_doorbell",
+    "calls": "sse_notifications_calls",
+    "schedule": "sse_notifications_schedule",
+    "preferences": "sse_notifications_preferences",
+    "mutes": "sse_notifications_mutes",
+}
 
 
 @dataclass(frozen=True)
 class Tables:
+    prefix: str
     notifications: sa.Table
     wakeups: sa.Table
+    calls: sa.Table
+    schedule: sa.Table
+    preferences: sa.Table
+    mutes: sa.Table
     own_columns: frozenset[sa.Column[Any]]
 
     @property
     def all(self) -> tuple[sa.Table, ...]:
-        return self.notifications, self.wakeups
+        return self.notifications, self.wakeups, *self.added
+
+    @property
+    def added(self) -> tuple[sa.Table, ...]:
+        """By format 2."""
+        return self.calls, self.schedule, self.preferences, self.mutes
+
+    @cached_property
+    def added_columns(self) -> list[sa.Column[Any]]:
+        """All that format 2 added, in old tables and in new."""
+        return [
+            column
+            for table in self.all
+            for column in table.columns
+            if column in self.own_columns and (table in self.added or is_added(column))
+        ]
+
+    def in_schema(self, schema: str | None) -> Tables:
+        """A copy, apart from the host's metadata."""
+        convention = self.notifications.metadata.naming_convention
+        return define_tables(sa.MetaData(schema, naming_convention=convention), self.prefix)
 
     def redefined(self) -> str | None:
         """The name of a table of ours whose columns a later model has replaced with its own.
@@ -32,6 +73,11 @@ class Tables:
         """
         replaced = (c.table for c in self.own_columns if c.table.columns.get(c.name) is not c)
         return next((table.name for table in replaced), None)
+
+
+def is_added(part: sa.Column[Any] | sa.Index) -> bool:
+    """Whether a database of format 1 lacks it."""
+    return bool(part.info.get("format", 1) > 1)
 
 
 def define_tables(metadata: sa.MetaData, prefix: str) -> Tables:
@@ -44,7 +90,7 @@ def define_tables(metadata: sa.MetaData, prefix: str) -> Tables:
     # An application factory may build the extension many times on one db.
     defined: dict[str, Tables] = metadata.info.setdefault("sse_notifications", {})
     if prefix not in defined:
-        names = (f"{prefix}notifications", f"{prefix}notifications_doorbell")
+        names = [prefix + name for name in _NAMES.values()]
         for table in metadata.tables.values():
             if table.name in names and table.schema == metadata.schema:
                 raise ConfigurationError(
@@ -55,17 +101,15 @@ def define_tables(metadata: sa.MetaData, prefix: str) -> Tables:
 
 
 def _define(metadata: sa.MetaData, prefix: str) -> Tables:
-    def primary_key() -> sa.Column[int]:
-        # SQLite only counts up a column declared as INTEGER.
-        type_ = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-        return sa.Column("id", type_, primary_key=True)
+    tables = {}
 
-    def column(field: Field[Any]) -> sa.Column[Any]:
-        type_ = sa.DateTime(timezone=True) if field.kind is Kind.TIME else sa.String(field.length)
-        return sa.Column(field.name, type_, nullable=field.nullable)
+    def table(role: str, *parts: sa.schema.SchemaItem, counts_up: bool = False) -> None:
+        # Without AUTOINCREMENT, SQLite reuses a deleted top id, which may be someone's cursor.
+        options: dict[str, Any] = {"sqlite_autoincrement": True} if counts_up else {}
+        tables[role] = sa.Table(prefix + _NAMES[role], metadata, *parts, **options)
 
     def index(
-        name: str, *columns: str, where: str = "", unique: bool = False, format: int = 1
+        name: str, *columns: str, where: str = "", unique: bool = False, format: int = 2
     ) -> sa.Index:
         condition = sa.text(where) if where else None
         return sa.Index(
@@ -76,29 +120,138 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
             **({"postgresql_where": condition, "sqlite_where": condition} if where else {}),  # type: ignore[arg-type]
         )
 
-    notifications = sa.Table(
-        f"{prefix}notifications",
-        metadata,
-        primary_key(),
-        sa.Column("user_id", sa.String(USER_ID_LENGTH), nullable=False),
-        *[column(field) for field in GIVEN_FIELDS],
+    def index_of_set(name: str, *columns: str) -> sa.Index:
+        """Of the rows whose first column is not NULL. The others pay nothing for it."""
+        return index(name, *columns, where=f'"{columns[0]}" IS NOT NULL')
+
+    released = [field for field in FIELDS if field.format == 1 and field.kind is not Kind.ID]
+    table(
+        "notifications",
+        _id(),
+        _user_id(),
+        *[_column(field) for field in released if field.check],
         sa.Column("key", sa.String(KEY_LENGTH)),
-        *[column(field) for field in FIELDS if not field.check and field.kind is not Kind.ID],
-        index("user_id_id", "user_id", "id"),
-        index("unread", "user_id", "id", where="read_at IS NULL"),
-        index("type", "user_id", "type", "id"),
-        index("unread_type", "user_id", "type", "id", where="read_at IS NULL", format=2),
-        index("key", "user_id", "key", where='"key" IS NOT NULL', unique=True),
-        # Without it SQLite reuses a deleted top id, which a client may hold as its cursor.
-        sqlite_autoincrement=True,
+        *[_column(field) for field in released if not field.check],
+        *[_column(field) for field in FIELDS if field.format == 2],
+        *_content_beside_the_fields(),
+        # A group's keys are held by its calls. This is the latest one's, to show.
+        sa.Column("last_key", sa.String(KEY_LENGTH), info={"format": 2}),
+        index("user_id_id", "user_id", "id", format=1),
+        index("unread", "user_id", "id", where="read_at IS NULL", format=1),
+        index("type", "user_id", "type", "id", format=1),
+        index("key", "user_id", "key", where='"key" IS NOT NULL', unique=True, format=1),
+        index("unread_type", "user_id", "type", "id", where="read_at IS NULL"),
+        # It also finds the group that a call merges into. Only a group has a count.
+        index(
+            "subject",
+            *("user_id", "subject", "read_at", "type"),
+            where='subject IS NOT NULL OR "count" IS NOT NULL',
+        ),
+        # Only a query across users repeats these two conditions. If one user's could use them, the
+        # planner might read all 100,000 rows of a broadcast that is newer than its statistics.
+        index("all_subjects", "subject", where="length(subject) > 0"),
+        index("all_keys", "key", where='length("key") > 0'),
+        index_of_set("group", "group_id"),
+        index_of_set("actor", "actor_id"),
+        counts_up=True,
     )
     # Only a polled database fills it. It exists on all, so that one migration serves all.
-    wakeups = sa.Table(
-        f"{prefix}notifications_doorbell",
-        metadata,
-        primary_key(),
+    table(
+        "wakeups",
+        _id(),
         sa.Column("payload", sa.String(8000), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sqlite_autoincrement=True,
+        _time("created_at"),
+        counts_up=True,
     )
-    return Tables(notifications, wakeups, frozenset([*notifications.columns, *wakeups.columns]))
+    # Each call that was merged into a group, so that it can hold its key and be taken back.
+    table(
+        "calls",
+        sa.Column("group_id", sa.String(FIELD["group_id"].length), primary_key=True),
+        # The id that the item had before this call, or 0. It orders a group's calls.
+        sa.Column("follows", sa.BigInteger(), primary_key=True, autoincrement=False),
+        *_one_call(),
+        index_of_set("calls_key", "key", "user_id"),
+        index_of_set("calls_actor", "actor_id", "group_id", "follows"),
+    )
+    table(
+        "schedule",
+        _id(),
+        _time("deliver_at"),
+        sa.Column("batch", sa.String(32), nullable=False),  # the same for one call's recipients
+        *_one_call(),
+        index("schedule_due", "deliver_at", "id"),
+        index("schedule_user", "user_id"),
+        index_of_set("schedule_key", "key", "user_id"),
+        index_of_set("schedule_subject", "subject"),
+        index_of_set("schedule_actor", "actor_id"),
+        counts_up=True,
+    )
+    table(
+        "preferences",
+        _user_id(primary_key=True),
+        sa.Column("type", sa.String(TYPE_LENGTH), primary_key=True),  # empty for a main switch
+        sa.Column("channel", sa.String(TYPE_LENGTH), primary_key=True),
+        sa.Column("enabled", sa.Boolean(), nullable=False),
+    )
+    table(
+        "mutes",
+        _user_id(primary_key=True),
+        sa.Column("subject", _subject_type(), primary_key=True),
+        sa.Column("label", sa.String(TITLE_LENGTH)),
+        _time("created_at"),
+        *[sa.Column(name, sa.String(USER_ID_LENGTH)) for name in NAMED_ACTORS],
+        *[index_of_set(f"mutes_{name}", name) for name in NAMED_ACTORS],
+    )
+    columns = frozenset(column for each in tables.values() for column in each.columns)
+    defined = Tables(prefix, own_columns=columns, **tables)
+    for each in defined.added:
+        allow_racing_creation(each)
+    return defined
+
+
+def _id() -> sa.Column[int]:
+    # SQLite only counts up a column declared as INTEGER.
+    return sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True)
+
+
+def _user_id(*, primary_key: bool = False) -> sa.Column[str]:
+    return sa.Column("user_id", sa.String(USER_ID_LENGTH), nullable=False, primary_key=primary_key)
+
+
+def _time(name: str) -> sa.Column[Any]:
+    return sa.Column(name, sa.DateTime(timezone=True), nullable=False)
+
+
+def _subject_type() -> sa.types.TypeEngine[str]:
+    """In byte order, where all that a subject covers is one range."""
+    length = FIELD["subject"].length
+    return sa.String(length).with_variant(sa.String(length, collation="C"), "postgresql")
+
+
+def _column(field: Field[Any], longest: int | None = None) -> sa.Column[Any]:
+    type_: sa.types.TypeEngine[Any]
+    if field.kind is Kind.TIME:
+        type_ = sa.DateTime(timezone=True)
+    elif field.kind is Kind.NUMBER:
+        type_ = sa.Integer()
+    elif field.name == "subject":
+        type_ = _subject_type()
+    else:
+        is_short = 0 < field.length <= (longest or field.length)
+        type_ = sa.String(field.length) if is_short else sa.Text()
+    return sa.Column(field.name, type_, nullable=field.nullable, info={"format": field.format})
+
+
+def _content_beside_the_fields() -> list[sa.Column[Any]]:
+    return [
+        sa.Column("actor_id", sa.String(USER_ID_LENGTH), info={"format": 2}),
+        sa.Column("unrendered", sa.Text(), info={"format": 2}),
+    ]
+
+
+def _one_call() -> list[sa.Column[Any]]:
+    """Its recipient, its key and its content."""
+    # Longer VARCHARs would pass MySQL's limit on a row.
+    content = [_column(field, TITLE_LENGTH) for field in [*GIVEN_FIELDS, FIELD["actors"]]]
+    key = sa.Column("key", sa.String(KEY_LENGTH))
+    return [_user_id(), key, *content, *_content_beside_the_fields()]

@@ -6,7 +6,7 @@ Two releases share a database during a deploy, so a reader skips the kinds it do
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..errors import log
 
 # A NOTIFY payload is under 8,000 bytes. The rest is room for the envelope.
 PAYLOAD_BYTES = 7900
+ENTRIES_TRIED = 800
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -31,19 +32,9 @@ class Wakeups:
         """``[number, kind, entry, ...]``, numbered because NOTIFY folds equal payloads."""
         bodies = []
         for kind, entries in vars(self).items():
-            body: list[str] = []
-            size = 0
-            for entry in entries if kind == "sync" else dict.fromkeys(entries):
-                encoded = _encode(entry)
-                length = len(encoded.encode()) + 1
-                if size + length > PAYLOAD_BYTES:
-                    bodies.append((kind, body))
-                    body, size = [], 0
-                body.append(encoded)
-                size += length
-            if body:
-                bodies.append((kind, body))
-        return [f'[{n},"{kind}",{",".join(body)}]' for n, (kind, body) in enumerate(bodies)]
+            unique = entries if kind == "sync" else list(dict.fromkeys(entries))
+            bodies += [(kind, body) for body in _in_parts(unique)]
+        return [f'[{n},"{kind}",{body}]' for n, (kind, body) in enumerate(bodies)]
 
     @classmethod
     def from_payloads(cls, payloads: Iterable[str]) -> Wakeups:
@@ -57,3 +48,16 @@ class Wakeups:
                     "The database listener ignored a message that this package didn't write."
                 )
         return wakeups
+
+
+def _in_parts(entries: list[Any]) -> Iterator[str]:
+    """The JSON of runs of them, each without its brackets and small enough for a payload."""
+    start, count = 0, ENTRIES_TRIED
+    while start < len(entries):
+        body = _encode(entries[start : start + count])[1:-1]
+        size = len(body.encode())
+        if size <= PAYLOAD_BYTES or count == 1:
+            yield body
+            start += count
+        # Aim a little below the limit, as the next entries may be longer.
+        count = max(1, min(count, len(entries)) * PAYLOAD_BYTES * 9 // (size * 10))

@@ -1,120 +1,99 @@
-"""The statements that change an inbox."""
+"""The end of a transaction, in which changes write with their recipients locked."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
 
-from ..item import Content
+from ..item import Row
 from .reads import Reader
+from .selection import Selection, Where
 from .sql import Sql
 from .wakeups import Wakeups
 
+T = TypeVar("T")
 
-@dataclass(frozen=True, slots=True)
-class Selection:
-    """Some of one user's notifications; with no condition, all of them."""
+ROWS_PER_STATEMENT = 5000
 
-    user_id: str
-    ids: list[int] | None = None
-    up_to: int | None = None
-    key: str | None = None
-    type: str | None = None
+# User ids. None is everyone, for a change that can't know whose rows it will find.
+Users = Collection[str] | None
+# What was deleted, each with its user.
+Removed = list[tuple[str, Row]]
+
+
+def in_parts(values: list[T]) -> Iterator[list[T]]:
+    """Few enough for one statement."""
+    for start in range(0, len(values), ROWS_PER_STATEMENT):
+        yield values[start : start + ROWS_PER_STATEMENT]
 
 
 class Writer(ABC):
-    """The end of a transaction, with its recipients locked. Counts are of the rows changed."""
+    """Counts are of the rows changed."""
 
-    def __init__(self, sql: Sql, locked: set[str]) -> None:
+    def __init__(self, sql: Sql, locked: set[str] | None, is_upgraded: Callable[[], bool]) -> None:
         self.sql = sql
         self.wakeups = Wakeups()
+        self.removed: Removed | None = None  # a list while a test is capturing
         self._locked = locked
+        self._is_upgraded = is_upgraded
+
+    @cached_property
+    def is_upgraded(self) -> bool:
+        return self._is_upgraded()
 
     @property
     def reader(self) -> Reader:
         """Sees what was written so far. No one else can change the recipients' rows meanwhile."""
-        return Reader(self.sql, self._query)
+        return Reader(self.sql, self.query, lambda: self.is_upgraded)
 
-    def insert(self, user_ids: list[str], content: Content, key: str | None) -> None:
-        """One row for each user who doesn't have the key."""
-        self._require_locked(user_ids)
-        sql = self.sql
-        statement = f"INSERT INTO {sql.table} (user_id, {sql.given_columns}, {sql.key}, created_at)"
-        values = f"{sql.given_values}, :key, {sql.now}"
-        if len(user_ids) == 1:  # planned in half the time
-            statement += f" VALUES (:user, {values})"
-        else:
-            # The WHERE tells an ON CONFLICT from a join's ON.
-            statement += f" SELECT value, {values} FROM {sql.each(':users', 'text')} WHERE true"
-        if key is not None:
-            statement += f" {sql.skip_taken_keys}"
-        params = {**content, "user": user_ids[0], "users": sql.pack(user_ids), "key": key}
-        self._send(statement, params)
+    def where(self, selection: Selection) -> Where:
+        self.require_locked(selection.users)
+        return selection.where(self.sql)
 
-    def delete_key(self, user_ids: list[str], key: str) -> int:
-        self._require_locked(user_ids)
-        sql = self.sql
-        return self._count(
-            f"DELETE FROM {sql.table} WHERE {sql.key} = :key "
-            f"AND {sql.is_among('user_id', ':users', 'text')}",
-            {"key": key, "users": sql.pack(user_ids)},
-        )
+    def require_locked(self, user_ids: Users) -> None:
+        if self._locked is not None and (user_ids is None or not self._locked.issuperset(user_ids)):
+            raise AssertionError("A change wrote to a user who is not among its recipients.")
 
     def mark(self, selection: Selection, *, read: bool) -> int:
-        new, old = (self.sql.now, "IS NULL") if read else ("NULL", "IS NOT NULL")
-        where, params = self._where(selection)
-        return self._count(
-            f"UPDATE {self.sql.table} SET read_at = {new} WHERE {where} AND read_at {old}", params
-        )
-
-    def delete(self, selection: Selection) -> int:
-        where, params = self._where(selection)
-        return self._count(f"DELETE FROM {self.sql.table} WHERE {where}", params)
-
-    def delete_ids(self, owners: Mapping[int, str], *, only_read: bool) -> int:
-        """Ids that lie close together, each with its user."""
-        self._require_locked(owners.values())
         sql = self.sql
-        return self._count(
-            f"DELETE FROM {sql.table} WHERE id BETWEEN :first AND :last "
-            f"AND {sql.is_among('id', ':ids', 'bigint')}"
-            + (" AND read_at IS NOT NULL" if only_read else ""),
-            {"first": min(owners), "last": max(owners), "ids": sql.pack(list(owners))},
-        )
+        new, old = (sql.now, "IS NULL") if read else ("NULL", "IS NOT NULL")
+        update = f"UPDATE {sql.table} SET read_at = {new} WHERE read_at {old} AND"
+        where, params = self.where(selection)
+        marked = self.count(f"{update} {where}", params)
+        if not marked and selection.key is not None and self.is_upgraded:
+            in_a_group = sql.is_in("group_id", f"SELECT group_id FROM {sql.calls} WHERE {where}")
+            return self.count(f"{update} {in_a_group}", params)
+        return marked
+
+    def delete(self, where: Where, *, may_be_groups: bool = True) -> int:
+        """Whole notifications, of users who are locked."""
+        sql, (condition, params) = self.sql, where
+        if self.removed is not None:
+            self.removed += self.reader.with_users(where)
+        if may_be_groups and self.is_upgraded:
+            self.send(
+                f"DELETE FROM {sql.calls} WHERE "
+                + sql.is_in("group_id", f"SELECT group_id FROM {sql.table} WHERE {condition}"),
+                params,
+            )
+        return self.count(f"DELETE FROM {sql.table} WHERE {condition}", params)
 
     def finish(self) -> None:
         if payloads := self.wakeups.payloads():
             self._announce(payloads)
 
-    def _where(self, selection: Selection) -> tuple[str, dict[str, Any]]:
-        self._require_locked([selection.user_id])
-        sql, ids = self.sql, selection.ids
-        conditions = [
-            ("user_id = :user", "user", selection.user_id),
-            (sql.is_among("id", ":ids", "bigint"), "ids", None if ids is None else sql.pack(ids)),
-            ("id <= :up_to", "up_to", selection.up_to),
-            (f"{sql.key} = :key", "key", selection.key),
-            ("type = :type", "type", selection.type),
-        ]
-        where = " AND ".join(text for text, _, value in conditions if value is not None)
-        return where, {name: value for _, name, value in conditions}
-
-    def _require_locked(self, user_ids: Collection[str]) -> None:
-        if not self._locked.issuperset(user_ids):
-            raise AssertionError("A change wrote to a user who is not among its recipients.")
-
-    def _send(self, statement: str, params: Mapping[str, Any]) -> None:
+    def send(self, statement: str, params: Mapping[str, Any]) -> None:
         """Run a statement, perhaps in one round trip with those after it."""
-        self._count(statement, params)
+        self.count(statement, params)
 
     @abstractmethod
-    def _count(self, statement: str, params: Mapping[str, Any]) -> int:
+    def count(self, statement: str, params: Mapping[str, Any]) -> int:
         """Run a statement now."""
 
     @abstractmethod
-    def _query(self, statement: str, params: Mapping[str, Any]) -> Sequence[Any]: ...
+    def query(self, statement: str, params: Mapping[str, Any]) -> Sequence[Any]: ...
 
     @abstractmethod
     def _announce(self, payloads: list[str]) -> None:

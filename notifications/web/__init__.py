@@ -10,6 +10,7 @@ from werkzeug.wrappers import Response
 from ..errors import ConfigurationError
 from ..state import NAME, State
 from . import (
+    actions,
     assets,
     bell,
     csrf,
@@ -17,11 +18,13 @@ from . import (
     held_slot,
     identity,
     inbox,
+    preferences,
     probe,
     replies,
     scrape,
     subscribe,
     teardown,
+    writing,
 )
 
 
@@ -44,7 +47,10 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
 
     blueprint.teardown_request(held_slot.give_back)
     subscribe.add_route(blueprint)
+    writing.install(blueprint)
     inbox.add_routes(blueprint)
+    actions.add_route(blueprint)
+    preferences.add_routes(blueprint)
     assets.add_route(blueprint)
     probe.add_route(blueprint, state)
     if expose_metrics and state.settings.metrics_token:
@@ -60,16 +66,14 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
 
 def check_routes(app: Flask) -> None:
     rules = list(app.url_map.iter_rules())
-    ours = {rule.rule: rule for rule in rules if domains.is_original(rule)}
+    ours: dict[object, set[str]] = {}  # the methods of each of our paths
+    for rule in filter(domains.is_original, rules):
+        ours.setdefault((rule.rule, rule.subdomain, rule.host), set()).update(rule.methods or ())
     for rule in rules:
-        own = ours.get(rule.rule)
-        if (
-            own is None
-            or domains.is_ours(rule)
-            or (own.subdomain, own.host) != (rule.subdomain, rule.host)
-        ):
+        methods = ours.get((rule.rule, rule.subdomain, rule.host))
+        if methods is None or domains.is_ours(rule):
             continue
-        if rule.methods is None or (rule.methods & (own.methods or set())) - {"OPTIONS"}:
+        if rule.methods is None or (rule.methods & methods) - {"OPTIONS"}:
             raise ConfigurationError(
                 f"The application's endpoint {rule.endpoint!r} also answers {rule.rule}.",
                 fix="Move this package's routes with NOTIFICATIONS_URL_PREFIX, such as '/live'.",

@@ -9,7 +9,7 @@ from sqlalchemy import exc
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from ..delivery.stream import try_later
-from ..errors import InvalidNotification, log, summary
+from ..errors import InvalidNotification, UpgradeNeeded, log, summary
 from ..item import compact
 from ..state import NAME, current_state
 
@@ -44,8 +44,9 @@ def stream_reply(body: object, headers: Iterable[tuple[str, str]] = ()) -> Respo
 
 
 def add_error_handlers(blueprint: Blueprint) -> None:
-    blueprint.register_error_handler(Refusal, _refused)
+    blueprint.register_error_handler(Refusal, refused)
     blueprint.register_error_handler(InvalidNotification, _invalid)
+    blueprint.register_error_handler(UpgradeNeeded, _upgrade_needed)
     for error in (exc.DBAPIError, exc.TimeoutError):
         blueprint.register_error_handler(error, _unavailable)
 
@@ -64,12 +65,12 @@ def refuse_wrong_method() -> Response | None:
         return None
     if not all(str(endpoint).startswith(f"{NAME}.") for endpoint in endpoints):
         return None
-    reply = _refused(Refusal(405, "method-not-allowed", f"Use one of {', '.join(methods)}."))
+    reply = refused(Refusal(405, "method-not-allowed", f"Use one of {', '.join(methods)}."))
     reply.allow.update(methods)
     return reply
 
 
-def _refused(refusal: Refusal) -> Response:
+def refused(refusal: Refusal) -> Response:
     if refusal.status == 503 and request.endpoint == STREAM_ENDPOINT:
         # EventSource gives up for good on any status but 200.
         return stream_reply(try_later())
@@ -77,7 +78,11 @@ def _refused(refusal: Refusal) -> Response:
 
 
 def _invalid(error: InvalidNotification) -> Response:
-    return _refused(Refusal(400, "invalid", str(error)))
+    return refused(Refusal(400, "invalid", str(error)))
+
+
+def _upgrade_needed(error: UpgradeNeeded) -> Response:
+    return refused(Refusal(501, "upgrade-needed", str(error)))
 
 
 def _unavailable(error: Exception) -> Response:
@@ -89,4 +94,4 @@ def _unavailable(error: Exception) -> Response:
         current_state().process.admission.report_failure(error)
     else:
         log.warning("%s could not use the database: %s", request.endpoint, summary(error))
-    return _refused(Refusal(503, "unavailable", "The database is unavailable. Try again."))
+    return refused(Refusal(503, "unavailable", "The database is unavailable. Try again."))

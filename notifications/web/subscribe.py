@@ -32,7 +32,7 @@ def add_route(blueprint: Blueprint) -> None:
 
 def subscribe() -> Response:
     state = current_state()
-    subscriber = _subscriber(require_user_id(state))
+    subscriber = _subscriber(state)
     storage, environ = state.storage, request.environ
     plain = storage.is_unused_and_plain()
     if OPENING_ONLY in environ or (not plain and storage.joins_outer_transaction()):
@@ -54,12 +54,13 @@ def subscribe() -> Response:
     return stream_reply(held, client.headers)
 
 
-def _subscriber(user_id: str) -> Subscriber:
+def _subscriber(state: State) -> Subscriber:
+    user_id, language = require_user_id(state), state.language().for_later()
     cursor = request.environ.get("HTTP_LAST_EVENT_ID")
     if not request.query_string:
-        return Subscriber(user_id, frames.parse_cursor(cursor))
+        return Subscriber(user_id, frames.parse_cursor(cursor), language)
     cursor = cursor or request.args.get("last_event_id")
-    return Subscriber(user_id, frames.parse_cursor(cursor), wants_ready=flag("ready"))
+    return Subscriber(user_id, frames.parse_cursor(cursor), language, wants_ready=flag("ready"))
 
 
 def _locate(state: State) -> Place:

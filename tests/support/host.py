@@ -125,6 +125,10 @@ class Host:
             self.db.session.commit()
         return self.ids(user)[-len(titles) :]
 
+    def items(self, user, **options):
+        """Newest first."""
+        return self.call("inbox", user, **options).items
+
     def ids(self, user):
         return [row.id for row in self.rows(user)]
 

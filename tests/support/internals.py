@@ -12,7 +12,7 @@ from notifications.store import prune
 from notifications.store.changes import Change
 from notifications.store.postgres.writer import LOCK_SPACE, STRIPES, PostgresWriter, stripe
 from notifications.store.reads import Reader
-from notifications.store.writes import Selection
+from notifications.store.selection import Selection
 from notifications.web import assets
 from notifications.web.bell import LABELS
 
@@ -31,6 +31,13 @@ CONSTANTS = {
     "sqlite lock": "store.sqlite.waiting.LOCK_WAIT_SECONDS",
     "rows in a user's commit": "store.saver.ROWS_PER_COMMIT",
     "wait to save": "store.saver.WAIT_SECONDS",
+    "idle runner": "background.schedule.IDLE_SECONDS",
+    "runner retry": "background.runner.RETRY_SECONDS",
+    "calls in a runner's commit": "store.schedule.CALLS_PER_COMMIT",
+    "recipients in a runner's commit": "store.schedule.RECIPIENTS_PER_COMMIT",
+    "rows in a statement": "store.writes.ROWS_PER_STATEMENT",
+    "mutes": "preferences.MAX_MUTES",
+    "upgrade's patience": "store.upgrade.PATIENCE_SECONDS",
     "probe": "web.probe.HOLD_SECONDS",
     "doctor check": "doctor.CHECK_SECONDS",
     "doctor listens": "doctor.database.LISTEN_SECONDS",
@@ -124,6 +131,9 @@ class Internals:
         for process in self._state._processes.values():
             feed = process.hub._listener._feed
             process.hub.close()
+            process.schedule.stop()
+            if process.schedule._thread:
+                process.schedule._thread.join(5)
             for thread in before:
                 if feed in getattr(thread, "_args", ()):
                     thread.join(5)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+import time
+from collections.abc import Hashable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import Any
 
 from sqlalchemy.engine import URL, Connection, Engine
@@ -16,20 +17,21 @@ from ..feed import Feed
 from ..inspection import Inspector
 from ..place import Place
 from ..reads import Reader
-from ..sql import Query, fetch
+from ..sql import Query
 from ..tables import Tables
 from ..writes import Writer
-from .connections import retire
+from .connections import connect_apart, retire
 from .feed import PostgresFeed
 from .inspection import PostgresInspector, old_driver
-from .sql import PostgresSql, bind
-from .writer import locked, stripe
+from .sql import PostgresSql, bind, queries_on
+from .writer import PostgresWriter, locked, stripe
 
 # A chore that waits for one lock holds others, and their writers would queue behind it.
 CHORE_LOCK_WAIT_MS = 100
 # SQLSTATEs
 ALREADY_ABORTED = "25P02"
 LOCK_NOT_AVAILABLE = "55P03"
+DEADLOCK = "40P01"
 
 
 class PostgresStore(Store):
@@ -55,14 +57,22 @@ class PostgresStore(Store):
     def _locate(self, query: Query, engine: Engine) -> Place:
         return self.sql.locate(query, engine)
 
+    def home(self) -> Place:
+        with closing(connect_apart(self.engine.pool)) as fresh:
+            return self._locate(queries_on(fresh), self.engine)
+
+    def _database_of(self, driver: Any) -> Hashable:
+        return driver.info.host, driver.info.port, driver.info.dbname
+
     def is_fresh(self, connection: Connection) -> bool:
         driver: Any = connection.connection.driver_connection
         return not driver.info.transaction_status
 
     def _locked(
-        self, connection: Connection, user_ids: set[str], *, committing: bool
+        self, connection: Connection, user_ids: set[str] | None, *, committing: bool
     ) -> AbstractContextManager[Writer]:
-        return locked(self.sql, connection, user_ids, committing=committing)
+        writer = PostgresWriter(self.sql, connection, user_ids, self.reader(connection).is_upgraded)
+        return locked(writer, connection, committing=committing)
 
     def _may_quote_ours(self, error: BaseException) -> bool:
         # The host's deferred constraints are checked among our statements. Leave their details.
@@ -73,7 +83,8 @@ class PostgresStore(Store):
         return stripe(user_id)
 
     def reader(self, connection: Connection) -> Reader:
-        return Reader(self.sql, lambda *query: connection.exec_driver_sql(*bind(*query)).all())
+        driver, run = connection.connection.driver_connection, connection.exec_driver_sql
+        return self._reader(driver, lambda *query: run(*bind(*query)).all())
 
     @contextmanager
     def borrow(self) -> Iterator[Reader]:
@@ -86,7 +97,7 @@ class PostgresStore(Store):
                 switch = not (driver.autocommit or driver.info.transaction_status)
                 if switch:
                     driver.autocommit = True
-                yield Reader(self.sql, lambda *query: fetch(driver.cursor(), *bind(*query)))
+                yield self._reader(driver, queries_on(driver))
                 if switch:
                     driver.autocommit = False
         except BaseException:
@@ -109,8 +120,35 @@ class PostgresStore(Store):
     def feed(self, listen_uri: URL | None) -> Feed:
         return PostgresFeed(self.engine, self.tables, listen_uri)
 
-    def inspector(self, connection: Connection) -> Inspector:
-        return PostgresInspector(connection, self.tables, self.sql)
+    def inspector(self, connection: Connection, tables: Tables | None = None) -> Inspector:
+        sql = self.sql if tables is None else PostgresSql(connection.dialect, tables)
+        return PostgresInspector(connection, sql, self.reader(connection).query)
+
+    def change_schema(self, statement: str) -> None:
+        if " CONCURRENTLY " not in statement:
+            return super().change_schema(statement)
+        with self.engine.connect() as connection:
+            run = connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql
+            building = (
+                "SELECT FROM pg_stat_progress_create_index WHERE datname = current_database()"
+            )
+            if run(f"{building} AND relid = {self.sql.regclass}").all():
+                # The server goes on with the index of a run that was killed.
+                return time.sleep(1)
+            # It holds up no writer, so it may take as long as it needs.
+            limits = [
+                name
+                for name in ("statement_timeout", "lock_timeout")
+                if run(f"SHOW {name}").scalar() != "0"
+            ]
+            try:
+                for name in limits:
+                    run(f"SET {name} = 0")
+                run(statement)
+            finally:
+                if limits and not connection.invalidated:
+                    retire(connection.connection)
+                    connection.invalidate()
 
     @contextmanager
     def connect_for_chore(self, *, locking: bool = False) -> Iterator[Connection]:
@@ -128,7 +166,7 @@ class PostgresStore(Store):
             yield connection
 
     def gave_way(self, error: Exception) -> bool:
-        return _sqlstate(error) == LOCK_NOT_AVAILABLE
+        return _sqlstate(error) in (LOCK_NOT_AVAILABLE, DEADLOCK)
 
     def check_connection(self, connection: Connection) -> None:
         driver: Any = connection.connection.driver_connection

@@ -23,7 +23,7 @@ from ..sql import fetch
 from ..tables import Tables
 from ..wakeups import Wakeups
 from .connections import connect_apart, retire
-from .sql import PostgresSql, bind
+from .sql import PostgresSql, queries_on
 
 T = TypeVar("T")
 
@@ -61,9 +61,9 @@ class PostgresFeed:
         self._selector = own(selectors.DefaultSelector())
         self._selector.register(self._socket, selectors.EVENT_READ)
         self._selector.register(self._woken, selectors.EVENT_READ)
-        place, channel, self._table = self._probe()
+        place, channel, self._table, is_upgraded = self._probe()
         self._sql = PostgresSql(self._engine.dialect, self._tables, place.schema)
-        self._listen(channel)
+        self._listen(channel, self._sql.row_columns[is_upgraded])
         self._ping_at = time.monotonic() + PING_SECONDS
         return place
 
@@ -73,7 +73,7 @@ class PostgresFeed:
         uri = self._listen_uri.set(drivername=f"postgresql+{self._engine.driver}")
         return sa.create_engine(uri).pool
 
-    def _probe(self) -> tuple[Place, str, int]:
+    def _probe(self) -> tuple[Place, str, int, bool]:
         """Prove that a wake-up from the host's writers arrives, and learn what they write to.
 
         Behind PgBouncer in transaction mode LISTEN succeeds and hears nothing. It also stays on
@@ -84,14 +84,15 @@ class PostgresFeed:
         sql = PostgresSql(self._engine.dialect, self._tables)
         announce = f"SELECT pg_notify('{probe}', ''), {sql.channel}, CAST({sql.regclass} AS oid)"
 
-        def as_a_writer() -> tuple[Place, str, int]:
+        def as_a_writer() -> tuple[Place, str, int, bool]:
             with closing(connect_apart(self._engine.pool)) as writer:
-                [(_, channel, table)] = fetch(writer.cursor(), announce)
-                place = sql.locate(lambda *ask: fetch(writer.cursor(), *bind(*ask)), self._engine)
+                query = queries_on(writer)
+                [(_, channel, table)] = query(announce, {})
+                place, format = sql.locate(query, self._engine), sql.find_format(query)
                 writer.commit()
-                return place, channel, table
+                return place, channel, table, format.is_upgraded
 
-        place, channel, table = self._timed(as_a_writer)
+        learnt = self._timed(as_a_writer)
         deadline = time.monotonic() + PROBE_SECONDS
         while not self._heard and (left := deadline - time.monotonic()) > 0:
             self._receive(left)
@@ -106,9 +107,9 @@ class PostgresFeed:
                 "another database.",
                 fix="Set NOTIFICATIONS_LISTEN_URI to a direct connection to the same database.",
             )
-        return place, channel, table
+        return learnt
 
-    def _listen(self, channel: str) -> None:
+    def _listen(self, channel: str, columns: str) -> None:
         sql = self._sql
         cursors = "unnest($1, $2) WITH ORDINALITY AS c(recipient, place, n)"
         self._query(
@@ -118,7 +119,7 @@ class PostgresFeed:
             "SET enable_bitmapscan = off; SET jit = off; "
             "SET default_transaction_isolation = 'read committed'; "
             f"PREPARE items_after(text[], bigint[]) AS SELECT n - 1, item.* FROM {cursors}, "
-            f"LATERAL (SELECT {sql.item_columns} FROM {sql.table} "
+            f"LATERAL (SELECT {columns} FROM {sql.table} "
             f"WHERE {sql.is_user('recipient')} AND id > place "
             f"ORDER BY user_id, id LIMIT {READ_ROWS_EACH}) AS item "
             f"ORDER BY n, id LIMIT {READ_ROWS}; "

@@ -106,8 +106,8 @@ class PostgresInspector(Inspector):
                 "Add ?client_encoding=utf8 to SQLALCHEMY_DATABASE_URI.",
             )
 
-    def _privilege_faults(self) -> Iterator[Fault]:
-        connection, table = self._connection, self._sql.table
+    def _privilege_faults(self, ours: sa.Table) -> Iterator[Fault]:
+        connection, table = self._connection, self._sql.names[ours]
         role = connection.scalar(sa.text("SELECT quote_ident(current_user)"))
         query = sa.text(
             "SELECT string_agg(name, ', ') "
@@ -121,7 +121,8 @@ class PostgresInspector(Inspector):
             "WHERE attrelid = CAST(:same AS regclass) AND attname = 'id' AND attidentity = '' "
             "AND NOT has_sequence_privilege(name, 'USAGE, UPDATE')"
         )
-        if sequence := connection.scalar(query, {"table": table, "same": table}):
+        names = {"table": table, "same": table}
+        if "id" in ours.columns and (sequence := connection.scalar(query, names)):
             lacking[f"SEQUENCE {sequence}"] = "USAGE"
         for target, privileges in lacking.items():
             if privileges:
@@ -130,18 +131,30 @@ class PostgresInspector(Inspector):
                     f"Run: GRANT {privileges} ON {target} TO {role}",
                 )
 
-    def _creation(self, index: sa.Index) -> str:
-        # Otherwise writers wait until it is built.
-        return super()._creation(index).replace(" INDEX ", " INDEX CONCURRENTLY ", 1)
+    def _added_table_faults(self) -> Iterator[Fault]:
+        added = self._tables.added
+        faults = [fault for table in added for fault in self._privilege_faults(table)]
+        if not faults and not self._sql.find_format(self._query).is_upgraded:
+            faults.append(
+                Fault(
+                    f"The tables {', '.join(table.name for table in added)} are not all in the "
+                    f"schema of {self._sql.table}, or lack the row-level security that it has.",
+                    "Run 'flask notifications upgrade' for this tenant, or give them the same "
+                    "policy. Then restart.",
+                )
+            )
+        for fault in faults:  # the package then works as on format 1
+            yield Fault(f"{fault.what} Newer features are refused.", fault.fix, harmless=True)
 
-    def _unusable(self, index: str) -> Fault | None:
+    def _without_stopping_writers(self, index_statement: str) -> str:
+        return index_statement.replace(" INDEX ", " INDEX CONCURRENTLY ", 1)
+
+    def _is_unusable(self, index: sa.Index) -> bool:
         # What a failed CREATE INDEX CONCURRENTLY leaves behind.
+        assert index.table is not None
         query = sa.text(
             "SELECT NOT indisvalid FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid "
             "WHERE indrelid = CAST(:table AS regclass) AND relname = :index"
         )
-        if not self._connection.scalar(query, {"table": self._sql.table, "index": index}):
-            return None
-        return Fault(
-            f"The index {index} is marked invalid.", f"Run: REINDEX INDEX CONCURRENTLY {index}"
-        )
+        names = {"table": self._sql.names[index.table], "index": str(index.name)}
+        return bool(self._connection.scalar(query, names))

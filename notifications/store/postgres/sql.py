@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cached_property, lru_cache
 from typing import Any
 
 from sqlalchemy.engine import Engine
 
 from ..place import Place
-from ..sql import Query, Sql
+from ..sql import Format, Query, Sql, fetch
 
 
 class PostgresSql(Sql):
     now = "clock_timestamp()"
+    subject = 'subject COLLATE "C"'
 
     @cached_property
     def regclass(self) -> str:
@@ -43,6 +45,41 @@ class PostgresSql(Sql):
         )
         return Place(engine, database, schema, bool(shared), bool(open_to_all))
 
+    def find_format(self, query: Query) -> Format:
+        tables, columns = self.tables, self.tables.added_columns
+        allowed = " AND ".join(
+            f"has_table_privilege(added.oid, '{privilege}')"
+            for privilege in ("SELECT", "INSERT", "UPDATE", "DELETE")
+        )
+        named = "SELECT count(*) FROM pg_class WHERE relname ="
+        rows = query(
+            "SELECT (SELECT count(*) FROM "
+            "unnest(CAST(:tables AS text[]), CAST(:columns AS text[])) AS wanted(owner, part) "
+            "JOIN pg_class AS added ON added.oid = to_regclass(owner) "
+            "JOIN pg_attribute ON attrelid = added.oid AND attname = CAST(part AS name) "
+            # The new tables must be this tenant's own, and as well hidden from the others.
+            "WHERE added.relnamespace = main.relnamespace "
+            f"AND ({_is_filtered('added')} OR NOT {_is_filtered('main')}) "
+            f"AND (added.oid = main.oid OR {allowed})), "
+            # How many tenants there are, and how many have a new table and a new column.
+            f"({named} :wakeups), ({named} :mutes), ({named} :main AND EXISTS ("
+            "SELECT FROM pg_attribute WHERE attrelid = pg_class.oid AND attname = 'last_key')) "
+            f"FROM pg_class AS main WHERE oid = to_regclass({self._name})",
+            {
+                "tables": self.pack([self.names[column.table] for column in columns]),
+                "columns": self.pack([column.name for column in columns]),
+                "wakeups": tables.wakeups.name,
+                "mutes": tables.mutes.name,
+                "main": tables.notifications.name,
+            },
+        )
+        if not rows:
+            return Format(is_upgraded=False, is_lasting=False)
+        [(usable, tenants, *begun)] = rows
+        is_upgraded = usable == len(columns)
+        all_alike = min(begun) >= tenants if is_upgraded else min(begun) == 0
+        return Format(is_upgraded, is_lasting=tenants <= 1 or all_alike)
+
     def is_user(self, value: str) -> str:
         # With a plain "=" the planner may order by the primary key and filter, which reads most
         # of the table for a user whose many notifications are old.
@@ -57,6 +94,9 @@ class PostgresSql(Sql):
         # As a join, the planner may walk the whole list for each row that the other tests leave.
         return f"{column} = ANY(CAST({parameter} AS {sql_type}[]))"
 
+    def is_in(self, column: str, query: str) -> str:
+        return f"{column} = ANY(ARRAY({query}))"
+
     def iso(self, column: str) -> str:
         return f"""to_char({column} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')"""
 
@@ -64,11 +104,29 @@ class PostgresSql(Sql):
         return f"unnest(CAST({parameter} AS {sql_type}[])) AS value"
 
     def pack(self, values: Sequence[str] | Sequence[int]) -> object:
-        return list(values)
+        # An array's own text. psycopg2 makes a list an expression, which takes longer to parse.
+        text = "\0".join(map(str, values)).replace("\\", "\\\\").replace('"', '\\"')
+        return '{"' + text.replace("\0", '","') + '"}' if values else "{}"
+
+    def records(self, parameter: str, **sql_types: str) -> str:
+        columns = ", ".join(f"{name} {sql_type}" for name, sql_type in sql_types.items())
+        return f"json_to_recordset(CAST({parameter} AS json)) AS records({columns})"
+
+    def pack_time(self, time: datetime) -> object:
+        return time
+
+
+def _is_filtered(table: str) -> str:
+    return f"({table}.relrowsecurity OR {table}.relkind = 'v')"
 
 
 def _identify(table: str) -> str:
     return f"pg_identify_object(CAST('pg_class' AS regclass), {table}, 0)"
+
+
+def queries_on(driver: Any) -> Query:
+    """For a driver's own connection."""
+    return lambda statement, params: fetch(driver.cursor(), *bind(statement, params))
 
 
 def bind(statement: str, params: Mapping[str, Any]) -> tuple[str, tuple[Any, ...]]:

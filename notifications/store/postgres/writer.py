@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,25 +20,34 @@ LOCK_SPACE = 0x6E6F7469
 # How long a frozen process can keep other writers waiting for its stripes.
 FROZEN_SECONDS = 10
 STATEMENTS_PER_TRIP = 20
+LARGE_VALUE = 20_000
 
 
 def stripe(user_id: str) -> int:
     return zlib.crc32(user_id.encode()) % STRIPES
 
 
+def _stripes(user_ids: set[str] | None) -> Sequence[int]:
+    """In ascending order, so that two writers can't each hold what the other waits for."""
+    if user_ids is None:
+        return range(STRIPES)
+    found = set()
+    for user_id in user_ids:
+        found.add(stripe(user_id))
+        if len(found) == STRIPES:
+            break
+    return sorted(found)
+
+
 @contextmanager
-def locked(
-    sql: PostgresSql, connection: Connection, user_ids: set[str], *, committing: bool
-) -> Iterator[Writer]:
-    writer = PostgresWriter(sql, connection, user_ids)
+def locked(writer: PostgresWriter, connection: Connection, *, committing: bool) -> Iterator[Writer]:
     driver: Any = connection.connection.driver_connection
     # With no transaction around them, the locks would be gone before the insert.
     autocommit = driver.autocommit and not driver.info.transaction_status
     try:
         if autocommit:
             connection.exec_driver_sql("BEGIN")
-        if user_ids:
-            writer.lock(committing=committing or autocommit)
+        writer.lock(committing=committing or autocommit)
         yield writer
         writer.flush()
         if autocommit:
@@ -50,8 +59,14 @@ def locked(
 
 
 class PostgresWriter(Writer):
-    def __init__(self, sql: PostgresSql, connection: Connection, user_ids: set[str]) -> None:
-        super().__init__(sql, user_ids)
+    def __init__(
+        self,
+        sql: PostgresSql,
+        connection: Connection,
+        user_ids: set[str] | None,
+        is_upgraded: Callable[[], bool],
+    ) -> None:
+        super().__init__(sql, user_ids, is_upgraded)
         self._channel = sql.channel
         self._connection = connection
         self._statements: list[str] = []
@@ -60,20 +75,23 @@ class PostgresWriter(Writer):
         self._most = STATEMENTS_PER_TRIP if connection.dialect.driver == "psycopg2" else 1
 
     def lock(self, *, committing: bool) -> None:
+        stripes = _stripes(self._locked)
+        if not stripes:
+            return
         settings = ""
         if committing:
             # A deferred check that waited for a row while we held a stripe could deadlock.
-            self._send("SET CONSTRAINTS ALL IMMEDIATE", {})
+            self.send("SET CONSTRAINTS ALL IMMEDIATE", {})
             settings = (
                 f"set_config('idle_in_transaction_session_timeout', '{FROZEN_SECONDS}s', true), "
                 # After an unflushed commit, a crash would reissue ids that clients have seen.
                 "CASE current_setting('synchronous_commit') WHEN 'off' "
                 "THEN set_config('synchronous_commit', 'on', true) END, "
+                # Compiling a broadcast's statement would take longer than running it.
+                "set_config('jit', 'off', true), "
             )
-        # In ascending order, so that two writers can't each hold what the other waits for.
-        stripes = sorted({stripe(user_id) for user_id in self._locked})
         locks = ", ".join(f"pg_advisory_xact_lock({LOCK_SPACE}, {n})" for n in stripes)
-        self._send(f"SELECT {settings}{locks}", {})
+        self.send(f"SELECT {settings}{locks}", {})
 
     def flush(self) -> int:
         if not self._statements:
@@ -83,26 +101,27 @@ class PostgresWriter(Writer):
         with self._connection.exec_driver_sql(text, [values]) as result:
             return result.rowcount
 
-    def _send(self, statement: str, params: Mapping[str, Any]) -> None:
-        # A trip's text is built in memory, so a broadcast's large statements go one by one.
-        if len(self._statements) >= self._most or len(params.get("users", ())) > 100:
-            self.flush()
+    def send(self, statement: str, params: Mapping[str, Any]) -> None:
         text, values = bind(statement, params)
+        # A trip's text is built in memory, so a broadcast's large statements go one by one.
+        is_large = any(isinstance(value, str) and len(value) > LARGE_VALUE for value in values)
+        if len(self._statements) >= self._most or is_large:
+            self.flush()
         self._statements.append(text)
         self._values += values
 
-    def _count(self, statement: str, params: Mapping[str, Any]) -> int:
-        self._send(statement, params)
+    def count(self, statement: str, params: Mapping[str, Any]) -> int:
+        self.send(statement, params)
         return self.flush()
 
-    def _query(self, statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
+    def query(self, statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
         self.flush()
         return self._connection.exec_driver_sql(*bind(statement, params)).all()
 
     def _announce(self, payloads: list[str]) -> None:
         notify = f"SELECT pg_notify({self._channel}, "
         if len(payloads) == 1:  # planned faster
-            self._send(f"{notify}:payload)", {"payload": payloads[0]})
+            self.send(f"{notify}:payload)", {"payload": payloads[0]})
         else:
             each = self.sql.each(":payloads", "text")
-            self._send(f"{notify}value) FROM {each}", {"payloads": payloads})
+            self.send(f"{notify}value) FROM {each}", {"payloads": self.sql.pack(payloads)})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from typing import Any
@@ -23,8 +23,8 @@ from ..writes import Writer
 from .inspection import SQLiteInspector
 from .source import SQLiteSource
 from .sql import SQLiteSql
-from .waiting import patiently
-from .writer import locked
+from .waiting import is_locked, patiently
+from .writer import SQLiteWriter, locked
 
 # No other process can write to memory.
 MEMORY_POLL_SECONDS = 5.0
@@ -53,31 +53,44 @@ class SQLiteStore(Store):
         )
         return Place(engine, files["main"] or f"memory {id(engine.pool)}", shared=bool(in_main))
 
+    def home(self) -> Place:
+        with self._source() as source:
+            return source.locate()
+
+    def _database_of(self, driver: Any) -> Hashable:
+        databases = fetch(driver.cursor(), "PRAGMA database_list")
+        return tuple(file for _, name, file in databases if name != "temp")
+
     def _locked(
-        self, connection: Connection, user_ids: set[str], *, committing: bool
+        self, connection: Connection, user_ids: set[str] | None, *, committing: bool
     ) -> AbstractContextManager[Writer]:
-        return locked(self.sql, connection, user_ids, committing=committing)
+        writer = SQLiteWriter(self.sql, connection, user_ids, self.reader(connection).is_upgraded)
+        return locked(writer, connection, committing=committing)
 
     def reader(self, connection: Connection) -> Reader:
         driver, run = connection.connection.driver_connection, connection.exec_driver_sql
-        return Reader(self.sql, lambda *query: patiently(driver, lambda: run(*query).all()))
+        return self._reader(driver, lambda *query: patiently(driver, lambda: run(*query).all()))
 
     @contextmanager
     def borrow(self) -> Iterator[Reader]:
         if shared := self._only_connection():
-            yield Reader(self.sql, lambda *query: fetch(shared.cursor(), *query))
+            yield self._reader(shared, lambda *query: fetch(shared.cursor(), *query))
             return
         with closing(self.engine.raw_connection()) as pooled:
             driver: Any = pooled.driver_connection
-            yield Reader(
-                self.sql, lambda *query: patiently(driver, lambda: fetch(driver.cursor(), *query))
+            yield self._reader(
+                driver, lambda *query: patiently(driver, lambda: fetch(driver.cursor(), *query))
             )
 
     def feed(self, listen_uri: URL | None) -> Feed:
         return self._pollers.new()
 
-    def inspector(self, connection: Connection) -> Inspector:
-        return SQLiteInspector(connection, self.tables, self.sql)
+    def inspector(self, connection: Connection, tables: Tables | None = None) -> Inspector:
+        sql = self.sql if tables is None else SQLiteSql(connection.dialect, tables)
+        return SQLiteInspector(connection, sql, self.reader(connection).query)
+
+    def gave_way(self, error: Exception) -> bool:
+        return is_locked(error)
 
     def allows_another_writer(self, connection: Connection) -> bool:
         driver: Any = connection.connection.driver_connection

@@ -16,7 +16,7 @@ class SQLiteInspector(Inspector):
 
     def id_faults(self) -> Iterator[Fault]:
         query = sa.text("SELECT sql FROM sqlite_master WHERE name = :name COLLATE NOCASE")
-        for table in self._tables.all:
+        for table in (self._tables.notifications, self._tables.wakeups):
             definition = self._connection.scalar(query, {"name": table.name}) or ""
             if not re.search(r"\bAUTOINCREMENT\b", definition, re.IGNORECASE):
                 yield Fault(

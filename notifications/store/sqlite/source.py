@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from ..place import Place
@@ -29,7 +30,9 @@ class SQLiteSource:
         self._name = wakeups_name
         self._locate = locate
         self._shared = shared
-        self._reader = Reader(sql, self._query)
+        self._reader = Reader(
+            sql, self._query, cache(lambda: sql.find_format(self._query).is_upgraded)
+        )
 
     def locate(self) -> Place:
         return self.read(lambda reader: self._locate(reader.query))

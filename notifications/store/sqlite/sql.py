@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from datetime import datetime
 
-from ..sql import Sql
+from ..sql import Format, Query, Sql
 
 
 class SQLiteSql(Sql):
@@ -22,3 +23,25 @@ class SQLiteSql(Sql):
 
     def pack(self, values: Sequence[str] | Sequence[int]) -> object:
         return json.dumps(values, ensure_ascii=False)
+
+    def records(self, parameter: str, **sql_types: str) -> str:
+        columns = ", ".join(f"json_extract(value, '$.{name}') AS {name}" for name in sql_types)
+        return f"(SELECT {columns} FROM json_each({parameter})) AS records"
+
+    def pack_time(self, time: datetime) -> object:
+        # Cut to milliseconds, or strftime would round it.
+        return time.replace(tzinfo=None).isoformat(" ", "milliseconds") + "000"
+
+    def find_format(self, query: Query) -> Format:
+        tables = self.tables
+        schema = tables.notifications.schema
+        rows = query(
+            "SELECT wanted.value, found.name FROM json_each(:tables) AS wanted, "
+            f"pragma_table_info(wanted.value{', :schema' if schema else ''}) AS found",
+            {"tables": self.pack([table.name for table in tables.all]), "schema": schema},
+        )
+        found = set(map(tuple, rows))
+        return Format(
+            is_upgraded=all((c.table.name, c.name) in found for c in tables.added_columns),
+            is_lasting=(tables.notifications.name, "id") in found,
+        )

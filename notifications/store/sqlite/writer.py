@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,13 +17,11 @@ WAKEUP_KEPT_SECONDS = 60
 
 
 @contextmanager
-def locked(
-    sql: Sql, connection: Connection, user_ids: set[str], *, committing: bool
-) -> Iterator[Writer]:
+def locked(writer: Writer, connection: Connection, *, committing: bool) -> Iterator[Writer]:
     # Nothing may yield to another greenlet from the lock to the commit: a write of the host's
     # there would wait for us inside the driver, where we can't run.
     driver: Any = connection.connection.driver_connection
-    run = connection.exec_driver_sql
+    run, sql = connection.exec_driver_sql, writer.sql
     # The newest wake-up stays, as a poller finds its place by it.
     expire_wakeups = (
         f"DELETE FROM {sql.wakeups} WHERE id < coalesce((SELECT id FROM {sql.wakeups} "
@@ -54,7 +52,7 @@ def locked(
     try:
         if begins:
             run(expire_wakeups)
-        yield _SQLiteWriter(sql, connection, user_ids)
+        yield writer
         if ours_to_end:
             run("COMMIT")
     finally:
@@ -69,15 +67,21 @@ def _may_write_elsewhere(connection: Connection) -> bool:
     return bool(attached or run("SELECT 1 FROM temp.sqlite_master").all())
 
 
-class _SQLiteWriter(Writer):
-    def __init__(self, sql: Sql, connection: Connection, user_ids: set[str]) -> None:
-        super().__init__(sql, user_ids)
+class SQLiteWriter(Writer):
+    def __init__(
+        self,
+        sql: Sql,
+        connection: Connection,
+        user_ids: set[str] | None,
+        is_upgraded: Callable[[], bool],
+    ) -> None:
+        super().__init__(sql, user_ids, is_upgraded)
         self._run = connection.exec_driver_sql
 
-    def _count(self, statement: str, params: Mapping[str, Any]) -> int:
+    def count(self, statement: str, params: Mapping[str, Any]) -> int:
         return self._run(statement, params).rowcount
 
-    def _query(self, statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
+    def query(self, statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
         return self._run(statement, params).all()
 
     def _announce(self, payloads: list[str]) -> None:

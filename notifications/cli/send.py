@@ -1,0 +1,99 @@
+"""``flask notifications send``."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from datetime import datetime, timezone
+from typing import Any
+
+import click
+from flask.cli import with_appcontext
+
+from ..actor import Actor
+from ..host import sessions
+from ..item import parse_time
+from ..state import current_state
+from ..store.schedule import newest_waiting
+from .errors import plain_errors
+from .terminal import say
+
+
+def _json_option(context: click.Context, option: click.Parameter, text: str | None) -> object:
+    try:
+        return None if text is None else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"""must be JSON such as '{{"order": 7}}': {error}.""") from None
+
+
+def _time_option(
+    context: click.Context, option: click.Parameter, text: str | None
+) -> datetime | None:
+    try:
+        return None if text is None else parse_time(text.strip().upper())
+    except ValueError:
+        raise click.BadParameter("must be a time such as 2030-01-31T09:00+01:00.") from None
+
+
+def command(notify: Callable[..., None]) -> click.Command:
+    @click.command()
+    @click.argument("user")
+    @click.argument("title", required=False)
+    @click.option("--body", help="Text under the title.")
+    @click.option("--url", help="Where a click leads.")
+    @click.option("--type", default="info", show_default=True, help="The kind of notification.")
+    @click.option("--data", metavar="JSON", callback=_json_option, help="An object for scripts.")
+    @click.option("--key", help="Do nothing if the user already has this key.")
+    @click.option("--replace", is_flag=True, help="Replace the notification that has --key.")
+    @click.option("--subject", help="What it is about, such as topic:7.")
+    @click.option("--actor", nargs=2, metavar="ID NAME", help="Who caused it.")
+    @click.option("--avatar", metavar="URL", help="The picture of --actor.")
+    @click.option(
+        "--deliver-at", metavar="TIME", callback=_time_option, help="ISO 8601, with Z or an offset."
+    )
+    @with_appcontext
+    @plain_errors()
+    def send(user: str, actor: tuple[str, str] | None, avatar: str | None, **options: Any) -> None:
+        """Send one notification to the user whose id is USER.
+
+        TITLE may be left out if the --type has a render.
+        """
+        if avatar is not None and not actor:
+            raise click.UsageError("--avatar needs --actor.")
+        session = current_state().storage.database.session
+        sessions.begin(session)
+        notify(user, actor=Actor(*actor, avatar) if actor else None, **options)
+        when = options["deliver_at"]
+        waits = when is not None and when > datetime.now(timezone.utc)
+        try:
+            newest = _newest_id(user, waits)
+            session.commit()
+        finally:
+            session.rollback()  # or a failure is also logged as a forgotten commit
+        reasons = _reasons_to_skip(user, actor, options)
+        if reasons and _newest_id(user, waits) == newest:
+            say(f"Sent nothing: user {user} {', or '.join(reasons)}.")
+        elif waits:
+            say(f"Scheduled for user {user}, at {when.isoformat()}.")
+        else:
+            say(f"Sent to user {user}.")
+
+    return send
+
+
+def _reasons_to_skip(
+    user: str, actor: tuple[str, str] | None, options: dict[str, Any]
+) -> list[str]:
+    if actor and actor[0] == user and options["deliver_at"] is None:
+        return ["is the actor"]
+    reasons = {
+        f"already has the key {options['key']}": options["key"] is not None,
+        "has muted the subject": options["subject"] is not None,
+        "has turned the type off": options["type"] in current_state().callbacks.types.declared,
+    }
+    return [reason for reason, may_hold in reasons.items() if may_hold]
+
+
+def _newest_id(user_id: str, in_schedule: bool) -> int:
+    with current_state().storage.reading() as reader:
+        return newest_waiting(reader, user_id) if in_schedule else reader.head(user_id)[0]

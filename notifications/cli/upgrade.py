@@ -1,0 +1,30 @@
+"""``flask notifications upgrade``."""
+
+from __future__ import annotations
+
+import click
+from flask.cli import with_appcontext
+
+from ..state import current_state
+from ..store import upgrade as upgrading
+from .errors import plain_errors
+from .terminal import say
+
+
+@click.command()
+@click.option("--sql", "only_print", is_flag=True, help="Print the statements, and run none.")
+@with_appcontext
+@plain_errors()
+def upgrade(only_print: bool) -> None:
+    """Add the tables, columns and indexes that the database lacks.
+
+    It is safe beside a running site, and can be run again after an interruption.
+    """
+    store, count = current_state().store, 0
+    for statement in upgrading.steps_left(store) if only_print else upgrading.upgrade(store):
+        say(f"{statement};")
+        count += 1
+    if not count:
+        say("The database is up to date.", aside=only_print)
+    elif not only_print:
+        say("The database is upgraded. Restart the application's processes.")

@@ -1,0 +1,170 @@
+"""The types and the actions that the host has declared."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+from . import validate
+from .errors import ConfigurationError, InvalidNotification
+from .item import Item
+from .store.preferences import INBOX
+from .store.sends import Rules
+
+MAX_ACTIONS = 3
+
+Render = Callable[[Item, str], object]
+Handler = Callable[[str, Item], object]
+# Text, or a lazy translation, which is resolved each time that it is shown.
+Label = object
+Channels = Iterable[str] | Mapping[str, bool]
+
+
+@dataclass(frozen=True)
+class Type:
+    name: str
+    label: Label | None
+    render: Render | None
+    group: bool
+    channels: Mapping[str, bool]  # each one's default
+    required: bool
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    label: Label | None
+    handler: Handler
+
+
+class Types:
+    """An application factory may declare the same things again, so that is no error."""
+
+    def __init__(self) -> None:
+        self.declared: dict[str, Type] = {}
+        self.actions: dict[str, dict[str, Action]] = {}  # by type, and then by name
+        self.rendered: set[str] = set()  # types whose items are made for each reader
+
+    @property
+    def channels(self) -> list[str]:
+        """The inbox, and all that any type lists."""
+        listed = (channel for type in self.declared.values() for channel in type.channels)
+        return [INBOX, *dict.fromkeys(listed)]
+
+    def rules_of(self, name: str) -> Rules:
+        type = self.declared.get(name)
+        return Rules() if type is None else Rules(True, type.group, type.required)
+
+    def render_of(self, name: str) -> Render | None:
+        type = self.declared.get(name)
+        return None if type is None else type.render
+
+    def add(
+        self,
+        name: str,
+        label: Label | None,
+        render: Render | None,
+        group: bool,
+        channels: Channels,
+        required: bool,
+    ) -> None:
+        name = _name("A type's name", name)
+        if render is not None:
+            _require_function("render", render, "item", "locale")
+        type = Type(name, _label(label), render, bool(group), _channels(channels), bool(required))
+        if name in self.declared and _essence(self.declared[name]) != _essence(type):
+            raise ConfigurationError(
+                f"The type {name!r} is already declared, and differently.", fix="Declare it once."
+            )
+        if type.group and name in self.actions:
+            raise _actions_on_a_group(name)
+        self.declared[name] = type
+        if render is not None:
+            self.rendered.add(name)
+
+    def add_action(self, type: str, name: str, label: Label | None, handler: Handler) -> None:
+        type, name = _name("A type's name", type), _name("An action's name", name)
+        _require_function("An action's handler", handler, "user_id", "item")
+        actions = self.actions.get(type, {})
+        if self.rules_of(type).group:
+            raise _actions_on_a_group(type)
+        if name in actions and _code(actions[name].handler) != _code(handler):
+            raise ConfigurationError(
+                f"The type {type!r} already has an action {name!r}.", fix="Give it another name."
+            )
+        if name not in actions and len(actions) == MAX_ACTIONS:
+            raise ConfigurationError(
+                f"The type {type!r} can have at most {MAX_ACTIONS} actions.",
+                fix="Offer the others on the page that its url leads to.",
+            )
+        self.actions[type] = {**actions, name: Action(name, _label(label), handler)}
+        self.rendered.add(type)
+
+
+def _name(what: str, value: object) -> str:
+    try:
+        return validate.text(what, value, validate.TYPE_LENGTH)
+    except InvalidNotification as error:
+        raise ConfigurationError(str(error)) from None
+
+
+def _label(value: Label | None) -> Label | None:
+    # Asking a lazy translation for anything would translate it, perhaps before there is an app.
+    if type(value) in (bytes, int, bool, list, tuple, dict):
+        raise ConfigurationError(f"label must be text, not {type(value).__name__}.")
+    if type(value) is FunctionType:
+        raise ConfigurationError("label must be text, not a function.", fix="Use lazy_gettext.")
+    return value
+
+
+def _channels(given: Channels) -> dict[str, bool]:
+    if isinstance(given, (str, bytes)) or not isinstance(given, Iterable):
+        raise ConfigurationError(
+            f"channels must be a list or a dict, not {type(given).__name__}.",
+            fix="Write channels=['email'].",
+        )
+    pairs = given.items() if isinstance(given, Mapping) else [(name, True) for name in given]
+    for name, default in pairs:
+        if not isinstance(name, str) or not re.fullmatch(r"[\w-]{1,64}", name):
+            raise ConfigurationError(
+                f"A channel's name must be up to 64 letters, digits, - and _, not {name!r}."
+            )
+        if name == INBOX:
+            raise ConfigurationError(
+                "Every type goes to the inbox.", fix="Take 'inbox' out of channels."
+            )
+        if not isinstance(default, bool):
+            raise ConfigurationError(f"The default of the channel {name!r} must be True or False.")
+    return dict(pairs)
+
+
+def _require_function(what: str, function: Any, *parameters: str) -> None:
+    try:
+        inspect.signature(function).bind(*parameters)
+    except TypeError:
+        raise ConfigurationError(
+            f"{what} must be a function of ({', '.join(parameters)})."
+        ) from None
+    if inspect.iscoroutinefunction(function):
+        raise ConfigurationError(f"{what} can't be async.")
+
+
+def _essence(type: Type) -> object:
+    return _code(type.render), type.group, type.channels, type.required
+
+
+def _code(function: object) -> object:
+    """The same for each function that one ``def`` makes."""
+    function = getattr(function, "func", function)  # of a partial
+    return getattr(function, "__code__", type(function))
+
+
+def _actions_on_a_group(type: str) -> ConfigurationError:
+    return ConfigurationError(
+        f"The type {type!r} can't both group and have actions.",
+        fix="A button answers one call, so leave out group=True.",
+    )

@@ -1,0 +1,155 @@
+"""Makes items for a reader: in their language, with the text and the buttons of their types.
+
+The host's ``render`` runs here. So nothing may call this under a lock, or on the listener's thread.
+"""
+
+from __future__ import annotations
+
+import json
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from flask import Flask, current_app, has_app_context, has_request_context
+
+from .declared import Label, Render, Types
+from .errors import InvalidNotification, log
+from .host import babel
+from .item import FIELD, Content, Item, Row, compact, row_of, stored_item
+from .meter import Meter
+from .words import Words
+
+WARN_SECONDS = 60.0
+
+LocaleLoader = Callable[[], object]
+
+
+class Renderer:
+    """One application's."""
+
+    def __init__(self, app: Flask, types: Types, meter: Meter) -> None:
+        self.types = types
+        self._app = app
+        self._meter = meter
+        self._warn_at: dict[str, float] = {}
+
+    @contextmanager
+    def speaking(self, language: Language) -> Iterator[None]:
+        """A stream outlives its request, so it has to have a new application context."""
+        is_current = has_app_context() and current_app == self._app
+        context = nullcontext() if is_current else self._app.app_context()
+        with context, babel.forced(language.locale):
+            yield
+
+    def report(self, what: str, error: Exception) -> None:
+        """Once a minute for each, as one broadcast may fail for thousands of readers."""
+        self._meter.render_failed()
+        if (now := time.monotonic()) >= self._warn_at.get(what, 0):
+            self._warn_at[what] = now + WARN_SECONDS
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            log.warning(
+                "%s failed, so readers get its stand-in: %.300r at %s:%s",
+                *(what, error, place.filename, place.lineno),
+            )
+
+
+class Language:
+    """One reader's. The host is asked for their locale only once something depends on it."""
+
+    __slots__ = ("_loader", "_locale", "_renderer")
+
+    def __init__(
+        self, renderer: Renderer, loader: LocaleLoader | None = None, locale: str | None = None
+    ) -> None:
+        self._renderer = renderer
+        self._loader = loader
+        self._locale = locale
+
+    @classmethod
+    def default(cls, renderer: Renderer) -> Language:
+        return cls(renderer, locale=_default_locale())
+
+    @property
+    def types(self) -> Types:
+        return self._renderer.types
+
+    @property
+    def locale(self) -> str:
+        if self._locale is None:
+            self._locale = self._of_the_request() or _default_locale()
+        return self._locale
+
+    @property
+    def words(self) -> Words:
+        return Words(self.locale)
+
+    def for_later(self) -> Language:
+        """For a stream, which renders after its request has ended."""
+        return Language(self._renderer, locale=self.locale) if self.types.rendered else self
+
+    def _of_the_request(self) -> str | None:
+        if not has_request_context():  # the host's selectors read the request
+            return None
+        chosen = self._loader and self._loader()
+        return str(chosen) if chosen else babel.request_locale()
+
+    def label(self, label: Label | None, fallback: str) -> str:
+        if label is None:
+            return fallback
+        try:
+            with self._renderer.speaking(self):
+                return FIELD["title"].checked(label) or fallback
+        except Exception as error:
+            self._renderer.report(f"The label of {fallback!r}", error)
+            return fallback
+
+    def item(self, row: Row) -> Item:
+        """If ``render`` fails, the item has the text that was stored at the call."""
+        item = self._stored(row)
+        if row.type not in self.types.rendered:
+            return item
+        item["actions"] = [
+            {"name": action.name, "label": self.label(action.label, action.name)}
+            for action in self.types.actions.get(row.type, {}).values()
+        ]
+        if render := self.types.render_of(row.type):
+            try:
+                item.update(self._text(render, row))
+            except Exception as error:
+                self._renderer.report(f"The render of the type {row.type!r}", error)
+        return item
+
+    def with_stand_in(self, content: Content, key: str | None, render: Render) -> Content:
+        """At the call, where errors are the caller's to see."""
+        content = {**content, "unrendered": compact([content["title"], content["body"]])}
+        return {**content, **self._text(render, row_of(content, key))}
+
+    def _stored(self, row: Row) -> Item:
+        item = stored_item(row)
+        if row.actor_count:
+            item._locale = self.locale
+        return item
+
+    def _text(self, render: Render, row: Row) -> dict[str, Any]:
+        # An item of its own, which it may change, with the call's text and not its last result.
+        given = self._stored(row)
+        if row.unrendered is not None:
+            given["title"], given["body"] = json.loads(row.unrendered)
+        body = given["body"]
+        with self._renderer.speaking(self):
+            title = render(given, self.locale)
+            try:
+                if isinstance(title, (tuple, list)) and len(title) == 2:
+                    title, body = title
+                # Still in this block, as either may be a lazy translation.
+                return {"title": FIELD["title"].checked(title), "body": FIELD["body"].checked(body)}
+            except InvalidNotification as error:
+                raise InvalidNotification(
+                    f"From the render of the type {row.type!r}: {error}"
+                ) from None
+
+
+def _default_locale() -> str:
+    return (has_app_context() and babel.default_locale()) or "en"

@@ -1,0 +1,118 @@
+"""Commits an action's handler together with its item, or neither."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from sqlalchemy import event
+from sqlalchemy.orm import Session
+
+from ..errors import NotificationsError
+from ..host import sessions
+from .changes import Change
+from .place import Place
+from .reads import Reader
+from .selection import Selection
+from .storage import Storage
+from .writes import Users, Writer
+
+T = TypeVar("T")
+
+
+class TooLate(NotificationsError):
+    """The item was acted on, or removed, while this handler ran. Its commit has failed."""
+
+    def __init__(self, *, is_gone: bool) -> None:
+        super().__init__(f"The notification is {'gone' if is_gone else 'already acted on'}.")
+        self.is_gone = is_gone
+
+
+@dataclass
+class Claim(Change):
+    """It waits for the commit like any change. A row locked before its user would deadlock."""
+
+    user_id: str
+    id: int
+    action: str
+    is_won: bool = False
+
+    @property
+    def recipients(self) -> Users:
+        return [self.user_id]
+
+    def unread_after(self, reader: Reader, user_id: str) -> int:
+        return reader.unread_with(Selection(user_id, ids=[self.id]), as_unread=False)
+
+    def apply(self, writer: Writer) -> None:
+        sql = writer.sql
+        if not writer.count(
+            f"UPDATE {sql.table} SET acted = :action, read_at = coalesce(read_at, {sql.now}) "
+            "WHERE id = :id AND user_id = :user AND acted IS NULL",
+            {"action": self.action, "id": self.id, "user": self.user_id},
+        ):
+            raise TooLate(is_gone=writer.reader.one(self.user_id, self.id) is None)
+        self.is_won = True
+        writer.wakeups.inbox.append(self.user_id)
+
+
+def act(storage: Storage, claim: Claim, handle: Callable[[], T]) -> tuple[T, int]:
+    """Returns the handler's result, and the user's unread count."""
+    session = storage.database.session
+    hosts_to_commit = sessions.is_in_with_block(session)
+    with storage.connected() as connection:
+        # A commit ends what the host has set for this request's tenant, so name the tables.
+        place = storage.store.locate(connection)
+        unread = claim.unread_after(storage.store.reader(connection), claim.user_id)
+    can_ask_later = place.is_movable and not hosts_to_commit
+    try:
+        sessions.begin(session)
+        if hosts_to_commit:
+            storage.add(claim)
+            return handle(), unread
+        with _in_the_first_commit(storage, claim, place):
+            result = handle()
+            sessions.begin(session)
+            session.commit()
+    except Exception as error:
+        session.rollback()
+        # The slower of two clicks may fail sooner, as on a unique index of the host's.
+        if can_ask_later and not claim.is_won and not isinstance(error, TooLate):
+            with storage.reading(place) as reader:
+                row = reader.one(claim.user_id, claim.id)
+            if row is not None and row.acted is not None:
+                raise TooLate(is_gone=False) from error
+        raise
+    finally:
+        sessions.begin(session)  # for a teardown function to commit
+    if can_ask_later:
+        with storage.reading(place) as reader:
+            unread = reader.unread(Selection(claim.user_id))
+    return result, unread
+
+
+@contextmanager
+def _in_the_first_commit(storage: Storage, claim: Claim, place: Place) -> Iterator[None]:
+    """It joins only as a commit begins, since the handler may roll back and go on."""
+    is_committed = False
+
+    def before_commit(session: Session) -> None:
+        if not (is_committed or session.in_nested_transaction()):
+            # Ahead of the handler's own calls, which may remove the item.
+            storage.add(claim, session, place, first=True)
+
+    def after_commit(session: Session) -> None:
+        nonlocal is_committed
+        is_committed = is_committed or not session.in_nested_transaction()
+
+    session = storage.database.session
+    listeners = {"before_commit": before_commit, "after_commit": after_commit}
+    for name, listener in listeners.items():
+        event.listen(session, name, listener)
+    try:
+        yield
+    finally:
+        for name, listener in listeners.items():
+            event.remove(session, name, listener)

@@ -1,0 +1,151 @@
+"""A user's switches and muted subjects."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+from .changes import Change
+from .reads import Reader
+from .selection import Selection, Where, covering
+from .sql import Sql
+from .tables import NAMED_ACTORS
+from .writes import Users, Writer
+
+INBOX = "inbox"
+FEATURE = "preferences and mutes"
+# The newest items of a subject, among which one has given a mute its label.
+LABEL_SOURCES = 100
+
+
+@dataclass(frozen=True, slots=True)
+class _UsersChoice(Change):
+    user_id: str
+
+    @property
+    def recipients(self) -> Users:
+        return [self.user_id]
+
+    @property
+    def new_feature(self) -> str:
+        return FEATURE
+
+    def _write(self, writer: Writer, statement: str, **params: object) -> None:
+        writer.send(statement, {"user": self.user_id, **params})
+        writer.wakeups.inbox.append(self.user_id)  # so that their other tabs read again
+
+
+@dataclass(frozen=True, slots=True)
+class SetPreference(_UsersChoice):
+    type: str | None
+    channel: str
+    enabled: bool
+
+    def apply(self, writer: Writer) -> None:
+        sql = writer.sql
+        self._write(
+            writer,
+            f"INSERT INTO {sql.preferences} (user_id, type, channel, enabled) "
+            "VALUES (:user, :type, :channel, :enabled) "
+            + sql.or_update("user_id, type, channel", "enabled"),
+            type=self.type or "",
+            channel=self.channel,
+            enabled=self.enabled,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Mute(_UsersChoice):
+    subject: str
+    label: str | None
+
+    @property
+    def tally(self) -> object:
+        return Mute, self.user_id
+
+    def apply(self, writer: Writer) -> None:
+        sql = writer.sql
+        actors = [*self._named_actors(writer.reader), *[None] * len(NAMED_ACTORS)]
+        values = {"label": self.label, **dict(zip(NAMED_ACTORS, actors, strict=False))}
+        # With no label, a repeat keeps the one that the mute has.
+        changed = ["subject"] if self.label is None else list(values)
+        self._write(
+            writer,
+            f"INSERT INTO {sql.mutes} (user_id, subject, created_at, {', '.join(values)}) "
+            f"VALUES (:user, :subject, {sql.now}, {', '.join(f':{name}' for name in values)}) "
+            + sql.or_update("user_id, subject", *changed),
+            subject=self.subject,
+            **values,
+        )
+
+    def _named_actors(self, reader: Reader) -> list[str]:
+        """Those whose names are in the label. It has to go when one of them is forgotten."""
+        if self.label is None:
+            return []
+        rows, _ = reader.page(Selection(self.user_id, subject=self.subject), limit=LABEL_SOURCES)
+        actors = [actor for row in rows for actor in json.loads(row.actors or "[]")]
+        named = [actor["id"] for actor in actors if actor["name"] and actor["name"] in self.label]
+        return list(dict.fromkeys(named))
+
+
+@dataclass(frozen=True, slots=True)
+class Unmute(_UsersChoice):
+    subject: str
+
+    def apply(self, writer: Writer) -> None:
+        statement = f"DELETE FROM {writer.sql.mutes} WHERE user_id = :user AND subject = :subject"
+        self._write(writer, statement, subject=self.subject)
+
+
+def forget(writer: Writer, user_id: str) -> None:
+    sql, params = writer.sql, {"user": user_id}
+    for table in (sql.preferences, sql.mutes):
+        writer.send(f"DELETE FROM {table} WHERE user_id = :user", params)
+    cleared = ", ".join(f"{column} = NULL" for column in ("label", *NAMED_ACTORS))
+    named = " OR ".join(f"{column} = :user" for column in NAMED_ACTORS)
+    writer.send(f"UPDATE {sql.mutes} SET {cleared} WHERE {named}", params)
+
+
+def has_turned_off(sql: Sql, user: str) -> str:
+    """The condition that this user has the inbox off for the parameter ``type``, or for all."""
+    return sql.has_row(
+        f"{sql.preferences} WHERE user_id = {user} AND type IN (:type, '') "
+        f"AND channel = '{INBOX}' AND NOT enabled"
+    )
+
+
+def has_muted(sql: Sql, user: str, subject: str) -> Where:
+    above = sql.is_among(sql.subject, ":covering", "text")
+    condition = sql.has_row(f"{sql.mutes} WHERE user_id = {user} AND {above}")
+    return condition, {"covering": sql.pack(covering(subject))}
+
+
+def is_muted(reader: Reader, user_id: str, subject: str) -> bool:
+    condition, params = has_muted(reader.sql, ":user", subject)
+    [(muted,)] = reader.query(f"SELECT {condition}", {"user": user_id, **params})
+    return bool(muted)
+
+
+def switches(reader: Reader, user_id: str) -> dict[tuple[str | None, str], bool]:
+    """Those that the user has set, by type and channel."""
+    rows = reader.query(
+        f"SELECT type, channel, enabled FROM {reader.sql.preferences} WHERE user_id = :user",
+        {"user": user_id},
+    )
+    return {(type or None, channel): bool(enabled) for type, channel, enabled in rows}
+
+
+def mutes(reader: Reader, user_id: str) -> dict[str, str | None]:
+    """The label of each muted subject, newest first."""
+    rows = reader.query(
+        f"SELECT subject, label FROM {reader.sql.mutes} WHERE user_id = :user "
+        "ORDER BY created_at DESC, subject",
+        {"user": user_id},
+    )
+    return dict(rows)
+
+
+def count_mutes(reader: Reader, user_id: str) -> int:
+    statement = f"SELECT count(*) FROM {reader.sql.mutes} WHERE user_id = :user"
+    [(count,)] = reader.query(statement, {"user": user_id})
+    return int(count)

@@ -1,0 +1,63 @@
+"""Removing notifications, wherever they are: in an inbox, in a group, or in the schedule."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from . import groups, preferences
+from .changes import Change
+from .reads import Reader
+from .selection import Selection
+from .writes import Users, Writer
+
+
+@dataclass(frozen=True, slots=True)
+class Remove(Change):
+    selection: Selection
+
+    @property
+    def recipients(self) -> Users:
+        return self.selection.users
+
+    @property
+    def new_feature(self) -> str | None:
+        chosen = self.selection
+        return "retract" if chosen.user_id is None else chosen.subject and "subjects"
+
+    def unread_after(self, reader: Reader, user_id: str) -> int:
+        return reader.unread_with(self.selection, as_unread=False)
+
+    def apply(self, writer: Writer) -> None:
+        sql, chosen = writer.sql, self.selection
+        where = condition, params = writer.where(chosen)
+        # A key or an actor is one call's, so it takes back that call and not its whole group.
+        by_call = chosen.key is not None or chosen.actor_id is not None
+        users = chosen.users or [
+            user_id
+            for (user_id,) in writer.query(
+                f"SELECT user_id FROM {sql.table} WHERE {condition}", params
+            )
+        ]
+        if writer.delete(where, may_be_groups=not by_call):
+            writer.wakeups.inbox += users
+        if chosen.ids is None and writer.is_upgraded:
+            writer.send(f"DELETE FROM {sql.schedule} WHERE {condition}", params)
+            if by_call:
+                groups.take_back(writer, where)
+
+
+@dataclass(frozen=True, slots=True)
+class Forget(Change):
+    """All that is stored for a user, and all that they caused in other inboxes."""
+
+    user_id: str
+
+    @property
+    def recipients(self) -> Users:
+        return None
+
+    def apply(self, writer: Writer) -> None:
+        Remove(Selection(self.user_id)).apply(writer)
+        if writer.is_upgraded:
+            Remove(Selection(None, actor_id=self.user_id)).apply(writer)
+            preferences.forget(writer, self.user_id)

@@ -1,0 +1,91 @@
+"""Moves notifications from the schedule to the inbox, when they are due.
+
+Any number of processes may try at once. Each reads what is due with no lock, takes the recipients'
+locks, and moves what is still there, all in one commit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from ..item import CONTENT_COLUMNS, parse_time
+from .changes import Change
+from .reads import Reader
+from .sends import Notify, Rules
+from .writes import Users, Writer
+
+# One commit moves at most this much, so that it holds no lock for long.
+RECIPIENTS_PER_COMMIT = 2000
+CALLS_PER_COMMIT = 25
+
+
+def seconds_until_due(reader: Reader) -> float | None:
+    """By the database's clock. It is negative for what is overdue, and None if nothing waits."""
+    sql = reader.sql
+    [(first, now)] = reader.query(
+        f"SELECT {sql.iso(f'(SELECT min(deliver_at) FROM {sql.schedule})')}, {sql.iso(sql.now)}", {}
+    )
+    return None if first is None else (parse_time(first) - parse_time(now)).total_seconds()
+
+
+def newest_waiting(reader: Reader, user_id: str) -> int:
+    """The user's highest id in the schedule, or 0."""
+    statement = f"SELECT max(id + 0) FROM {reader.sql.schedule} WHERE user_id = :user"
+    [(id,)] = reader.query(statement, {"user": user_id})
+    return int(id or 0)
+
+
+@dataclass
+class DeliverDue(Change):
+    owners: dict[int, str]  # the user of each id in the schedule
+    rules_of: Callable[[str], Rules]
+    # Once it is applied: when each call was due, and for how many recipients.
+    moved: list[tuple[datetime, int]] = field(default_factory=list)
+
+    @classmethod
+    def find(
+        cls, reader: Reader, rules_of: Callable[[str], Rules], at: datetime | None = None
+    ) -> DeliverDue | None:
+        """The first of what is due now, or ``at`` another time."""
+        sql = reader.sql
+        rows = reader.query(
+            f"SELECT id, user_id, batch FROM {sql.schedule} "
+            f"WHERE deliver_at <= {f'(SELECT {sql.now})' if at is None else ':at'} "
+            f"ORDER BY deliver_at, id {sql.limit(RECIPIENTS_PER_COMMIT)}",
+            {"at": at and sql.pack_time(at)},
+        )
+        owners, batches = {}, set()
+        for id, user_id, batch in rows:
+            batches.add(batch)
+            if len(batches) > CALLS_PER_COMMIT:
+                break
+            owners[id] = user_id
+        return cls(owners, rules_of) if owners else None
+
+    @property
+    def recipients(self) -> Users:
+        return self.owners.values()
+
+    def apply(self, writer: Writer) -> None:
+        sql = writer.sql
+        these = f"FROM {sql.schedule} WHERE {sql.is_among('id', ':ids', 'bigint')}"
+        found = {"ids": sql.pack(list(self.owners))}
+        # Asked again under the locks: another process may have moved or cancelled some.
+        batches: dict[str, list[int]] = {}
+        for id, batch in writer.query(f"SELECT id, batch {these} ORDER BY deliver_at, id", found):
+            batches.setdefault(batch, []).append(id)
+        calls = writer.query(
+            f"SELECT batch, {sql.iso('deliver_at')}, {sql.key}, {sql.content_columns} {these} "
+            "ORDER BY deliver_at, id",
+            {"ids": sql.pack([ids[0] for ids in batches.values()])},
+        )
+        writer.send(f"DELETE {these}", found)  # first, which frees their keys
+        self.moved = []
+        for batch, deliver_at, key, *values in calls:
+            user_ids = [self.owners[id] for id in batches[batch]]
+            content, due = dict(zip(CONTENT_COLUMNS, values, strict=True)), parse_time(deliver_at)
+            rules = self.rules_of(content["type"])
+            Notify(user_ids, content, key, False, rules, was_due_at=due).apply(writer)
+            self.moved.append((due, len(user_ids)))

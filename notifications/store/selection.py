@@ -1,0 +1,58 @@
+"""Which notifications a change or a read is about."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from .sql import Sql
+
+# A condition, and its parameters.
+Where = tuple[str, dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Some of one user's notifications; with no condition, all of them. None is every user."""
+
+    user_id: str | None
+    ids: list[int] | None = None
+    up_to: int | None = None
+    key: str | None = None
+    type: str | None = None
+    subject: str | None = None  # and all that it covers
+    actor_id: str | None = None
+
+    @property
+    def users(self) -> list[str] | None:
+        return None if self.user_id is None else [self.user_id]
+
+    def where(self, sql: Sql) -> Where:
+        """Without ids, it also suits the tables of calls and of the schedule."""
+        ids, subject = self.ids, self.subject
+        conditions = [
+            ("user_id = :user", "user", self.user_id),
+            (sql.is_among("id", ":ids", "bigint"), "ids", None if ids is None else sql.pack(ids)),
+            ("id <= :up_to", "up_to", self.up_to),
+            (f"{sql.key} = :key", "key", self.key),
+            ("type = :type", "type", self.type),
+            ("actor_id = :actor", "actor", self.actor_id),
+        ]
+        texts = [text for text, _, value in conditions if value is not None]
+        params = {name: value for _, name, value in conditions}
+        if subject is not None:
+            # One range of an index, as "0" comes right after "/". No character is a wildcard.
+            column = sql.subject
+            texts.append(f"{column} >= :subject AND {column} < :beyond")
+            texts.append(f"({column} = :subject OR {column} >= :below)")
+            params.update(subject=subject, below=f"{subject}/", beyond=f"{subject}0")
+        if self.user_id is None and self.actor_id is None:
+            # The condition of an index across users.
+            texts.append(f"length({sql.key if subject is None else 'subject'}) > 0")
+        return " AND ".join(texts), params
+
+
+def covering(subject: str) -> list[str]:
+    """The subjects that cover this one: itself, and each that it is below."""
+    parts = subject.split("/")
+    return ["/".join(parts[: count + 1]) for count in range(len(parts))]
