@@ -1,8 +1,9 @@
 import os
 import resource
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
+import sqlalchemy as sa
 
 from .support.host import Host, host_environment
 from .support.internals import set_constants
@@ -51,6 +52,24 @@ def stack():
 def tune(monkeypatch):
     """Changes waits and limits of the package, by their names in `internals.CONSTANTS`."""
     return lambda values: set_constants(values, monkeypatch.setattr)
+
+
+@pytest.fixture
+def statements():
+    """`with statements(host) as seen` lists what goes through the host's engine."""
+
+    @contextmanager
+    def watch(host):
+        seen = []
+
+        def note(connection, cursor, statement, *rest):
+            seen.append(statement)
+
+        sa.event.listen(host.engine, "before_cursor_execute", note)
+        yield seen
+        sa.event.remove(host.engine, "before_cursor_execute", note)
+
+    return watch
 
 
 @pytest.fixture(scope="session")

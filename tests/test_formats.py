@@ -4,32 +4,28 @@
 that release's `/items` answered. Never change those files.
 """
 
-import json
 import re
-import sqlite3
 from contextlib import closing
 
 import pytest
-import sqlalchemy as sa
 
 from notifications.testing import read_stream
 
 from .support.commands import run
 from .support.host import Host
-from .support.system import ROOT
+from .support.release import restore_format_1
+
+pytestmark = pytest.mark.databases("sqlite", "psycopg2")
 
 
-@pytest.fixture
-def released(database_url, stack):
-    """A host on the restored dump, with no migration run, and what the release served."""
-    url = sa.make_url(database_url)
-    dump = ROOT / f"tests/formats/1/{url.get_backend_name()}.sql"
-    with closing(sa.create_engine(url, poolclass=sa.NullPool).raw_connection()) as connection:
-        cursor, script = connection.cursor(), dump.read_text("utf-8")
-        (cursor.executescript if isinstance(cursor, sqlite3.Cursor) else cursor.execute)(script)
-        connection.commit()
+@pytest.fixture(params=["as it is", "upgraded"])
+def released(request, database_url, stack):
+    """A host on the restored dump, and what the release served."""
+    served = restore_format_1(database_url)
     host = stack.enter_context(closing(Host(database_url)))
-    return host, json.loads(dump.with_suffix(".json").read_text("utf-8"))
+    if request.param == "upgraded":
+        assert "is upgraded" in run(host.app, "upgrade").output
+    return host, served
 
 
 def assert_same(items, expected):

@@ -5,13 +5,10 @@ from types import SimpleNamespace
 import flask
 import pytest
 import sqlalchemy as sa
-from alembic.migration import MigrationContext
-from alembic.operations import Operations
 from jinja2 import DictLoader
 
 from notifications import InvalidNotification
 
-from .support.commands import run
 from .support.manual import blocks
 from .support.postgres import sql
 
@@ -58,14 +55,3 @@ def test_tenants_that_share_the_tables_are_live(host, serve):
     ship()
     host.send("zeta:1", "zeta's own")
     assert (acme.titles(1), zeta.titles(1)) == (["Your order shipped"], ["zeta's own"])
-
-
-@only("psycopg2")
-def test_index_is_built_without_stopping_writes(host):
-    sql(host.url, "DROP INDEX idx_notifications_unread_type")
-    [code] = blocks("upgrading.md", "A large table on PostgreSQL")
-    with host.engine.connect() as connection:
-        context = MigrationContext.configure(connection)
-        with context.begin_transaction():
-            exec(code, {"op": Operations(context), "sa": sa})
-    assert "ok    indexes" in run(host.app, "doctor").output

@@ -65,6 +65,7 @@ def build_wheel(source):
         metadata = archive.read(next(n for n in names if n.endswith("/METADATA"))).decode()
     assert {n.split("/")[0] for n in names if ".dist-info/" not in n} == {"notifications"}
     assert "notifications/py.typed" in names
+    assert sum(name.endswith("/notifications.mo") for name in names) == 9
     # Whichever driver this SQLAlchemy picks for postgresql://, the extra has to bring it.
     driver = sa.make_url("postgresql://").get_driver_name()
     assert re.search(rf"Requires-Dist: {driver}\b.*extra == .postgres", metadata)

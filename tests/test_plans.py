@@ -9,6 +9,8 @@ import re
 import pytest
 import sqlalchemy as sa
 
+from notifications import Actor
+
 from .support.commands import run
 from .support.postgres import sql
 
@@ -57,7 +59,9 @@ def work(host):
             values = list(values)
             for text in statement.split("; "):
                 own, values = values[: text.count("%s")], values[text.count("%s") :]
-                if re.search(r"[ .]notifications ", text) and not text.startswith("INSERT"):
+                if re.search(r"[ ._]notifications(_calls)? ", text) and not text.startswith(
+                    "INSERT"
+                ):
                     cursor.execute("SAVEPOINT plan")
                     cursor.execute(f"EXPLAIN (ANALYZE, FORMAT JSON) {text}", own)
                     counts.append(rows_handled(cursor.fetchone()[0][0]["Plan"]))
@@ -108,3 +112,32 @@ def test_heavy_users_lists_counts_and_changes_never_scan(host, work):
 def test_prune_reads_each_row_a_few_times(host, work):
     assert work(run, host.app, "prune", "--older-than", "0") < 6 * ROWS
     assert len(host.ids("heavy")) == HEAVY / 2
+
+
+def test_subjects_keys_and_actors_are_found_without_a_scan(host, work):
+    host.notifier.add_type("reply", group=True)
+    # After the statistics were taken: a broadcast's worth of groups, and a long one.
+    options = {"type": "reply", "subject": "topic:1", "actor": Actor("ann", "Ann")}
+    host.call("notify_many", [*range(USERS), "heavy"], "t", key="post:1", **options)
+    with host.app.app_context():
+        for n in range(300):
+            options["actor"] = Actor(f"actor {n}", "Bo")
+            host.notifier.notify("heavy", "t", key=f"long:{n}", **options)
+        host.db.session.commit()
+    host.call("notify", 7, "t", subject="topic:2/post:2", key="post:2", actor=Actor("cy", "Cy"))
+    for most, method, args, kwargs in [
+        (300, "notify", ["heavy", "t"], {"key": "one more", **options}),
+        (100, "unread_count", ["heavy"], {"subject": "topic:1"}),
+        (3500, "inbox", ["heavy"], {"subject": "topic:1"}),
+        (100, "mark_read", ["heavy"], {"subject": "topic:3"}),
+        (200, "mark_read", ["heavy"], {"subject": "topic:1"}),
+        (200, "mark_read", [7], {"key": "post:1"}),
+        (500, "remove", [8], {"key": "post:1"}),
+        (200, "remove", [9], {"subject": "topic:1"}),
+        (200, "retract", [], {"key": "none"}),
+        (200, "retract", [], {"subject": "topic:2"}),
+        (500, "forget", ["cy"], {}),
+        (100 * USERS, "retract", [], {"key": "post:1"}),
+    ]:
+        handled = work(host.call, method, *args, **kwargs)
+        assert handled < most, (method, args, list(kwargs))

@@ -1,17 +1,24 @@
 """notifications.testing, in the set-ups that applications use for their own tests."""
 
 import threading
+from datetime import datetime, timezone
 
 import pytest
 import sqlalchemy as sa
 from sqlalchemy.orm import scoped_session, sessionmaker
 
-from notifications import NotificationsError
-from notifications.testing import SentSync, capture, read_stream
+from notifications import Actor, NotificationsError
+from notifications.testing import SentSync, capture, read_stream, run_due
 
 from .support.postgres import sql
 
 AS_1 = {"X-User": "1"}
+LATER = datetime(2999, 1, 1, tzinfo=timezone.utc)
+
+
+@pytest.fixture
+def host(make_host):
+    return make_host(background=True, config={"TESTING": True})
 
 
 def exercise(host):
@@ -40,7 +47,25 @@ def exercise(host):
     assert [event.data["title"] for event in events] == ["before", "hello", "after"]
     assert read_stream(client, events[1].id, headers=AS_1)[1:] == events[2:]
     assert read_stream(client, None, headers=AS_1)[1].name == "position"
+    assert [(item.user_id, item.key) for item in captured.removed] == [("2", "k")]
+    exercise_groups_and_the_schedule(host)
     assert set(threading.enumerate()) <= threads
+
+
+def exercise_groups_and_the_schedule(host):
+    host.notifier.add_type("like", group=True, render=lambda item, locale: item.actor_names)
+    with capture(host.app) as captured:
+        host.call("notify", 3, type="like", actor=Actor(8, "Ann"), key="a")
+        host.call("notify", 3, type="like", actor=Actor(9, "Bo"), key="b", deliver_at=LATER)
+        run_due(host.app)
+        assert len(captured.notifications) == 1
+        run_due(host.app, LATER)
+        host.call("retract", key="a")
+    sent = [(item.title, item.count, item.key) for item in captured.notifications]
+    assert sent == [("Ann", 1, "a"), ("Bo and Ann", 2, "b")]
+    assert [(item.user_id, item.title, item.key) for item in captured.removed] == [
+        ("3", "Ann", "a")
+    ]
 
 
 def test_with_real_commits(host):
@@ -49,7 +74,7 @@ def test_with_real_commits(host):
 
 @pytest.mark.databases("sqlite")
 def test_on_in_memory_sqlite(make_host):
-    exercise(make_host("sqlite://"))
+    exercise(make_host("sqlite://", background=True))
 
 
 @pytest.mark.parametrize("style", ["savepoint", "rollback_only", "engines"])

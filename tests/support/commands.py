@@ -13,7 +13,8 @@ def run(app, *args):
     return app.test_cli_runner().invoke(args=["notifications", *args], catch_exceptions=False)
 
 
-def flask(url, *args, env=None, **popen):
+def flask(url, *args, env=None, constants=None, background=None, **popen):
     """`flask notifications` for the test host, in a process of its own."""
-    env = {**host_environment(url), **(env or {})}
+    settings = {"constants": constants or {}, "background": background}
+    env = {**host_environment(url, **settings), **(env or {})}
     return Program([*FLASK, "notifications", *args], env=env, **popen)

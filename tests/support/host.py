@@ -102,6 +102,9 @@ class Host:
         if sa.event.contains(self.engine, "checkout", self._note_checkout):
             sa.event.remove(self.engine, "checkout", self._note_checkout)
 
+    def table_names(self):
+        return list(self.db.metadata.tables)
+
     def streams(self):
         return len(self.internals.subscriptions())
 

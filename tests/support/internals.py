@@ -5,10 +5,12 @@ import threading
 
 import sqlalchemy as sa
 
+from notifications.background.schedule import ScheduleChore
 from notifications.delivery.admission import Admission
 from notifications.doctor import Site
 from notifications.settings import Settings
 from notifications.store import prune
+from notifications.store.base import Store
 from notifications.store.changes import Change
 from notifications.store.postgres.writer import LOCK_SPACE, STRIPES, PostgresWriter, stripe
 from notifications.store.reads import Reader
@@ -48,6 +50,8 @@ MOMENTS = {
     "read of the newest ids": (Reader, "_heads"),
     "a new stream's read": (Admission, "read_opening"),
     "prune's delete": (prune.Pruner, "_delete"),
+    "a chore's commit": (Store, "commit_chore"),
+    "the schedule's turn": (ScheduleChore, "run_once"),
 }
 
 
@@ -63,6 +67,16 @@ def intercept(monkeypatch, moment, function):
     owner, name = MOMENTS[moment]
     real = getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda self, *args: function(lambda: real(self, *args), *args))
+
+
+def note_reads(monkeypatch, seen):
+    """Add to `seen` each statement that only reads, also on a bare driver's connection."""
+    real = Store._reader
+
+    def reader(self, driver, query):
+        return real(self, driver, lambda *args: seen.append(args[0]) or query(*args))
+
+    monkeypatch.setattr(Store, "_reader", reader)
 
 
 def remove_ordering_lock():
