@@ -16,7 +16,7 @@ from tests.support.system import ROOT
 
 from .processes import Failure
 from .report import machine, progress, say
-from .sections import commits, fanout, peers, scale, soak, tables
+from .sections import commits, fanout, groups, peers, scale, soak, tables
 
 SECTIONS = {
     "peers": peers,
@@ -24,6 +24,7 @@ SECTIONS = {
     "commits": commits,
     "tables": tables,
     "fanout": fanout,
+    "groups": groups,
     "soak": soak,
 }
 CHART = "docs/images/performance.svg"

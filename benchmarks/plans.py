@@ -61,10 +61,14 @@ def _postgres_scans(node: dict[str, Any]) -> Iterator[Scan]:
 def _sqlite_scans(store: Database, log: str) -> Iterator[Scan]:
     with closing(sqlite3.connect(str(sa.make_url(store.url).database))) as connection:
         for statement in log.split("\0")[:-1]:
-            if not re.match(r"(?is)\s*(SELECT|WITH)\b.*\bnotifications\b", statement):
+            if not re.match(r"(?is)\s*(SELECT|WITH|UPDATE|DELETE)\b.*\bnotifications\b", statement):
                 continue
             for *_, step in connection.execute(f"EXPLAIN QUERY PLAN {statement}"):
-                if index := re.match(r"SEARCH .* INDEX (\w+) \(user_id=", step):
+                if index := re.match(
+                    r"SEARCH .* INDEX (\w+) \((user_id|subject|key|group_id)\W", step
+                ):
                     yield Scan(index[1], bounded=True)
-                elif re.match(r"(SCAN|SEARCH) notifications\b|USE TEMP B-TREE", step):
+                elif step.startswith("USE TEMP B-TREE"):  # a sort, unless of one subject's rows
+                    yield Scan(step, bounded=bool(re.search(r"subject >=|DISTINCT", statement)))
+                elif re.match(r"(SCAN|SEARCH) notifications\b", step):
                     yield Scan(step, bounded=step.endswith("(rowid=?)"))

@@ -30,6 +30,13 @@ def send() -> str:
     return ""
 
 
+def change(method: str) -> str:
+    """Such as /change/retract?key=k."""
+    getattr(notifier, method)(**request.args)
+    db.session.commit()
+    return "done"
+
+
 def create_app(url: str | None = None) -> Flask:
     app = Flask(__name__)
     app.config.from_prefixed_env("BENCH")
@@ -37,6 +44,7 @@ def create_app(url: str | None = None) -> Flask:
     db.init_app(app)
     notifier.init_app(app)
     app.post("/send")(send)
+    app.get("/change/<method>")(change)
     if path := app.config.get("SQLITE_TRACE"):
 
         def record(statement: str) -> None:

@@ -1,4 +1,4 @@
-"""Opening, replay, list and badge in a small and a large table, and their query plans."""
+"""Reads and changes in a small and a large table, and their query plans."""
 
 import argparse
 import random
@@ -21,6 +21,8 @@ from ..servers import host
 
 ITEMS_EACH = 200
 REPLAYED = 100
+# Every other row has one of these as its subject.
+TOPICS = 100_003
 # Ordinary users are numbered from 0.
 OLD, RECENT = -1, -2
 
@@ -40,9 +42,10 @@ def run(options: argparse.Namespace) -> dict[str, object]:
         f"Median milliseconds of {options.repeats} HTTP requests, with a warm cache. "
         f"An ordinary user has {ITEMS_EACH} items spread over the table, and is drawn afresh each "
         f"time. Two heavy users have {options.heavy:,} each: the large table's oldest rows, and "
-        "its newest. A tenth of all items are unread. Plans are those of the statements that the "
+        "its newest. A tenth of all items are unread, and half have a subject and a key. "
+        "Plans are those of the statements that the "
         "server sent for all three users in the large table. A plan is bounded if it reads at most "
-        f"{MOST_ROWS:,} rows (PostgreSQL), or searches an index by user with no sort (SQLite)."
+        f"{MOST_ROWS:,} rows (PostgreSQL), or searches an index by user, subject or key (SQLite)."
     )
     return {kind: _compare(kind, options) for kind in options.databases}
 
@@ -92,6 +95,10 @@ def _compare(kind: str, options: argparse.Namespace) -> dict[str, object]:
     return {"ms": medians, "plans": {name: list(map(asdict, s)) for name, s in plans.items()}}
 
 
+def _topic() -> str:
+    return f"topic:{random.randrange(TOPICS)}"
+
+
 def _reads(store: Database, target: Target, user: int) -> dict[str, Callable[[], float]]:
     newest_first = (
         "SELECT id FROM notifications WHERE user_id = :user ORDER BY user_id DESC, id DESC"
@@ -99,6 +106,12 @@ def _reads(store: Database, target: Target, user: int) -> dict[str, Callable[[],
     ids = [id for (id,) in sql(store.url, f"{newest_first} LIMIT {ITEMS_EACH}", user=str(user))]
     get = partial(fetch, target.port)
     stream, items = partial(get, target.path(user)), f"/notifications/items?user={user}"
+    subjects = "SELECT subject FROM notifications WHERE id = :id"
+    own = sql(store.url, subjects, id=random.choice(ids))[0][0] or _topic()
+
+    def change(call: str) -> float:
+        return get(f"/change/{call}", b"done")
+
     return {
         "Open a stream": partial(stream, b"event: position"),
         f"Replay of {REPLAYED}": partial(stream, b"id: %d\n" % ids[0], b"%d" % ids[REPLAYED]),
@@ -106,7 +119,11 @@ def _reads(store: Database, target: Target, user: int) -> dict[str, Callable[[],
         "List": partial(get, items, b'"next_before"'),
         "List, unread only": partial(get, f"{items}&unread_only=1", b'"next_before"'),
         "List, a type never sent": partial(get, f"{items}&type=rare", b'"next_before"'),
+        "List of a subject": partial(get, f"{items}&subject={_topic()}", b'"next_before"'),
         "Badge": partial(get, f"/notifications/badge?user={user}", b'"unread"'),
+        "`mark_read(subject=)`": partial(change, f"mark_read?user_id={user}&subject={own}"),
+        "`retract(subject=)`": partial(change, f"retract?subject={_topic()}"),
+        "`retract(key=)`": partial(change, f"retract?key=post:{random.randrange(TOPICS)}"),
     }
 
 
@@ -144,11 +161,14 @@ def _fill(store: Database, rows: int, heavy: int) -> int:
         ):
             sql(
                 store.url,
-                "INSERT INTO notifications (user_id, type, title, body, data, created_at, read_at) "
+                "INSERT INTO notifications "
+                '(user_id, type, title, body, data, created_at, read_at, subject, "key") '
                 "WITH RECURSIVE numbers(n) AS "
                 f"(SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {count}) "
                 f"SELECT CAST({user} AS text), 'info', 'Your order shipped', 'It arrives soon.', "
-                f"'{{}}', CURRENT_TIMESTAMP, CASE WHEN {nth} % 10 > 0 THEN CURRENT_TIMESTAMP END "
+                f"'{{}}', CURRENT_TIMESTAMP, CASE WHEN {nth} % 10 > 0 THEN CURRENT_TIMESTAMP END, "
+                f"CASE WHEN {nth} % 2 = 0 THEN 'topic:' || n % {TOPICS} || '/post:' || n END, "
+                f"CASE WHEN {nth} % 2 = 0 THEN 'post:' || n END "
                 f"FROM numbers WHERE n < {count}",
             )
         for index in indexes:
