@@ -23,7 +23,8 @@ class Words:
         self.locale = locale
         language = re.split("[-_.@]", locale)[0].lower()
         self.is_rtl = language in _RIGHT_TO_LEFT
-        self._catalogue = _catalogue(language if language in languages() else "en")
+        self.language = language if language in languages() else "en"  # that of the words
+        self._catalogue = _catalogue(self.language)
 
     def gettext(self, message: str) -> str:
         return self._catalogue.gettext(message)

@@ -8,12 +8,13 @@ from html.parser import HTMLParser
 
 import pytest
 import sqlalchemy as sa
+from babel.messages.pofile import read_po
 from flask import Blueprint, render_template, render_template_string, session
 from flask_babel import LazyString
 from jinja2 import DictLoader
 from markupsafe import Markup
 
-from notifications import ConfigurationError
+from notifications import Actor, ConfigurationError
 
 from .support.internals import LABELS, change_static_file
 from .support.postgres import sql
@@ -23,6 +24,7 @@ pytestmark = pytest.mark.databases("sqlite")
 on_postgres_too = pytest.mark.databases("sqlite", "psycopg2")
 
 BELL = "{{ notification_bell() }}"
+PAGES = "{{ notification_inbox() }}{{ notification_preferences() }}"
 STATIC = ROOT / "notifications/web/static"
 
 
@@ -68,12 +70,12 @@ def test_badge_is_rendered_as_99_plus(host):
 
 
 def test_nothing_is_rendered_for_a_signed_out_visitor(host):
-    assert render(host, BELL + "{{ notification_options() is none }}", user=None) == "True"
+    assert render(host, BELL + PAGES + "{{ notification_options() is none }}", user=None) == "True"
 
 
 def test_nothing_is_rendered_outside_a_request(host):
     with host.app.app_context():
-        assert render_template_string(BELL) == ""
+        assert render_template_string(BELL + PAGES) == ""
     assert host.app.jinja_env.from_string(BELL).render() == ""
 
 
@@ -102,12 +104,50 @@ def test_arguments_stay_text(host):
 
 
 def test_misspelt_label_is_named(host):
-    with pytest.raises(ConfigurationError, match=r"no label 'titel'\. It has title, "):
+    with pytest.raises(ConfigurationError, match=r"no label 'titel'\. It has .*title, "):
         render(host, "{{ notification_bell(labels={'titel': 'x'}) }}", user=None)
 
 
+def test_only_the_links_that_are_given_are_rendered(host):
+    assert "<a " not in render(host)
+    html = render(host, "{{ notification_bell(preferences_url=url) }}", url='/a?b="c"')
+    assert (html.count("<a "), Tags(html).first["a"]["href"]) == (1, '/a?b="c"')
+
+
+@pytest.mark.parametrize(
+    ("locale", "lang", "name"),
+    [
+        (None, None, "Notifications, 2 unread"),
+        ("pt_BR", "pt-BR", "Notificações, 2 não lidas"),
+        ("ar", "ar", "الإشعارات، غير المقروءة: 2"),
+        ("it", "it", "Notifications, 2 unread"),
+    ],
+)
+def test_bell_is_rendered_in_the_readers_language(host, locale, lang, name):
+    host.notifier.locale_loader(lambda: locale)
+    host.send(1, "a", "b")
+    tags = Tags(render(host)).first
+    assert (tags["notification-bell"].get("lang"), tags["button"]["aria-label"]) == (lang, name)
+
+
+def test_locale_loader_that_fails_costs_the_page_only_its_language(host, caplog):
+    host.notifier.locale_loader(lambda: session["never set"])
+    host.notifier.add_type("reply", label="Replies")
+    host.send(1, "a", actor=Actor(2, "Ann"))
+    html = render(host, BELL + PAGES)
+    assert "Mark all read" in html and '<bdi part="title">a</bdi>' in html
+    assert "Could not tell the reader's language" in caplog.text
+
+
+def test_every_label_is_in_the_catalogues():
+    with (ROOT / "notifications/locale/de/LC_MESSAGES/notifications.po").open("rb") as file:
+        ids = {each.id[1] if each.pluralizable else each.id for each in read_po(file)}
+    assert set(LABELS.values()) - ids == set()
+
+
 def test_manual_gives_every_label_with_its_default():
-    words = (ROOT / "docs/bell.md").read_text("utf-8").split("## Words")[1].split("\n## ")[0]
+    pages = [ROOT / f"docs/{name}.md" for name in ("bell", "inbox-page", "preferences-page")]
+    words = "".join(p.read_text("utf-8").split("## Words")[1].split("\n## ")[0] for p in pages)
     assert dict(re.findall(r"\| `(\w+)` \| (.+?) (?=\|)", words)) == LABELS
 
 
@@ -119,7 +159,7 @@ def test_error_page_is_served_with_the_database_down(host, caplog, loader_needs_
 
     if not loader_needs_it:
         host.notifier.user_loader(lambda: 1)
-    host.app.errorhandler(500)(lambda error: (render_template_string("Sorry" + BELL), 500))
+    host.app.errorhandler(500)(lambda error: (render_template_string("Sorry" + BELL + PAGES), 500))
     with caplog.at_level(logging.WARNING):
         page = host.app.test_client().get("/page", headers={"X-User": "1"}).text
     assert "The bell could not use the database: no such table: gone" in caplog.text

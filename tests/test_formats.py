@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 
+from notifications import ConfigurationError
 from notifications.testing import read_stream
 
 from .support.commands import run
@@ -59,6 +60,17 @@ def test_cursors_and_keys_hold_and_no_id_is_issued_again(released, serve):
         "5 likes",
         "Plain",
     ]
+
+
+def test_bell_and_inbox_page_work_and_the_preferences_name_the_upgrade(released):
+    host, served = released
+    inbox, template = served["inboxes"]["1"], host.app.jinja_env.from_string
+    with host.app.test_request_context(headers={"X-User": "1"}):
+        page = template("{{ notification_bell() }}{{ notification_inbox() }}").render()
+        with pytest.raises(ConfigurationError, match="flask db upgrade"):
+            template("{{ notification_preferences() }}").render()
+    assert page.count(f'unread="{inbox["unread"]}"') == 2
+    assert page.count('<li part="item type-') == len(inbox["items"])
 
 
 def test_commands_work(released):

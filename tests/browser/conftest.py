@@ -9,6 +9,7 @@ from ..support.postgres import sql
 from ..support.servers import Gunicorn
 from ..support.system import PATIENCE, program
 from .people import PLAIN_HOST, Person
+from .site import declare_types
 
 expect.set_options(timeout=PATIENCE * 1000)
 
@@ -29,6 +30,7 @@ class Site:
         url = f"sqlite:///{folder}/site.db"
         sql(url, "PRAGMA journal_mode = WAL")
         self.host = Host(url).create_tables()
+        declare_types(self.host.notifier)
 
     def gunicorn(self, *args, env=None, **settings):
         host = host_environment(self.host.url, **settings)

@@ -8,7 +8,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from ..support.system import program, wait_until
-from .people import document
+from .people import TAGS, document
 
 # With these, neither Firefox nor Selenium calls its maker.
 OFFLINE = {
@@ -63,13 +63,13 @@ class FirefoxUser:
         return self.driver.execute_script(script, *args)
 
     def has(self, attribute, value):
-        selector = f'notification-bell[{attribute}="{value}"]'
+        selector = f':is({TAGS})[{attribute}="{value}"]'
         wait_until(lambda: self.driver.find_elements(By.CSS_SELECTOR, selector), selector)
 
     def _all(self, names, result="node"):
-        """These parts, each within the one before, in any of the page's bells."""
+        """These parts, each within the one before, in any of the page's tags."""
         return self.run(
-            f"""return [...document.querySelectorAll("notification-bell")]
+            f"""return [...document.querySelectorAll("{TAGS}")]
               .flatMap((bell) => [...bell.shadowRoot.querySelectorAll(arguments[0])])
               .filter((node) => node.checkVisibility())
               .map((node) => {result})""",

@@ -7,10 +7,18 @@ from functools import partial
 import pytest
 from playwright.sync_api import expect
 
+from notifications import Actor
+
 from ..support.system import PATIENCE, ROOT, wait_until
 from .network import Relay
 
 BELL = "{{ notification_bell() }}"
+INBOX = "{{ notification_inbox() }}"
+PREFERENCES = "{{ notification_preferences() }}"
+TAGS = "notification-bell, notification-inbox, notification-preferences"
+TURBO = "@hotwired/turbo/dist/turbo.es2017-umd.js"
+HTMX = "htmx.org/dist/htmx.min.js"
+IDIOMORPH = "idiomorph/dist/idiomorph-ext.min.js"
 CONNECTION = """<script type="module">
   import { connect } from "{{ url_for('sse_notifications.static', filename='connection.js') }}";
   window.inbox = connect({{ notification_options()|tojson }});
@@ -18,8 +26,8 @@ CONNECTION = """<script type="module">
 # Chromium resolves this name to loopback, yet it is no secure context and has no Web Locks.
 PLAIN_HOST = "plain.test"
 
-# For a page that Playwright can't see: the titles of the first bell's rows and toasts.
-SHOWN = """[...document.querySelector("notification-bell").shadowRoot
+# For a page that Playwright can't see: the titles of the first tag's rows and toasts.
+SHOWN = f"""[...document.querySelector("{TAGS}").shadowRoot
   .querySelectorAll("[part=title]")].map((title) => title.textContent)"""
 
 RECORD = """
@@ -27,6 +35,8 @@ window.heard = { received: [], sync: [], stale: [] };
 for (const type in heard) {
   document.addEventListener(`notifications:${type}`, (event) => heard[type].push(event.detail));
 }
+window.refused = [];
+addEventListener("securitypolicyviolation", (event) => refused.push(event.violatedDirective));
 window.statuses = [];
 new MutationObserver((changes) => {
   for (const change of changes) statuses.push(change.oldValue);
@@ -93,6 +103,12 @@ class Person:
     def send(self, *titles, **options):
         return self.site.host.send(self.user, *titles, **options)
 
+    def like(self, name, subject="post:1", avatar=None, **options):
+        """One call of a type that groups."""
+        actor = Actor(name, name, avatar=avatar)
+        key = f"{subject} {name[:20]}"
+        self.call("notify", type="like", subject=subject, actor=actor, key=key, **options)
+
     def call(self, method, *args, **kwargs):
         return self.site.host.call(method, self.user, *args, **kwargs)
 
@@ -121,9 +137,25 @@ class Person:
 
 
 class Tab:
-    def __init__(self, page):
+    """Its `bell` is the page's first tag, of whichever kind."""
+
+    def __init__(self, page, tags=TAGS):
         self.page = page
-        self.bell = page.locator("notification-bell").first
+        self.bell = page.locator(tags).first
+
+    def tag(self, name):
+        return Tab(self.page, f"notification-{name}")
+
+    def overflows(self):
+        """The parts that stick out of the screen sideways, or hide some of their width."""
+        return self.bell.evaluate(
+            """(tag) => [...tag.shadowRoot.querySelectorAll("[part]")].filter((node) => {
+              const { left, right, width } = node.getBoundingClientRect();
+              const isBox = node.matches("li, [part=scroller], [part=switches], [part=header]");
+              const hides = isBox && node.scrollWidth > node.clientWidth + 1;
+              return width > 1 && (left < 0 || right > screen.width || hides);
+            }).map((node) => node.part.value)"""
+        )
 
     def part(self, *names):
         return self.bell.locator(" ".join(f"[part~={name}]" for name in names))
@@ -222,7 +254,7 @@ class Tab:
         if not self.page.evaluate("'axe' in window"):
             self.page.evaluate((ROOT / "node_modules/axe-core/axe.min.js").read_text("utf-8"))
         self.wait(
-            """[document, document.querySelector("notification-bell")?.shadowRoot]
+            f"""[document, ...[...document.querySelectorAll("{TAGS}")].map((tag) => tag.shadowRoot)]
               .every((root) => !root?.getAnimations().length)"""
         )
         found = self.page.evaluate("axe.run()")["violations"]

@@ -10,10 +10,38 @@ from ..support.host import Host
 from ..support.manual import blocks
 from ..support.system import ROOT
 
+LONG = "Accept this invitation and all of its terms and conditions"
+
+
+def declare_types(notifier):
+    """Fifty of them, for the server and for the tests that send."""
+
+    def liked(item, locale):
+        return f"{item.actor_names} liked it"
+
+    notifier.add_type("like", label="Likes", render=liked, group=True, channels=["push", "email"])
+    notifier.add_type("invite", label="Invitations", channels={"email": False})
+    notifier.add_type("warning", label="Warnings", required=True, channels=["email"])
+    notifier.add_type("wordy", label="W" * 200)
+    for number in range(46):
+        notifier.add_type(f"type {number}")
+
+    @notifier.action("invite", "accept", label="Accept")
+    def accept(user_id, item):
+        if "refusal" in item.data:
+            abort(409, item.data["refusal"])
+        return item.data.get("next")
+
+    notifier.action("invite", "decline", label="Decline")(lambda user_id, item: None)
+    for name in "abc":
+        notifier.action("wordy", name, label=f"{LONG} {name * 40}")(lambda user_id, item: None)
+
 
 def create_app():
     host = Host(**json.loads(os.environ["TEST_HOST"]))
     app, notifier = host.app, host.notifier
+    declare_types(notifier)
+    notifier.locale_loader(lambda: request.cookies.get("locale"))
 
     @notifier.user_loader
     def current_user_id():
@@ -46,6 +74,11 @@ def create_app():
     @app.get("/favicon.ico")
     def icon():
         return "", 204
+
+    @app.get("/face.svg")
+    def face():
+        svg = '<svg xmlns="http://www.w3.org/2000/svg" width="900" height="300"/>'
+        return svg, {"Content-Type": "image/svg+xml"}
 
     @app.get("/plain")
     def plain():

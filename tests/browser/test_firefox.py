@@ -3,9 +3,11 @@
 import pytest
 from selenium.webdriver import Keys
 
+from notifications import Actor
+
 from ..support.system import wait_until
 from .firefox import FirefoxUser, start_firefox
-from .people import BELL
+from .people import BELL, INBOX, PREFERENCES
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +95,35 @@ def test_strict_policy_a_dark_bar_and_a_modal_dialog(me):
     assert me.part("toast").value_of_css_property("border-top-left-radius") == "12px"
     me.click("toast link")
     me.has("unread", 0)
+
+
+def test_inbox_page_with_a_group_a_button_a_mute_and_back_and_then_the_preferences(me):
+    call = me.site.host.call
+    me.send(*[f"old {n}" for n in range(60)], url="/plain")
+    me.send("Join us", type="invite")
+    me.open(INBOX)
+    for name in ("Ann", "Bo"):
+        call("notify", me.user, type="like", subject="post:1", actor=Actor(name, name))
+    me.shows("avatar", "", "")
+    me.shows("day", "today")
+    me.click("action", 1)
+    me.shows("done", "Decline")
+    me.click("mute")
+    wait_until(lambda: call("is_muted", me.user, "post:1"))
+
+    me.part("more").send_keys(Keys.ENTER)
+    link = me.part("link", 55)
+    me.run("arguments[0].scrollIntoView({ block: 'center' })", link)
+    top = "return Math.round(arguments[0].getBoundingClientRect().top)"
+    before = me.run(top, link)
+    link.send_keys(Keys.ENTER)
+    wait_until(lambda: me.driver.title == "Plain")
+    me.driver.back()
+    wait_until(lambda: abs(me.run(top, me.part("link", 55)) - before) <= 1)
+
+    me.open(PREFERENCES)
+    me.shows("muted title", "Bo and Ann liked it")
+    me.part("type switch").send_keys(Keys.SPACE)
+    wait_until(lambda: not call("preferences", me.user)["like"]["inbox"])
+    me.part("unmute").send_keys(Keys.ENTER)
+    wait_until(lambda: not call("is_muted", me.user, "post:1"))

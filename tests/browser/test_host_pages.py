@@ -32,10 +32,6 @@ def is_on_screen(tab, name):
     ids=["self", "nonce"],
 )
 def test_strict_policy_is_never_violated(me, policy, tag):
-    me.context.add_init_script(
-        "window.refused = [];"
-        "addEventListener('securitypolicyviolation', (e) => refused.push(e.violatedDirective))"
-    )
     tab = me.open(document(tag), f"?csp={policy}")
     me.send("a", url="/plain")
     tab.toasts("a").open_panel().part("toggle").click()

@@ -5,7 +5,7 @@ import gzip
 from playwright.sync_api import expect
 
 from ..support.system import ROOT
-from .people import document
+from .people import INBOX, PREFERENCES, document
 
 STATIC = ROOT / "notifications/web/static"
 RELOAD = "Reload the page to see your notifications."
@@ -25,9 +25,18 @@ def test_at_most_20_kb_load_with_a_page_and_the_rest_when_needed(me):
     assert sum(len(gzip.compress((STATIC / name).read_bytes())) for name in at_first) <= 20_000
 
     tab.open_panel().says("No notifications yet")
-    everything = {file.name for file in STATIC.iterdir() if file.suffix in (".js", ".css")}
-    # All were fetched before they were imported, as a failed import can't be repeated.
-    assert files("fetch") - at_first == everything - at_first != set()
+    assert files() & {"inbox.js", "preferences.js", "page.css"} == set()
+    # Each tag's files were fetched before they were imported, as a failed import can't be repeated.
+    assert files("fetch") - at_first == files() - at_first != set()
+    needed = files()
+    me.send("a")
+    for tag, drawn in [(INBOX, "toggle"), (PREFERENCES, "main")]:
+        requests.clear()
+        tab.page.goto(me.site.publish(document(tag)))
+        expect(tab.part(drawn)).to_be_visible()
+        assert {name for name in files("fetch") if ".js" in name} == files("script") - at_first
+        needed |= files()
+    assert needed == {file.name for file in STATIC.iterdir() if file.suffix in (".js", ".css")}
 
 
 def test_panel_whose_code_failed_to_load_can_be_tried_again(me):

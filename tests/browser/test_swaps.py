@@ -3,11 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from .people import BELL, document, script
-
-TURBO = "@hotwired/turbo/dist/turbo.es2017-umd.js"
-HTMX = "htmx.org/dist/htmx.min.js"
-IDIOMORPH = "idiomorph/dist/idiomorph-ext.min.js"
+from .people import BELL, HTMX, IDIOMORPH, INBOX, PREFERENCES, TURBO, document, script
 
 
 @pytest.mark.parametrize("library", [TURBO, HTMX], ids=["turbo", "htmx"])
@@ -40,10 +36,11 @@ def test_styles_outlive_a_visit_that_brings_another_nonce(me, site, library):
     ],
     ids=["turbo", "htmx"],
 )
-def test_morph_keeps_the_bell_right_for_the_same_account_and_the_next(me, site, libraries, morph):
+def test_morph_keeps_the_tags_right_for_the_same_account_and_the_next(me, site, libraries, morph):
     head = '<meta name="turbo-refresh-method" content="morph">' + "".join(map(script, libraries))
     bell = "{{ notification_bell(labels={'title': request.cookies.user}) }}"
-    body = f"<p>{{{{ request.cookies.step }}}}</p>{bell}"
+    body = f"<p>{{{{ request.cookies.step }}}}</p>{bell}{INBOX}{PREFERENCES}"
+    me.call("mute", "my subject")
     tab = me.open(document(body, head, 'lang="en" hx-ext="morph"'))
     tab.bell.evaluate("(bell) => bell.isOriginal = true")
 
@@ -55,19 +52,23 @@ def test_morph_keeps_the_bell_right_for_the_same_account_and_the_next(me, site, 
     me.send("mine")
     tab.toasts("mine").part("toast").hover()
     morph_to("same")
-    tab.has_status("live").toasts("mine")
+    inbox = tab.has_status("live").toasts("mine").tag("inbox").lists("mine")
+    expect(muted := tab.tag("preferences").part("muted")).to_have_count(1)
+    # What the morph brought would be saved with the page, for Back.
+    assert "mine" not in tab.page.content()
 
     other = f"not-{me.user}"
     site.host.send(other, "x", "y", "z")
     me.set_cookie("user", other)
     me.break_route("badge")  # the page must not need the server to tell it
     morph_to("next")
-    assert tab.part("toast").count() == 0
+    assert (tab.part("toast").count(), inbox.row("mine").count(), muted.count()) == (0, 0, 0)
     tab.badge_shows(3).has_status("live")
     me.send("mine too")
     site.host.send(other, "theirs")
     tab.toasts("theirs").received("mine", "theirs").open_panel().lists("theirs", *"zyx")
     expect(tab.part("heading")).to_have_text(other)
+    inbox.look_away().lists("theirs", *"zyx")
     assert tab.bell.evaluate("(bell) => bell.isOriginal")
     me.wait_for_streams(1)
 

@@ -16,7 +16,7 @@ from notifications.store.postgres.writer import LOCK_SPACE, STRIPES, PostgresWri
 from notifications.store.reads import Reader
 from notifications.store.selection import Selection
 from notifications.web import assets
-from notifications.web.bell import LABELS
+from notifications.web.labels import LABELS
 
 __all__ = ["LABELS", "LOCK_SPACE", "STRIPES", "Change", "Selection", "Settings", "Site", "stripe"]
 

@@ -1,4 +1,4 @@
-// What the user has asked for and the server has not yet confirmed. Lists draw their items
+// The marks and dismissals that the server has not yet confirmed. Lists draw their items
 // through `view()`, so a change shows at once, and is taken back by no longer counting.
 
 import { PATIENCE_MS } from "./loader.js";
@@ -8,19 +8,10 @@ import { PATIENCE_MS } from "./loader.js";
 
 const UNDO_MS = 6000;
 
-/** @type {WeakMap<Connection, Changes>} */
-const byConnection = new WeakMap();
-
-/** Everything on a page shares them. @param {Connection} connection */
-export function changesOf(connection) {
-  const changes = byConnection.get(connection) ?? new Changes(connection);
-  byConnection.set(connection, changes);
-  return changes;
-}
-
-/** @param {Change} change @param {number} id */
-export function covers(change, id) {
-  return change.item ? change.item.id === id : id <= (change.upTo ?? 0);
+/** @param {Change} change @param {Item} item */
+function covers(change, { id, type }) {
+  if (change.item) return change.item.id === id;
+  return id <= (change.upTo ?? 0) && (!change.type || change.type === type);
 }
 
 /**
@@ -28,7 +19,7 @@ export function covers(change, id) {
  * @template {Item} T @param {Change} change @param {T} item @returns {T | null}
  */
 export function applyChange(change, item) {
-  if (!covers(change, item.id)) return item;
+  if (!covers(change, item)) return item;
   if (change.route === "remove") return null;
   const read = change.route === "read";
   if (read === !!item.read_at) return item;
@@ -37,8 +28,8 @@ export function applyChange(change, item) {
 
 /** @param {Change} a @param {Change} b */
 function overlap(a, b) {
-  if (a.item) return covers(b, a.item.id);
-  return b.item ? covers(a, b.item.id) : true;
+  if (a.item) return covers(b, a.item);
+  return b.item ? covers(a, b.item) : true;
 }
 
 /** Fires `change`, and before it `saved` with each change that the server has confirmed. */
@@ -53,7 +44,8 @@ export class Changes extends EventTarget {
     super();
     this.#connection = connection;
     connection.addEventListener("received", (event) => {
-      if (!(/** @type {CustomEvent<Item>} */ (event).detail.read_at)) this.#countBefore++;
+      const { read_at, count = 1 } = /** @type {CustomEvent<Item>} */ (event).detail;
+      if (!read_at && count === 1) this.#countBefore++;
     });
     connection.addEventListener("change", () => {
       if (connection.status === "signed-out") this.#drop(this.#changes);
@@ -76,7 +68,7 @@ export class Changes extends EventTarget {
   /** @param {Item} item @returns {ItemView} */
   view(item) {
     /** @type {ItemView} */ let view = { ...item, state: undefined };
-    for (const change of this.#changes.filter((each) => covers(each, item.id))) {
+    for (const change of this.#changes.filter((each) => covers(each, item))) {
       if (change.state === "failed") {
         if (applyChange(change, item) !== item) view = { ...view, state: "unsaved" };
       } else {
@@ -93,9 +85,13 @@ export class Changes extends EventTarget {
     this.#add({ route: read ? "read" : "unread", item, delta: read ? -1 : 1, state: "queued" });
   }
 
-  /** @param {number} upTo The newest id to mark. @param {number} count How many that makes read. */
-  markReadUpTo(upTo, count) {
-    this.#add({ route: "read", upTo, delta: -count, state: "queued" });
+  /**
+   * @param {number} upTo The newest id to mark.
+   * @param {string} type Empty for every type.
+   * @param {number} count How many that makes read.
+   */
+  markReadUpTo(upTo, type, count) {
+    this.#add({ route: "read", upTo, type: type || undefined, delta: -count, state: "queued" });
   }
 
   /** The server can't bring an item back, so it is told once the time to undo is over. @param {Item} item */
@@ -110,7 +106,7 @@ export class Changes extends EventTarget {
 
   /** @param {Item} item */
   undo(item) {
-    this.#drop(this.#inState("undoable").filter((change) => covers(change, item.id)));
+    this.#drop(this.#inState("undoable").filter((change) => covers(change, item)));
   }
 
   retry() {
@@ -138,7 +134,9 @@ export class Changes extends EventTarget {
     // What the user asks now replaces what failed before, except that a mark is no dismissal.
     const replaced = this.failures.filter(
       (failed) =>
-        (failed.item ? covers(change, failed.item.id) : !change.item) &&
+        (failed.item
+          ? covers(change, failed.item)
+          : !change.item && (!change.type || change.type === failed.type)) &&
         (failed.route !== "remove" || change.item),
     );
     this.#changes = [...this.#changes.filter((each) => !replaced.includes(each)), change];
@@ -170,7 +168,9 @@ export class Changes extends EventTarget {
   async #send(change) {
     if (!this.#inState("sending").length) this.#countBefore = this.#connection.unread;
     change.state = "sending";
-    const body = change.item ? { ids: [change.item.id] } : { up_to: change.upTo };
+    const body = change.item
+      ? { ids: [change.item.id] }
+      : { up_to: change.upTo, type: change.type };
     try {
       await this.#connection.post(change.route, body, { signal: AbortSignal.timeout(PATIENCE_MS) });
     } catch {

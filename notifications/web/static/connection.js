@@ -8,7 +8,8 @@ import { SharedStream } from "./shared-stream.js";
 /** @import { Options, Report, Status } from "./types.js" */
 
 const MAX_RECHECK_SECONDS = 30;
-// What a tab tells the others when it leaves its page or its login. Else it tells them its name.
+// What a tab tells the others when it leaves its page or its login. Else it tells them its name,
+// or its `{ locale }`.
 const LEFT = "left";
 
 /** @type {Map<string, Connection>} */
@@ -67,6 +68,8 @@ export class Connection extends EventTarget {
       other.check(); // unless that page came from a history cache
     }
     this.#signIn();
+    this.#useLocale(options.locale);
+    this.#otherTabs?.postMessage({ locale: options.locale });
     return this;
   }
 
@@ -123,6 +126,12 @@ export class Connection extends EventTarget {
     this.#recheckTimer = setTimeout(() => document.hidden || this.check(), seconds * 1000);
   }
 
+  /** A stream keeps the language that it was opened in. @param {string} locale */
+  #useLocale(locale) {
+    if (locale !== this.#options.locale) this.#stream.reopen();
+    this.#options.locale = locale;
+  }
+
   #signIn() {
     if (this.status !== "signed-out") return;
     this.status = this.stopped ? "offline" : "connecting";
@@ -163,6 +172,7 @@ export class Connection extends EventTarget {
     this.#otherTabs ??= new BroadcastChannel(this.#options.url);
     this.#otherTabs.onmessage = ({ data }) => {
       if (data === this.#name) this.#signIn();
+      else if (typeof data === "object") this.#useLocale(data.locale);
       else if (data !== LEFT || this.stopped) this.check();
     };
     if (!this.#stream.joined && !this.stopped && this.status !== "signed-out") this.#stream.join();
@@ -187,7 +197,7 @@ export class Connection extends EventTarget {
     const reply = await request(this.#options, route, query, init);
     if (reply.status === 401) this.#signOut();
     if (isPage(reply)) await this.check();
-    if (isPage(reply) || !reply.ok) throw new Error(`${route}: ${reply.status}`);
+    if (isPage(reply) || !reply.ok) throw new Error(`${route}: ${reply.status}`, { cause: reply });
     return reply;
   }
 

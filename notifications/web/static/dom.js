@@ -19,9 +19,26 @@ export function write(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
-/** @param {string} label @param {number} count */
-export function withCount(label, count) {
-  return label.replace("{count}", `${count}`);
+/**
+ * A label has a form such as `burst:2` for each plural of its language, named by a number that takes it.
+ * @param {Record<string, string>} labels @param {string} name @param {number} count
+ */
+export function withCount(labels, name, count) {
+  const plurals = new Intl.PluralRules(labels.language);
+  const alike = [1, 2, 3, 11].find((sample) => plurals.select(sample) === plurals.select(count));
+  return (labels[`${name}:${alike}`] ?? labels[name]).replace("{count}", `${count}`);
+}
+
+/** @template {keyof HTMLElementTagNameMap} T @param {T} tag @param {string} name Its part. */
+export function create(tag, name) {
+  const element = document.createElement(tag);
+  element.part.add(name);
+  return element;
+}
+
+/** Whether it is safe to follow or to load. @param {string} url */
+export function isWebAddress(url) {
+  return URL.canParse(url, location.href) && /^https?:/.test(new URL(url, location.href).protocol);
 }
 
 /**

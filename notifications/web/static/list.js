@@ -3,11 +3,14 @@
 // While the mouse is over the list, or the user works by touch, the list is held: each row keeps
 // its place and its height, one that has gone says so, and new ones wait behind a button.
 
+import { drawDays } from "./days.js";
 import { isReachable, listenUntil, part, usesTouch } from "./dom.js";
+import { keyOf } from "./feed.js";
 import { onPress, watchMouse } from "./pointer.js";
 import { Row } from "./row.js";
+import { localeOf } from "./time.js";
 
-/** @import { Changes } from "./changes.js" */
+/** @import { Edits } from "./edits.js" */
 /** @import { Item, ItemView, Labels } from "./types.js" */
 
 /**
@@ -15,8 +18,9 @@ import { Row } from "./row.js";
  * @property {HTMLElement} area Has the parts `scroller`, `list` and `new`. A mouse over it holds them.
  * @property {HTMLElement} fallback Takes the focus when the last row goes.
  * @property {HTMLTemplateElement} template
+ * @property {boolean} hasDays
  * @property {Labels} labels
- * @property {Changes} changes
+ * @property {Edits} edits
  * @property {AbortSignal} signal
  * @property {() => void} redraw Asks the owner to call `show()`.
  * @property {(item: Item) => void} onUse An item is about to be read, or marked.
@@ -41,11 +45,13 @@ export class List {
     this.#scroller = part(area, "scroller");
     this.#hasMouse = watchMouse(area, redraw, signal);
     const on = listenUntil(signal);
-    on(this.#scroller, "scroll", () => {
-      if (!this.#hasNewAbove || this.#scroller.scrollTop > 0) return;
+    const onScroll = () => {
+      if (!this.#hasNewAbove || this.#isScrolled) return;
       this.#hasNewAbove = false;
       redraw();
-    });
+    };
+    on(this.#scroller, "scroll", onScroll);
+    document.addEventListener("scroll", onScroll, { capture: true, signal });
     on(this.#element, "keydown", (event) => this.#moveFocus(event));
     on(window, "resize", () => {
       for (const row of this.#rows) row.element.style.height = "";
@@ -59,9 +65,14 @@ export class List {
     return usesTouch() ? !this.#release : this.#hasMouse();
   }
 
-  /** @returns {ItemView | undefined} */
-  get newest() {
-    return this.#rows[0]?.item;
+  /** @returns {readonly Row[]} */
+  get rows() {
+    return this.#rows;
+  }
+
+  /** Within the panel, or with the page. */
+  get #isScrolled() {
+    return this.#scroller.scrollTop > 0 || this.#element.getBoundingClientRect().top < 0;
   }
 
   /** The user has just pressed a button that changes the rows, so the next `show()` may. */
@@ -93,8 +104,8 @@ export class List {
    * @param {(item: Item) => boolean} isLoaded Whether an item would be among them if it existed.
    */
   show(items, isLoaded) {
-    const views = items.map((item) => this.#setup.changes.view(item));
-    const control = this.#element.querySelector(":focus");
+    const views = this.#setup.edits.views(items);
+    const control = /** @type {HTMLElement | null} */ (this.#element.querySelector(":focus"));
     const byKeyboard = !!control?.matches(":focus-visible");
     const index = this.#rows.findIndex((row) => row.element.contains(control));
     const row = this.#rows[index];
@@ -105,40 +116,49 @@ export class List {
     if (isHeld) this.#showInPlace(views, isLoaded);
     else this.#showAll(views);
 
-    // The focus must not go with a control that is no longer there.
-    if (!control || isReachable(control)) return;
+    // The focus must not go with a row that has moved, or a control that is no longer there.
+    if (!control) return;
+    if (isReachable(control)) {
+      if (!control.matches(":focus")) control.focus({ preventScroll: true });
+      return;
+    }
     const indexNow = this.#rows.includes(row) ? this.#rows.indexOf(row) : index;
     this.#focusFrom(indexNow, { preventScroll: !byKeyboard });
   }
 
   /** @param {ItemView[]} views */
   #showAll(views) {
-    const byId = new Map(this.#rows.map((row) => [row.item.id, row]));
+    const newestBefore = this.#rows[0]?.placed.id ?? Infinity;
+    const byKey = new Map(this.#rows.map((row) => [keyOf(row.item), row]));
     const rows = views.map((view) => {
-      const row = byId.get(view.id);
-      row?.update(view);
-      return row ?? this.#makeRow(view);
+      const row = byKey.get(keyOf(view));
+      if (!row) return this.#makeRow(view);
+      // A group that has grown is put in again, and the rows that it passes stay.
+      if (row.placed.id !== view.id) row.element.remove();
+      row.placed = view;
+      row.update(view);
+      return row;
     });
-    const hasNewFirst = !!rows[0] && !!this.newest && rows[0].item.id > this.newest.id;
-    this.#hasNewAbove = this.#scroller.scrollTop > 0 && (this.#hasNewAbove || hasNewFirst);
+    const hasNewFirst = views[0]?.id > newestBefore;
+    this.#hasNewAbove = (this.#hasNewAbove || hasNewFirst) && this.#isScrolled;
     this.#arrange(rows);
     this.#newButton.hidden = !this.#hasNewAbove;
   }
 
   /** @param {ItemView[]} views @param {(item: Item) => boolean} isLoaded */
   #showInPlace(views, isLoaded) {
-    const unplaced = new Map(views.map((view) => [view.id, view]));
+    const unplaced = new Map(views.map((view) => [keyOf(view), view]));
     for (const row of this.#rows) {
       const { item } = row;
-      const view = unplaced.get(item.id);
-      unplaced.delete(item.id);
+      const view = unplaced.get(keyOf(item));
+      unplaced.delete(keyOf(item));
       if (view) row.update(view);
       else if (item.state === "dismissed") continue;
       else if (isLoaded(item)) row.update({ ...item, state: "gone" });
-      else row.update(this.#setup.changes.view(item));
+      else row.update(this.#setup.edits.views([item])[0]);
     }
     // Rows at the end move nothing.
-    const oldest = this.#rows[this.#rows.length - 1].item.id;
+    const oldest = this.#rows[this.#rows.length - 1].placed.id;
     const older = [...unplaced.values()].filter((view) => view.id < oldest);
     this.#arrange([...this.#rows, ...older.map((view) => this.#makeRow(view))]);
     this.#newButton.hidden = older.length === unplaced.size && !this.#hasNewAbove;
@@ -149,11 +169,18 @@ export class List {
     const staying = new Set(rows);
     for (const row of this.#rows) if (!staying.has(row)) row.element.remove();
     const added = rows.filter((row) => !row.element.parentNode);
-    rows.forEach(({ element }, index) => {
-      if (!element.parentNode) this.#element.insertBefore(element, this.#element.children[index]);
-    });
+    /** @type {Element | null} */ let below = null;
+    for (const { element } of rows.toReversed()) {
+      if (!element.parentNode) this.#element.insertBefore(element, below);
+      below = element;
+    }
     this.#rows = rows;
+    if (this.#setup.hasDays) drawDays(this.#element, rows, localeOf(this.#host));
     this.#offerUnfolding(added);
+  }
+
+  get #host() {
+    return /** @type {ShadowRoot} */ (this.#element.getRootNode()).host;
   }
 
   /** A title that turns from bold to plain may take a line less. @param {boolean} isHeld */
@@ -177,7 +204,8 @@ export class List {
 
   /** @param {string} action @param {HTMLElement} control */
   #press(action, control) {
-    const { changes, onUse, redraw } = this.#setup;
+    const { edits, signal, onUse, redraw } = this.#setup;
+    const { changes } = edits;
     if (action === "new") {
       this.#scroller.scrollTop = 0;
       this.release();
@@ -194,7 +222,8 @@ export class List {
       changes.mark(item, action !== "toggle" || !item.read_at);
     }
     if (action === "dismiss") changes.dismiss(item);
-    if (action === "undo") changes.undo(item);
+    if (action === "action") onUse(item);
+    edits.press(action, control, item, signal);
   }
 
   /** @param {KeyboardEvent} event */

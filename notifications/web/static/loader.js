@@ -1,36 +1,76 @@
-// Fetches what a page doesn't need at first: the list, the toasts, and a copy of the styles.
+// Fetches what a page doesn't need at first: the code of a tag's views, and copies of the styles.
 
 export const PATIENCE_MS = 10_000;
 
-// All that views.js imports, directly or not, and that bell.js doesn't.
-const VIEWS = "views panel toasts toast-home list row pointer feed changes time".split(" ");
+const LISTS =
+  "listing list days row avatars buttons pointer feed time edits changes actions choices";
+const ROW_STYLES = "rows avatars buttons";
+/**
+ * For each module that exports `Views`: all that it imports, directly or not, and that bell.js
+ * doesn't; and its styles.
+ * @type {Record<string, [string, string]>}
+ */
+const BUNDLES = {
+  views: [`panel toasts toast-home ${LISTS}`, `base bell ${ROW_STYLES} toasts`],
+  inbox: [`place ${LISTS}`, `base page ${ROW_STYLES} inbox`],
+  preferences: ["switches mutes pointer edits changes actions choices", "base page preferences"],
+};
 const VERSION = import.meta.url.split("/").at(-2);
+
+/** @type {Map<string, CSSStyleSheet>} */
+const sheets = new Map();
+/** @type {Map<string, any>} */
+const modules = new Map();
 
 /** The server has been upgraded since this page was loaded. */
 export class Outdated extends Error {}
 
-/** For shadow roots that can't use the tag's `<link>`. It is empty until `loadStyles()` ends. */
-export const styles = new CSSStyleSheet();
-
-export async function loadStyles() {
-  if (!styles.cssRules.length) styles.replaceSync(await (await download("bell.css")).text());
+/**
+ * Give a shadow root these styles with no `<link>`. Each is empty until it has been fetched.
+ * @param {ShadowRoot} root @param {string[]} names
+ */
+export function adoptStyles(root, names) {
+  root.adoptedStyleSheets = [...new Set([...root.adoptedStyleSheets, ...names.map(sheet)])];
+  for (const name of names) loadStyles(name).catch(() => {}); // tried again with the bundle
 }
 
-/** @type {typeof import("./views.js") | undefined} */
-export let loadedViews;
+/** @param {string} name Of a bundle. */
+export function stylesOf(name) {
+  return BUNDLES[name][1].split(" ");
+}
 
-export async function loadViews() {
-  if (loadedViews) return loadedViews;
+/** @param {string} name */
+export function isLoaded(name) {
+  return modules.has(name);
+}
+
+/** @param {string} name */
+export async function loadBundle(name) {
+  if (modules.has(name)) return modules.get(name);
+  const imports = BUNDLES[name][0].split(" ");
   // Browsers never repeat an import that failed, and don't say why it did. So the files are
   // fetched into the cache first, which also gets them all in one round trip.
-  const modules = VIEWS.map(async (name) => (await download(`${name}.js`)).blob());
-  await Promise.all([loadStyles(), ...modules]);
+  const scripts = [name, ...imports].map(async (each) => (await download(`${each}.js`)).blob());
+  await Promise.all([...stylesOf(name).map(loadStyles), ...scripts]);
   try {
-    loadedViews = await import("./views.js");
-    return loadedViews;
+    modules.set(name, await import(`./${name}.js`));
+    return modules.get(name);
   } catch (cause) {
     throw new Outdated("Only a reload can repeat this import.", { cause });
   }
+}
+
+/** @param {string} name */
+function sheet(name) {
+  const found = sheets.get(name) ?? new CSSStyleSheet();
+  sheets.set(name, found);
+  return found;
+}
+
+/** @param {string} name */
+async function loadStyles(name) {
+  if (sheet(name).cssRules.length) return;
+  sheet(name).replaceSync(await (await download(`${name}.css`)).text());
 }
 
 /** @param {string} filename */

@@ -54,6 +54,11 @@ export function onPress(box, handle, signal) {
   });
 }
 
+/** Whether a click on a link asks for another tab or window. @param {MouseEvent} event */
+export function opensElsewhere(event) {
+  return !!event.button || event.ctrlKey || event.metaKey || event.shiftKey;
+}
+
 /** The second half of a double click would land on whatever the first half has put there. */
 function ignoreRepeats() {
   addEventListener("mousedown", swallowRepeat, true);

@@ -1,11 +1,19 @@
 // One item, drawn from a template: as a row of a list, or as a toast. Its text is only ever text.
 
-import { part, write } from "./dom.js";
+import { drawAvatars } from "./avatars.js";
+import { drawButtons } from "./buttons.js";
+import { create, isWebAddress, part, write } from "./dom.js";
 import { ago, exactly, localeOf } from "./time.js";
 
 /** @import { Item, ItemView, Labels } from "./types.js" */
 
-const NOTES = { undoable: "dismissed", dismissed: "dismissed", unsaved: "unsaved", gone: "gone" };
+const NOTES = {
+  undoable: "dismissed",
+  dismissed: "dismissed",
+  unsaved: "unsaved",
+  gone: "gone",
+  muted: "muted",
+};
 let rowsMade = 0;
 
 /**
@@ -28,9 +36,10 @@ export class Row {
     const element = document.importNode(template.content.children[0], true);
     this.element = /** @type {HTMLElement} */ (element);
     this.item = item;
+    /** The item as it was when the row took its place. A group may since have grown there. */
+    this.placed = item;
     this.#labels = labels;
     this.#host = /** @type {ShadowRoot} */ (template.getRootNode()).host;
-    this.#makeLink(item.url);
     element.part.add(`type-${item.type.replace(/[^\w-]/g, "-")}`);
 
     const title = part(element, "title");
@@ -48,7 +57,11 @@ export class Row {
 
   /** Whether the item is on its way out of the list, or already out. */
   get isLeaving() {
-    return !!this.item.state && this.item.state !== "unsaved";
+    return ["undoable", "dismissed", "gone"].includes(this.item.state ?? "");
+  }
+
+  get #offersUndo() {
+    return this.item.state === "undoable" || this.item.state === "muted";
   }
 
   /** @param {ItemView} item */
@@ -56,17 +69,27 @@ export class Row {
     const { element } = this;
     const labels = this.#labels;
     const { title, body } = wording(item, labels);
+    // A refusal needs room, even in a list that is held. Only the rows below it move.
+    if (item.attempt !== this.item.attempt && item.attempt?.state === "failed") {
+      element.style.height = "";
+    }
     this.item = item;
+    this.#setLink(item.url);
     element.part.toggle("unread", !item.read_at);
     element.classList.toggle("leaving", this.isLeaving);
     element.dataset.state = item.state ?? "";
-    part(element, "link").inert = this.isLeaving;
+    element.classList.toggle("with-subject", !!item.subject);
+    part(element, "link").inert = part(element, "actions").inert = this.isLeaving;
+    drawAvatars(part(element, "avatars"), item.actors ?? []);
+    drawButtons(part(element, "actions"), item, labels, part(element, "title").id);
     write(part(element, "title"), title);
     write(part(element, "body"), body);
     this.#writeTime(new Date(item.created_at));
 
-    const note = element.querySelector("[part=note] span");
-    if (note) write(note, item.state ? labels[NOTES[item.state]] : "");
+    write(part(element, "note").children[0], item.state ? labels[NOTES[item.state]] : "");
+    part(element, "undo").hidden = !this.#offersUndo;
+    part(element, "mute").hidden = !item.mute || this.isLeaving || this.#offersUndo;
+    write(part(element, "mute"), item.mute ? labels[item.mute] : "");
     const toggle = part(element, "toggle");
     if (toggle) toggle.title = item.read_at ? labels.mark_unread : labels.mark_read;
   }
@@ -93,20 +116,22 @@ export class Row {
 
   /** @param {FocusOptions} [options] */
   focus(options) {
-    part(this.element, this.item.state === "undoable" ? "undo" : "link").focus(options);
+    part(this.element, this.#offersUndo ? "undo" : "link").focus(options);
   }
 
-  /** @param {string | null} url */
-  #makeLink(url) {
-    if (!url) return;
-    const anchor = document.createElement("a");
-    anchor.href = url;
-    if (!/^https?:/.test(anchor.protocol)) return;
-    const button = part(this.element, "link");
-    anchor.part.add("link");
-    anchor.draggable = false; // so that a drag selects
-    anchor.append(...button.childNodes);
-    button.replaceWith(anchor);
+  /** A group's link is that of its latest call. @param {string | null} url */
+  #setLink(url) {
+    const href = url && isWebAddress(url) ? url : null;
+    let link = part(this.element, "link");
+    if (link.getAttribute("href") === href) return;
+    if (link.matches("a") !== !!href) {
+      const old = link;
+      link = create(href ? "a" : "button", "link");
+      link.draggable = false; // so that a drag selects
+      link.append(...old.childNodes);
+      old.replaceWith(link);
+    }
+    if (href) link.setAttribute("href", href);
   }
 
   /** @param {Date} created */

@@ -1,6 +1,6 @@
 // Gives a tag its shadow root and its styles, however it came into the page.
 
-import { loadStyles, styles } from "./loader.js";
+import { adoptStyles } from "./loader.js";
 
 /** @type {Map<string, HTMLTemplateElement>} */
 const lastTemplates = new Map();
@@ -22,29 +22,28 @@ export function ensureShadowRoot(element) {
   let root = element.shadowRoot;
   if (!root) {
     const content = document.importNode(template.content, true);
-    content.querySelector("link")?.remove();
+    for (const link of content.querySelectorAll("link")) link.remove();
     root = element.attachShadow({ mode: "open" });
     root.append(content);
   }
-  ensureStyles(root);
+  dropRenderedItems(element);
+  // A document accepts only the nonce of its first load, so a <link> that came later is refused.
+  // An adopted sheet needs no nonce.
+  const links = [...root.querySelectorAll("link")];
+  const isStyled = links.length && links.every(hasRules);
+  if (!isStyled) adoptStyles(root, element.dataset.styles?.split(" ") ?? []);
   return root;
 }
 
-/**
- * A document accepts only the nonce of its first load, so a `<link>` that came later is refused.
- * An adopted sheet needs no nonce.
- * @param {ShadowRoot} root
- */
-function ensureStyles(root) {
-  if (root.adoptedStyleSheets.includes(styles) || hasRules(root.querySelector("link"))) return;
-  root.adoptedStyleSheets = [...root.adoptedStyleSheets, styles];
-  loadStyles().catch(() => {}); // tried again when the panel is opened
+/** Those in the element's template, which is saved with the page. @param {HTMLElement} element */
+export function dropRenderedItems(element) {
+  element.querySelector("template")?.content.querySelector(".rendered")?.remove();
 }
 
-/** @param {HTMLLinkElement | null} link */
+/** @param {HTMLLinkElement} link */
 function hasRules(link) {
   try {
-    return !!link?.sheet?.cssRules.length;
+    return !!link.sheet?.cssRules.length;
   } catch {
     return false; // it was refused, or is still loading
   }

@@ -120,8 +120,8 @@ export class SharedStream {
         if (id) to = Number(id) || 0;
         if (event === "connect") live = data.live !== false;
         unread = data.unread ?? unread;
-        // The count in `connect` includes the replay, which ends at `ready`.
-        if (ready && event === "notification" && !data.read_at) {
+        // The count in `connect` includes the replay, which ends at `ready`. A merge sends its own.
+        if (ready && event === "notification" && !data.read_at && !(data.count > 1)) {
           unread = Math.min(unread + 1, MAX_UNREAD);
         }
         if (!ready && event !== "ready") continue;

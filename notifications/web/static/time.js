@@ -1,4 +1,4 @@
-// How long ago, and exactly when, in the page's language.
+// How long ago, on which day and exactly when, in the page's language.
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
@@ -9,6 +9,8 @@ const DAY = 24 * HOUR;
  * @property {Intl.RelativeTimeFormat} words Has "now" and "yesterday".
  * @property {Intl.RelativeTimeFormat} numbers
  * @property {Intl.DateTimeFormat} exact
+ * @property {Intl.DateTimeFormat} day Of this year.
+ * @property {Intl.DateTimeFormat} date
  */
 
 /** @type {Map<string | undefined, Formats>} */
@@ -42,6 +44,16 @@ export function ago(time, locale) {
   return numbers.format(-Math.trunc(days / 365.25), "year");
 }
 
+/** @param {Date} time @param {string | undefined} locale */
+export function dayName(time, locale) {
+  const { words, day, date } = formats(locale);
+  const now = new Date();
+  // This clock may be behind the server's.
+  const days = Math.max(calendarDay(now) - calendarDay(time), 0);
+  if (days < 2) return words.format(-days, "day");
+  return (time.getFullYear() === now.getFullYear() ? day : date).format(time);
+}
+
 /** @param {Date} time */
 function calendarDay(time) {
   return Date.UTC(time.getFullYear(), time.getMonth(), time.getDate()) / DAY;
@@ -53,6 +65,8 @@ function formats(locale) {
     words: new Intl.RelativeTimeFormat(locale, { numeric: "auto" }),
     numbers: new Intl.RelativeTimeFormat(locale),
     exact: new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short" }),
+    day: new Intl.DateTimeFormat(locale, { weekday: "long", month: "long", day: "numeric" }),
+    date: new Intl.DateTimeFormat(locale, { dateStyle: "long" }),
   };
   cache.set(locale, found);
   return found;

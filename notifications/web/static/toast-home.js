@@ -5,7 +5,7 @@
 // <notification-bell>, which the page's own rules for that name still reach.
 
 import { isReachable } from "./dom.js";
-import { styles } from "./loader.js";
+import { adoptStyles, stylesOf } from "./loader.js";
 
 const THEME = ["accent", "surface", "text", "font", "radius", "width"];
 const INHERITED = [...THEME.map((name) => `--bell-${name}`), "color-scheme", "direction"];
@@ -50,7 +50,7 @@ export class ToastHome {
     const lang = bell.closest("[lang]")?.getAttribute("lang");
     if (lang) standIn.lang = lang;
     const root = standIn.attachShadow({ mode: "open" });
-    root.adoptedStyleSheets = [styles];
+    adoptStyles(root, stylesOf("views"));
     root.append(...this.#nodes);
     this.#standIn = parent.appendChild(standIn);
   }

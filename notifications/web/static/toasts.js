@@ -1,16 +1,20 @@
 // Toasts for new items, and for a change that failed while no panel was open to say so.
 
 import { allBells, isReachable, listenUntil, part, withCount, write } from "./dom.js";
+import { keyOf } from "./feed.js";
 import { onPress, watchMouse } from "./pointer.js";
 import { close, isOpen } from "./popover.js";
 import { Row, wording } from "./row.js";
 import { ToastHome } from "./toast-home.js";
 
-/** @import { Changes } from "./changes.js" */
+/** @import { Edits } from "./edits.js" */
 /** @import { Item, Setup } from "./types.js" */
+
+/** @typedef {ReturnType<typeof keyOf>} Key */
 
 const GATHER_MS = 250;
 const SHOW_MS = 8000;
+const QUIET_MS = 30_000;
 const MOST_TOASTS = 3;
 const MOST_OF_SCREEN = 0.4;
 // The ids of the two toasts that are no items.
@@ -23,24 +27,27 @@ const stacks = [];
 export class Toasts {
   /** @type {Item[]} Oldest first. */ #items = [];
   /** @type {Item[]} A burst that is still being gathered. */ #arriving = [];
-  /** @type {Map<number, Row>} */ #rows = new Map();
+  /** @type {Map<Key, Row>} */ #rows = new Map();
+  /** @type {Map<Key, number>} When each group last had a toast. */ #toasted = new Map();
   /** @type {HTMLElement | null} What had the focus before a toast did. */ #cameFrom = null;
   #isSummary = false;
   #gatherTimer = 0;
   #expiryTimer = 0;
   #dialogs = new MutationObserver(() => this.#draw());
   #setup;
+  #edits;
   #changes;
   #box;
   #announcer;
   #home;
   #hasMouse;
 
-  /** @param {Setup} setup @param {Changes} changes */
-  constructor(setup, changes) {
+  /** @param {Setup} setup @param {Edits} edits */
+  constructor(setup, edits) {
     const { root, connection, signal } = setup;
     this.#setup = setup;
-    this.#changes = changes;
+    this.#edits = edits;
+    this.#changes = edits.changes;
     this.#box = part(root, "toasts");
     this.#announcer = part(root, "announcer");
     this.#home = new ToastHome(root, [this.#box, this.#announcer]);
@@ -50,7 +57,8 @@ export class Toasts {
     stacks.push(this);
     signal.addEventListener("abort", () => stacks.splice(stacks.indexOf(this), 1));
     on(connection, "stale", () => this.dropRead());
-    on(changes, "change", () => this.#draw());
+    on(edits, "change", () => this.#draw());
+    on(edits.actions, "answered", () => this.#items.length && this.#startExpiry());
     on(part(root, "panel"), "toggle", () => this.#keep(() => false));
     on(window, "resize", () => this.#draw());
     on(this.#box, "focusin", ({ relatedTarget }) => {
@@ -67,6 +75,7 @@ export class Toasts {
 
   /** @param {Item} item */
   add(item) {
+    if (item.group_id && this.#merge(item)) return;
     // Now, as screen readers miss what is written to a region that has only just appeared.
     if (!this.#arriving.length) this.#home.settle();
     this.#arriving.push(item);
@@ -75,17 +84,23 @@ export class Toasts {
 
   /** Take down the toasts of what was read or removed elsewhere. */
   async dropRead() {
-    const newest = (this.#arriving.at(-1) ?? this.#items.at(-1))?.id;
+    const newest = Math.max(0, ...[...this.#arriving, ...this.#items].map((item) => item.id));
     if (!newest) return;
     const query = { unread_only: true, limit: 100 };
     /** @type {{ items: Item[], next_before: number | null } | null} */
     const page = await this.#setup.connection.get("items", query).catch(() => null);
     if (!page) return;
-    const unread = new Set(page.items.map((item) => item.id));
-    /** @param {Item} item */
-    const mayBeUnread = ({ id }) => unread.has(id) || id > newest || id < (page.next_before ?? 0);
-    this.#arriving = this.#arriving.filter(mayBeUnread);
-    this.#keep(mayBeUnread);
+    const unread = new Map(page.items.map((item) => [keyOf(item), item]));
+    /** A group may have lost a call. @param {Item} item */
+    const current = (item) => {
+      const isUnknown = item.id > newest || item.id < (page.next_before ?? 0);
+      const found = item.id > newest ? undefined : unread.get(keyOf(item));
+      // One whose button was pressed stays, to show what came of that.
+      return found ?? (isUnknown || this.#edits.actions.attemptOn(item) ? item : []);
+    };
+    this.#arriving = this.#arriving.flatMap(current);
+    this.#items = this.#items.flatMap(current);
+    this.#draw();
   }
 
   forget() {
@@ -94,6 +109,27 @@ export class Toasts {
     this.#arriving = [];
     this.#items = [];
     this.#empty();
+  }
+
+  /**
+   * A group that grows updates its toast, and gets no new one for a while.
+   * @param {Item} item @returns {boolean} Whether that was all there is to do.
+   */
+  #merge(item) {
+    const key = keyOf(item);
+    const now = Date.now();
+    for (const [each, time] of this.#toasted) if (now - time > QUIET_MS) this.#toasted.delete(each);
+    const isShown = this.#items.some((each) => keyOf(each) === key);
+    if (!isShown && !this.#toasted.has(key)) {
+      this.#toasted.set(key, now);
+      return false;
+    }
+    /** @param {Item} each */
+    const latest = (each) => (keyOf(each) === key ? item : each);
+    this.#arriving = this.#arriving.map(latest);
+    this.#items = this.#items.map(latest);
+    this.#draw();
+    return true;
   }
 
   #showArrivals() {
@@ -106,14 +142,18 @@ export class Toasts {
 
     const titles = arrived.map((item) => wording(item, labels).title).reverse();
     const isBurst = titles.length > MOST_TOASTS;
-    write(this.#announcer, isBurst ? withCount(labels.burst, titles.length) : titles.join(". "));
+    write(this.#announcer, isBurst ? withCount(labels, "burst", titles.length) : titles.join(". "));
+    this.#startExpiry();
+  }
+
+  #startExpiry() {
     clearInterval(this.#expiryTimer);
     this.#expiryTimer = setInterval(() => this.#expire(), SHOW_MS);
   }
 
   #expire() {
     const inUse = this.#hasMouse() ? ":focus-visible, [part~=toast]:hover" : ":focus-visible";
-    if (this.#box.querySelector(inUse)) return;
+    if (this.#box.querySelector(`${inUse}, [part~=pending]`)) return;
     clearInterval(this.#expiryTimer);
     write(this.#announcer, "");
     this.#keep(() => false);
@@ -148,7 +188,9 @@ export class Toasts {
     if (!areFew || (this.#items.length > 1 && this.#isTooTall)) {
       // Under the pointer the toasts stay as they are, and the summary waits.
       this.#isSummary ||= !isHeld;
-      show(this.#isSummary ? [this.#summary()] : this.#items.filter((i) => shownBefore.has(i.id)));
+      show(
+        this.#isSummary ? [this.#summary()] : this.#items.filter((i) => shownBefore.has(keyOf(i))),
+      );
     }
     if (isHeld) return;
     for (const gap of this.#box.querySelectorAll(".gap")) gap.remove();
@@ -159,29 +201,31 @@ export class Toasts {
     return this.#box.offsetHeight > innerHeight * MOST_OF_SCREEN;
   }
 
-  /** @param {Item[]} items @param {Set<number>} leaveGaps The toasts whose space must stay. */
+  /** @param {Item[]} items @param {Set<Key>} leaveGaps The toasts whose space must stay. */
   #show(items, leaveGaps) {
     const { root, labels } = this.#setup;
     const template = /** @type {HTMLTemplateElement} */ (root.getElementById("toasts"));
-    const hadFocus = this.#box.matches(":focus-within");
+    const control = this.#box.querySelector(":focus");
     const byKeyboard = !!this.#box.querySelector(":focus-visible");
-    for (const [id, { element }] of this.#rows) {
-      if (items.some((item) => item.id === id)) continue;
-      this.#rows.delete(id);
-      if (leaveGaps.has(id)) element.replaceWith(gapFor(element));
+    for (const [key, { element }] of this.#rows) {
+      if (items.some((item) => keyOf(item) === key)) continue;
+      this.#rows.delete(key);
+      if (leaveGaps.has(key)) element.replaceWith(gapFor(element));
       else element.remove();
     }
-    for (const item of items) {
-      const row = this.#rows.get(item.id) ?? new Row(template, item, labels);
+    for (const item of this.#edits.views(items)) {
+      const row = this.#rows.get(keyOf(item)) ?? new Row(template, item, labels);
       row.update(item);
       row.element.classList.toggle("failure", item.id === FAILURE);
       // The stack stands on the bottom of the screen, so one more on top moves no other.
-      if (!this.#rows.has(item.id)) this.#box.prepend(row.element);
-      this.#rows.set(item.id, row);
+      if (!row.element.parentNode) this.#box.prepend(row.element);
+      this.#rows.set(keyOf(item), row);
     }
-    if (!hadFocus || this.#box.matches(":focus-within")) return;
+    if (!control || isReachable(control)) return;
+    const row = [...this.#rows.values()].find(({ element }) => element.contains(control));
     // After a click of the mouse, the focus would keep the other toasts for ever.
-    if (byKeyboard && this.#rows.size) part(this.#box, "link").focus();
+    if (byKeyboard && row) row.focus();
+    else if (byKeyboard && this.#rows.size) part(this.#box, "link").focus();
     else this.#cameFrom?.focus({ preventScroll: true });
   }
 
@@ -214,14 +258,15 @@ export class Toasts {
   }
 
   #summary() {
-    return notice(SUMMARY, withCount(this.#setup.labels.burst, this.#items.length));
+    return notice(SUMMARY, withCount(this.#setup.labels, "burst", this.#items.length));
   }
 
   /** One toast for all failures, or none. */
   #failure() {
     const { labels } = this.#setup;
     const { failures } = this.#changes;
-    if (!failures.length || anyPanelIsOpen() || stacks[0] !== this) return [];
+    const isSaidElsewhere = anyPanelIsOpen() || document.querySelector("notification-inbox");
+    if (!failures.length || isSaidElsewhere || stacks[0] !== this) return [];
     const about = failures.map(({ item }) =>
       item ? wording(item, labels).title : labels.mark_all_read,
     );
@@ -232,6 +277,10 @@ export class Toasts {
   #press(action, control) {
     const item = [...this.#rows.values()].find((row) => row.element.contains(control))?.item;
     if (!item) return;
+    if (["action", "mute", "undo"].includes(action)) {
+      this.#edits.press(action, control, item, this.#setup.signal);
+      return this.#startExpiry();
+    }
     const isNotice = item.id === SUMMARY || item.id === FAILURE;
     if (action === "link" && isNotice && this.#openPanel()) return;
     if (item.id === FAILURE) {

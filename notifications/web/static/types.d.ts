@@ -11,6 +11,45 @@ export interface Item {
   data: Record<string, unknown>;
   created_at: string;
   read_at: string | null;
+  // While a deploy is under way, an older server may answer without these.
+  subject?: string | null;
+  group_id?: string | null;
+  count?: number;
+  actors?: Actor[];
+  actions?: { name: string; label: string }[];
+  acted?: string | null;
+}
+
+export interface Actor {
+  id: string;
+  name: string;
+  avatar: string | null;
+}
+
+/** A press of an action's button. One that failed has the handler's `message`, or else a `label`. */
+export interface Attempt {
+  name: string;
+  state: "pending" | "done" | "failed";
+  message?: string;
+  label?: string;
+}
+
+export interface Mute {
+  subject: string;
+  label: string | null;
+}
+
+/** The answer to `GET me/preferences`. */
+export interface Preferences {
+  types: { name: string; label: string; required: boolean; channels: Record<string, boolean> }[];
+  channels: { name: string; label: string; enabled: boolean }[];
+  muted: Mute[];
+}
+
+export interface Filter {
+  unreadOnly: boolean;
+  /** Empty for every type. */
+  type: string;
 }
 
 /** An item as a list shows it. */
@@ -18,26 +57,42 @@ export interface ItemView extends Item {
   /**
    * `undoable` and `dismissed`: the user has dismissed it, and can or can no longer undo that.
    * `unsaved`: a change to it failed. `gone`: it has left the list for some other reason.
+   * `muted`: the user has just muted its subject, and can undo that.
    */
-  state?: "undoable" | "dismissed" | "unsaved" | "gone";
+  state?: "undoable" | "dismissed" | "unsaved" | "gone" | "muted";
+  attempt?: Attempt;
+  /** Which of the two its row offers. */
+  mute?: "mute" | "unmute";
 }
 
-/** Something the user has asked for, about one `item` or all that are `upTo` an id. */
+/** Something the user has asked for, about one `item` or all of a `type` that are `upTo` an id. */
 export interface Change {
   route: "read" | "unread" | "remove";
   item?: Item;
   upTo?: number;
+  type?: string;
   /** What it adds to the unread count. */
   delta: number;
   state: "undoable" | "queued" | "sending" | "failed";
 }
 
-/** What the bell gives to the views that it loads later. */
+/** What a tag loads to draw its contents. */
+export interface TagViews {
+  /** What the status line should tell: the name of a label, or `unsaved`. */
+  state: string;
+  draw(): void;
+  /** The user is moving on, so nothing may wait. */
+  saveNow(): void;
+  /** Leave nothing of the account in the page. */
+  forget(): void;
+}
+
+/** What a tag gives to its views. */
 export interface Setup {
   root: ShadowRoot;
   connection: Connection;
   labels: Labels;
-  /** Aborts when the bell leaves the page, or becomes another account's. */
+  /** Aborts when the tag leaves the page, or becomes another account's. */
   signal: AbortSignal;
   redraw: () => void;
 }
@@ -50,6 +105,7 @@ export interface Options {
   cursor: string | null;
   unread: number;
   heartbeat: number;
+  locale: string;
   headers: Record<string, string>;
 }
 

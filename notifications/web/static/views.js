@@ -1,30 +1,30 @@
 // The part of the bell that loads when it is first needed: the panel's contents, and the toasts.
 
-import { changesOf } from "./changes.js";
 import { listenUntil } from "./dom.js";
+import { editsOf } from "./edits.js";
+import { adoptStyles, stylesOf } from "./loader.js";
 import { Panel } from "./panel.js";
 import { Toasts } from "./toasts.js";
 
 /** @import { Item, Setup } from "./types.js" */
 
 export class Views {
-  #changes;
+  #edits;
   #panel;
   #toasts;
 
-  /** @param {Setup} setup @param {Item[]} arrived What came while this was loading. */
-  constructor(setup, arrived) {
-    this.#changes = changesOf(setup.connection);
-    this.#panel = new Panel(setup, this.#changes);
-    this.#toasts = new Toasts(setup, this.#changes);
-    listenUntil(setup.signal)(this.#changes, "change", setup.redraw);
-    for (const item of arrived) this.announce(item);
-    this.#toasts.dropRead();
+  /** @param {Setup} setup */
+  constructor(setup) {
+    adoptStyles(setup.root, stylesOf("views"));
+    this.#edits = editsOf(setup.connection);
+    this.#panel = new Panel(setup, this.#edits);
+    this.#toasts = new Toasts(setup, this.#edits);
+    listenUntil(setup.signal)(this.#edits, "change", setup.redraw);
   }
 
   /** The count, with the changes that are not saved yet. */
   get unread() {
-    return this.#changes.unread;
+    return this.#edits.changes.unread;
   }
 
   get state() {
@@ -35,16 +35,21 @@ export class Views {
     this.#panel.draw();
   }
 
+  /** @param {Item[]} arrived What came while this was loading. */
+  catchUp(arrived) {
+    for (const item of arrived) this.announce(item);
+    this.#toasts.dropRead();
+  }
+
   /** @param {Item} item */
   announce(item) {
     this.#toasts.add(item);
   }
 
   saveNow() {
-    this.#changes.saveNow();
+    this.#edits.changes.saveNow();
   }
 
-  /** Leave no item in the page. */
   forget() {
     this.#panel.forget();
     this.#toasts.forget();

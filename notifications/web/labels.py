@@ -1,0 +1,99 @@
+"""Every word of the tags. Each English text is also its id in the catalogues."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..errors import ConfigurationError
+from ..words import Words
+
+_SHARED = {
+    "loading": "Loading…",
+    "error": "Something went wrong.",
+    "retry": "Try again",
+    "offline": "Offline. Reconnecting…",
+    "signed_out": "Signed out. Reload the page to continue.",
+    "stopped": "Offline. Updates are paused.",
+    "outdated": "Reload the page to see your notifications.",
+    "more": "Show older",
+    "undo": "Undo",
+    "unmute": "Unmute",
+}
+_LISTS = {
+    **_SHARED,
+    "overflow": "99+",
+    "filter": "Unread",
+    "mark_all_read": "Mark all read",
+    "empty": "No notifications yet",
+    "empty_unread": "You're all caught up",
+    "show_new": "Show new notifications",
+    "unread": "Unread",
+    "untitled": "Notification",
+    "unfold": "Show more",
+    "fold": "Show less",
+    "mark_read": "Mark as read",
+    "mark_unread": "Mark as unread",
+    "dismiss": "Dismiss",
+    "dismissed": "Dismissed",
+    "unsaved": "Not saved",
+    "gone": "No longer in this list",
+    "mute": "Mute this",
+    "muted": "Muted",
+    "acting": "Working…",
+    "acted": "Done",
+    "already_acted": "This was already answered.",
+}
+BELL = {
+    **_LISTS,
+    "title": "Notifications",
+    "title_unread": "Notifications, {count} unread",
+    "burst": "{count} new notifications",
+    "close": "Close",
+    "inbox": "View all",
+    "preferences": "Settings",
+}
+INBOX = {**_LISTS, "all": "All", "type": "Type", "all_types": "All types", "apply": "Show"}
+PREFERENCES = {
+    **_SHARED,
+    "type": "Type",
+    "all_notifications": "All notifications",
+    "required": "Always on, so that you don't miss it",
+    "saved": "Saved",
+    "mutes": "Muted subjects",
+    "search": "Search",
+    "no_matches": "No matches",
+    "no_preferences": "There is nothing to set yet.",
+    "needs_script": "These settings need JavaScript.",
+}
+LABELS = {**BELL, **INBOX, **PREFERENCES}
+
+SINGULARS = {"title_unread": "Notifications, {count} unread", "burst": "{count} new notification"}
+# Between them, these take every plural form of every catalogue. dom.js has the same numbers.
+_SAMPLE_COUNTS, _LARGE_COUNT = (1, 2, 3, 11), 100
+
+
+def check_labels(tag: str, given: Mapping[str, object]) -> None:
+    """Any tag takes any label, so that one mapping can serve all three."""
+    if unknown := given.keys() - LABELS.keys():
+        raise ConfigurationError(
+            f"{tag}() has no label {min(unknown)!r}. It has {', '.join(LABELS)}."
+        )
+
+
+def translate(wanted: Mapping[str, str], words: Words, given: Mapping[str, str]) -> dict[str, str]:
+    """For the browser. A plural's other forms have names such as ``burst:2``."""
+    labels = {"language": words.language}
+    for name, english in wanted.items():
+        if name in given:
+            labels[name] = given[name]
+        elif name in SINGULARS:
+            labels[name] = counted(name, words, _LARGE_COUNT)
+            forms = {f"{name}:{count}": counted(name, words, count) for count in _SAMPLE_COUNTS}
+            labels.update({key: form for key, form in forms.items() if form != labels[name]})
+        else:
+            labels[name] = words.gettext(english)
+    return labels
+
+
+def counted(name: str, words: Words, count: int) -> str:
+    return words.ngettext(SINGULARS[name], LABELS[name], count)

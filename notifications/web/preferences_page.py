@@ -1,0 +1,33 @@
+"""The tag of the preferences. The browser draws them, since only a script can save one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from markupsafe import Markup
+
+from ..state import current_state
+from ..store.preferences import FEATURE
+from .labels import PREFERENCES, check_labels, translate
+from .tags import as_text, current_visitor, render
+
+
+def notification_preferences(
+    *,
+    nonce: str | None = None,
+    headers: Mapping[str, object] | None = None,
+    labels: Mapping[str, object] | None = None,
+) -> Markup:
+    """The user's switches and mutes, or nothing if nobody is signed in.
+
+    It takes the arguments of ``notification_bell``.
+    """
+    given = as_text(labels)
+    check_labels("notification_preferences", given)
+    visitor = current_visitor(headers)
+    if visitor is None:
+        return Markup()
+    if visitor.options["cursor"] is not None:
+        with current_state().storage.reading(feature=FEATURE):
+            pass  # which names the upgrade, where the page could only say that it failed
+    return render("preferences.html", visitor, translate(PREFERENCES, visitor.words, given), nonce)

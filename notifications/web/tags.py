@@ -1,0 +1,135 @@
+"""What the template tags share: the browser's options, the labels, and the rendering."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from flask import has_request_context, url_for
+from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
+from sqlalchemy.exc import SQLAlchemyError
+
+from ..delivery.frames import format_position
+from ..errors import log, summary
+from ..item import compact
+from ..rendering import Language
+from ..state import State, current_state
+from ..words import Words
+from . import assets
+from .identity import account_tag, current_user_id
+from .replies import STREAM_ENDPOINT
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """Who a tag is drawn for."""
+
+    user_id: str
+    language: Language
+    options: dict[str, Any]
+
+    @property
+    def words(self) -> Words:
+        return self.language.words
+
+
+def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
+    """None if nobody is signed in. If the database fails, the options have no cursor."""
+    if not has_request_context():
+        return None
+    state = current_state()
+    user_id, language, cursor, unread = None, None, None, 0
+    try:
+        user_id = current_user_id(state)
+        if user_id is not None:
+            language = _language(state)
+            with state.storage.connected() as connection, state.store.contain_errors(connection):
+                newest, unread = state.store.reader(connection).head(user_id)
+            cursor = format_position(newest)
+    except SQLAlchemyError as error:
+        # Hidden, the error of a host's loader would make its next commit a silent rollback.
+        if language is None and state.store.aborted_by(error):
+            raise
+        report_outage("bell", error)
+    if user_id is None:
+        return None
+    language = language or Language.default(state.renderer)
+    options = {
+        "url": url_for(STREAM_ENDPOINT),
+        "account": account_tag(user_id),
+        "cursor": cursor,
+        "unread": unread,
+        "heartbeat": state.settings.heartbeat_seconds,
+        "locale": language.locale,
+        "headers": as_text(headers),
+    }
+    return Visitor(user_id, language, options)
+
+
+def _language(state: State) -> Language:
+    try:
+        return Language(state.renderer, locale=state.language().locale)
+    except SQLAlchemyError:
+        raise
+    except Exception as error:  # on an error page, the host's selector may miss what it reads
+        log.warning("Could not tell the reader's language: %s", summary(error))
+        return Language.default(state.renderer)
+
+
+def report_outage(what: str, error: SQLAlchemyError) -> None:
+    """Not raised: this may be the host's error page, about the very same failure."""
+    log.warning(
+        "The %s could not use the database: %s. If this lasts, run 'flask notifications doctor'.",
+        what,
+        summary(error).rstrip("."),
+    )
+
+
+def as_text(values: Mapping[str, object] | None) -> dict[str, str]:
+    # The join makes a plain str of Markup, which translations often are, so that it is escaped.
+    return {name: "".join(str(value)) for name, value in (values or {}).items()}
+
+
+def render(
+    template: str, visitor: Visitor, labels: Mapping[str, str], nonce: str | None, **values: object
+) -> Markup:
+    locale = visitor.language.locale.replace("_", "-")
+    html = (
+        _environment()
+        .get_template(template)
+        .render(
+            unread=visitor.options["unread"],
+            options=htmlsafe_json_dumps(visitor.options, compact),
+            labels=labels,
+            labels_json=htmlsafe_json_dumps(labels, ensure_ascii=False, separators=(",", ":")),
+            # A host that names no locale may still have a page, and labels, in another language.
+            lang=None if locale == "en" else locale,
+            nonce=nonce,
+            **values,
+        )
+    )
+    return Markup(html)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    # Not the host's environment, whose delimiters, escaping and template names are its own.
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_source), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.globals["static"] = lambda filename: url_for(assets.ENDPOINT, filename=filename)
+    return environment
+
+
+def _source(name: str) -> str:
+    """Without its line breaks and indentation, which every page would carry."""
+    source = (_TEMPLATES / name).read_text(encoding="utf-8")
+    return re.sub(r"\n\s*", " ", re.sub(r"(?<=[>}])\n\s*", "", source))
