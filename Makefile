@@ -20,6 +20,7 @@ lint: .venv/requirements-dev.installed node_modules/.installed
 
 catalogues: .venv/requirements-dev.installed
 	$(BIN)/pybabel -q compile --domain notifications --directory notifications/locale
+	$(BIN)/pybabel -q compile --directory demo/translations
 
 chaos: .venv/requirements-dev.installed
 	$(BIN)/python -m tests.chaos

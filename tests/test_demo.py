@@ -1,16 +1,24 @@
-"""The demo's accounts, its form and its configuration."""
+"""The demo's accounts, its forum, its form and its configuration."""
 
+import gettext
 import re
 import stat
 import time
+from datetime import datetime, timedelta, timezone
 
 import pytest
+from babel.messages.extract import extract_from_dir
+from babel.messages.pofile import read_po
 from flask import Flask
 from werkzeug.security import generate_password_hash
 
 import app as demo
+from demo import accounts, config
+from demo.models import User
+from notifications import testing
 
 from .support.host import close_app
+from .support.system import ROOT
 
 
 @pytest.fixture
@@ -19,17 +27,22 @@ def app(tmp_path, monkeypatch):
     monkeypatch.setenv("SECRET_KEY", "test")
     # The real hash takes a tenth of a second by design.
     monkeypatch.setattr(
-        demo, "generate_password_hash", lambda text: generate_password_hash(text, "pbkdf2:sha256:1")
+        accounts,
+        "generate_password_hash",
+        lambda text: generate_password_hash(text, "pbkdf2:sha256:1"),
     )
-    app = demo.create_app()
+    app = demo.create_app({"NOTIFICATIONS_BACKGROUND": False})
     with app.app_context():
         demo.db.create_all()
+        demo.db.session.add_all(User(name=f"{name} Bot", password_hash="") for name in "ABCDE")
+        demo.db.session.commit()
     yield app
     close_app(app)
 
 
 def hidden_fields(client):
-    return dict(re.findall(r'type="hidden" name="(\w+)" value="(.+?)"', client.get("/").text))
+    page = client.get("/wire", follow_redirects=True).text
+    return dict(re.findall(r'type="hidden" name="(\w+)" value="(.+?)"', page))
 
 
 def submit(client, path, **form):
@@ -42,13 +55,70 @@ def signed_in(app, name):
     return client
 
 
-def titles(client):
-    return [item["title"] for item in client.get("/notifications/items").json["items"]]
+def items(client, query):
+    return client.get(f"/notifications/items?{query}").json["items"]
+
+
+def titles(client, query="type=info"):
+    return [item["title"] for item in items(client, query)]
 
 
 def test_new_name_makes_an_account_with_a_bell(app):
     assert "<notification-bell" not in app.test_client().get("/").text
-    assert '<notification-bell unread="0"' in signed_in(app, "first").get("/").text
+    assert '<notification-bell unread="3"' in signed_in(app, "first").get("/").text
+
+
+def test_nobody_can_sign_in_as_a_bot(app):
+    signed_in(app, "A Bot")
+    with app.app_context():
+        assert [user.is_bot for user in User.query.filter(User.name.ilike("a bot"))] == [
+            True,
+            False,
+        ]
+
+
+def test_two_people_reply_like_unlike_and_read_by_visiting(app):
+    first, second = signed_in(app, "first"), signed_in(app, "second")
+    topic = items(first, "type=reply")[0]["url"].split("?")[0]
+    post = re.search(r"/posts/\d+/like", first.get(topic).text)[0]
+    assert titles(first, "unread_only=1") == ["C Bot invited you to follow “Say hello to C Bot”"]
+    for _ in range(2):  # a double click
+        submit(second, topic, text="<b>Hi")
+        submit(second, post, likes="yes")
+    liked, replied, _ = items(first, "unread_only=1")
+    assert (liked["title"], replied["count"]) == ("second likes your post", 1)
+    submit(second, post, likes="no")
+    assert titles(first, "unread_only=1")[0] == "second replied to “Say hello to first”"
+    assert "&lt;b&gt;Hi" in first.get(topic).text
+
+
+def test_reminder_that_is_asked_for_twice_comes_once_and_in_the_readers_language(app):
+    client = signed_in(app, "first")
+    for _ in range(2):
+        submit(client, "/remind")
+    assert titles(client, "type=reminder") == []
+    testing.run_due(app, at=datetime.now(timezone.utc) + timedelta(seconds=11))
+    submit(client, "/language", language="de")
+    submit(client, "/language", language="none such")
+    assert titles(client, "type=reminder") == ["Erinnerung: „Say hello to first“"]
+
+
+@pytest.mark.parametrize("path", ["/inbox", "/settings", "/wire", "/topics/1"])
+def test_page_of_the_forum_needs_a_login(app, path):
+    assert app.test_client().get(path).location == "/"
+
+
+@pytest.mark.parametrize("language", ["de", "ar"])
+def test_every_text_is_translated_and_compiled(language):
+    methods = [("**.py", "python"), ("**.html", "jinja2")]
+    keywords = {"_": None, "_l": None, "ngettext": (1, 2)}
+    texts = {found[2] for found in extract_from_dir(ROOT / "demo", methods, keywords=keywords)}
+    folder = ROOT / "demo/translations"
+    with (folder / language / "LC_MESSAGES/messages.po").open("rb") as file:
+        messages = list(read_po(file))[1:]
+    assert {message.id for message in messages} == texts
+    compiled = gettext.translation("messages", folder, [language])
+    assert all(compiled.gettext(m.id) == m.string for m in messages if not m.pluralizable)
 
 
 def test_name_in_another_spelling_is_the_same_account(app):
@@ -118,7 +188,7 @@ def test_signing_out_closes_the_inbox(app):
 def test_form_notifies_one_user_or_everyone(app):
     first, second = signed_in(app, "first"), signed_in(app, "second")
     submit(first, "/send", to="second", title="One", body="Body", url="/?order=7")
-    [item] = second.get("/notifications/items").json["items"]
+    [item] = items(second, "type=info")
     assert (item["body"], item["url"]) == ("Body", "/?order=7")
     assert submit(first, "/send", everyone="on", title="All").json["message"] == "Sent to 2 people."
     assert (titles(first), titles(second)) == (["All"], ["All", "One"])
@@ -171,4 +241,4 @@ def test_each_installation_makes_its_own_secret_key_and_keeps_it(tmp_path, monke
 )
 def test_database_url_takes_the_spellings_that_hosts_give(monkeypatch, given, used):
     monkeypatch.setenv("DATABASE_URL", given)
-    assert demo.database_url().render_as_string(hide_password=False) == used
+    assert config.database_url().render_as_string(hide_password=False) == used

@@ -61,7 +61,8 @@ def test_what_users_read_has_none_of_the_insiders_words(text):
         r"\b(doorbell|(?<!focus )rings?|(an|the|its) opening|openings|their turn)\b", re.I
     )
     paths = [ROOT / text, *(ROOT / text).rglob("*")]
-    pages = [p for p in paths if p.is_file() and p.suffix != ".png" and p.stem != "architecture"]
+    files = [p for p in paths if p.is_file() and p.suffix not in (".png", ".mo", ".pyc")]
+    pages = [p for p in files if p.stem != "architecture"]
     assert [(p.name, found[0]) for p in pages if (found := words.search(p.read_text()))] == []
 
 

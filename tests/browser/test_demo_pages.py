@@ -28,17 +28,56 @@ def front_page(someone):
     return tab
 
 
-def sign_in(tab, name):
+def enter(tab, name):
     tab.page.get_by_label("Name").fill(name)
     tab.page.get_by_label("Password").fill("secret")
     tab.page.get_by_role("button", name="Sign in").click()
     return tab.has_status("live")
 
 
+def sign_in(tab, name):
+    """With the bots' welcome read, on the page that shows the stream."""
+    enter(tab, name).tag("inbox").part("mark-all").click()
+    tab.has_unread(0).page.get_by_role("link", name="On the wire").click()
+    expect(tab.page.locator("#status")).to_have_text("live")
+    return tab
+
+
 def send(tab, title):
     tab.page.get_by_label("Title").fill(title)
     with tab.page.expect_response("**/send"):
         tab.page.get_by_role("button", name="Send").click()
+
+
+def test_newcomer_sees_groups_an_invitation_both_pages_and_another_language(demo, person):
+    bell = enter(front_page(person(demo.port)), "newcomer").has_unread(3)
+    page, inbox = bell.page, bell.tag("inbox")
+    page.get_by_role("button", name="A bot likes your post").click()
+    bell.toasts("Blue Bot, Mint Bot and 3 others like your post")
+    page.get_by_role("button", name="A bot takes its like back").click()
+    expect(inbox.row("like your post")).to_contain_text("Mint Bot, Coral Bot and 2 others")
+    assert bell.violations() == []
+
+    page.get_by_role("button", name="Accept").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Say hello to Mint Bot")
+    assert bell.violations() == []
+    page.go_back()
+    page.get_by_role("button", name="A bot invites you").click()
+    bell.part("toast", "action-accept").click()
+    expect(bell.part("toast", "outcome")).to_have_text("You already follow this topic.")
+
+    bell.open_panel().control(
+        "Blue Bot and Amber Bot replied to “Say hello to newcomer”", "mute"
+    ).click()
+    bell.part("preferences-link").click()
+    expect(bell.tag("preferences").part("muted")).to_contain_text("replied to")
+    page.get_by_role("button", name="العربية").click()
+    expect(page.get_by_role("switch", name="الردود")).to_be_checked()
+    assert bell.violations() == []
+    bell.open_panel().part("inbox-link").click()
+    expect(inbox.part("day")).to_have_text(["اليوم"])
+    expect(inbox.part("done")).to_have_text("قبول")
+    assert page.evaluate("refused") == []
 
 
 def test_newcomer_cuts_the_connection_and_watches_the_replay(demo, person):
@@ -86,7 +125,9 @@ def test_impatient_sender_sends_once_and_is_told_the_truth(demo, person):
 def test_old_tab_keeps_a_true_log_until_its_account_has_gone(demo, person):
     me = person(demo.port)
     old = sign_in(front_page(me), "earlier")
-    other = front_page(me).has_status("live")
+    other = front_page(me)
+    other.page.goto("/wire")
+    other.has_status("live")
     other.page.get_by_role("button", name="Cut the connection").click()
     send(old, "private")
     old.received("private")

@@ -1,4 +1,4 @@
-// The demo's form and its view of the stream. The bell needs none of this.
+// The wire page's form and its view of the stream. The bell needs none of this.
 
 /** @param {string} selector */
 const find = (selector) => /** @type {HTMLInputElement} */ (document.querySelector(selector));

@@ -1,0 +1,1 @@
+"""The demo's parts, which app.py puts together."""

@@ -1,0 +1,83 @@
+"""The forum's own tables. The notifications' are added to `db` by the extension."""
+
+from __future__ import annotations
+
+import sqlalchemy as sa
+from flask import url_for
+from flask_login import UserMixin
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy.ext.hybrid import hybrid_property
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+db = SQLAlchemy()
+
+AVATARS = {"Amber Bot": "amber.svg", "Blue Bot": "blue.svg", "Mint Bot": "mint.svg"}
+
+
+def users_of(name: str, table: str) -> sa.Table:
+    """Which users go with each row of a table."""
+    return sa.Table(
+        name,
+        db.metadata,
+        sa.Column("user_id", sa.ForeignKey("users.id"), primary_key=True),
+        sa.Column(f"{table}_id", sa.ForeignKey(f"{table}s.id"), primary_key=True),
+    )
+
+
+class User(UserMixin, db.Model):  # type: ignore[misc, name-defined]
+    __tablename__ = "users"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(sa.String(40), unique=True)
+    password_hash: Mapped[str] = mapped_column(sa.String(255))
+
+    @hybrid_property
+    def is_bot(self) -> bool:
+        return self.password_hash == ""
+
+    @property
+    def avatar_url(self) -> str | None:
+        file = AVATARS.get(self.name)
+        return file and url_for("static", filename=file)
+
+
+class Topic(db.Model):  # type: ignore[misc, name-defined]
+    __tablename__ = "topics"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    title: Mapped[str] = mapped_column(sa.String(100))
+
+    posts: Mapped[list[Post]] = relationship(back_populates="topic", order_by="Post.id")
+    followers: Mapped[set[User]] = relationship(secondary=users_of("followers", "topic"))
+
+    @property
+    def subject(self) -> str:
+        return f"topic:{self.id}"
+
+    @property
+    def url(self) -> str:
+        return url_for("forum.topic", id=self.id)
+
+
+class Post(db.Model):  # type: ignore[misc, name-defined]
+    __tablename__ = "posts"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    topic_id: Mapped[int] = mapped_column(sa.ForeignKey("topics.id"))
+    author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    text: Mapped[str] = mapped_column(sa.String(500))
+
+    topic: Mapped[Topic] = relationship(back_populates="posts")
+    author: Mapped[User] = relationship()
+    likers: Mapped[set[User]] = relationship(secondary=users_of("likes", "post"))
+
+    @property
+    def subject(self) -> str:
+        """Below its topic's, so that visiting or muting the topic covers the post."""
+        return f"{self.topic.subject}/post:{self.id}"
+
+    @property
+    def url(self) -> str:
+        # With a query, so that the link also loads the post on a page that is already open.
+        return url_for("forum.topic", id=self.topic_id, post=self.id, _anchor=f"post-{self.id}")
