@@ -5,16 +5,19 @@ from __future__ import annotations
 import importlib.util
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from uuid import UUID
 
 from flask import Flask
+from sqlalchemy import MetaData
 
 from . import cli, inbox, preferences, sending, serving, validate, web
 from .actor import Actor
 from .errors import ConfigurationError, log
-from .host.database import HostDatabase, SQLAlchemy
+from .host.database import HostDatabase
+from .host.flask_sqlalchemy import FlaskSQLAlchemyDatabase, SQLAlchemy
 from .host.gunicorn import note_application
+from .host.plain_sqlalchemy import CurrentSession, PlainDatabase
 from .item import Item, Page
 from .meter import Meter
 from .rendering import Renderer
@@ -35,19 +38,35 @@ Handler = TypeVar("Handler", bound=Callable[[str, Item], object])
 
 
 class Notifications:
-    """Stores notifications in ``db``, and streams them to their recipients.
+    """Stores notifications in the application's database, and streams them to their recipients.
 
-    Every call that changes something takes effect when ``db.session`` commits, in the order
-    called, and is discarded by a rollback. Bad input raises ``InvalidNotification`` at the call.
+    Every call that changes something takes effect when the session commits, in the order called,
+    and is discarded by a rollback. Bad input raises ``InvalidNotification`` at the call.
 
     :param app: the application. With a factory, pass it to ``init_app`` instead.
-    :param db: the application's Flask-SQLAlchemy object. The tables join its metadata.
+    :param db: the application's Flask-SQLAlchemy object.
+    :param session: in place of ``db``: a ``scoped_session``, or a function that returns the current
+        ``Session``.
+    :param metadata: the one that the application's migrations watch. The tables join it. By
+        default it is ``db.metadata``.
     :param table_prefix: goes before the name of every table and index.
     """
 
-    def __init__(self, app: Flask | None = None, *, db: SQLAlchemy, table_prefix: str = "") -> None:
-        self._database = HostDatabase(db)
-        self._tables = define_tables(self._database.metadata, table_prefix)
+    def __init__(
+        self,
+        app: Flask | None = None,
+        *,
+        db: SQLAlchemy | None = None,
+        session: CurrentSession | None = None,
+        metadata: MetaData | None = None,
+        table_prefix: str = "",
+    ) -> None:
+        self._tables = define_tables(_metadata(db, session, metadata), table_prefix)
+        self._database: HostDatabase
+        if session is None:
+            self._database = FlaskSQLAlchemyDatabase(cast(SQLAlchemy, db))
+        else:
+            self._database = PlainDatabase(session, self._tables.notifications)
         self._callbacks = Callbacks()
         if app is not None:
             self.init_app(app)
@@ -74,7 +93,8 @@ class Notifications:
         app.extensions[NAME] = state
         if settings.background:
             serving.install(app)
-        note_application(app, serving.start_background_work if settings.background else None)
+        on_start = serving.start_background_work if settings.background else None
+        note_application(app, self._database, on_start)
 
     def user_loader(self, loader: Loader) -> Loader:
         """Register the function that returns the signed-in user's id, or None.
@@ -338,6 +358,27 @@ class Notifications:
                 fix="Make only one, and import it wherever you send.",
             )
         return state
+
+
+def _metadata(db: object, session: object, metadata: object) -> MetaData:
+    if (db is None) == (session is None):
+        raise ConfigurationError(
+            "Notifications() takes either db or session.",
+            fix="Pass Flask-SQLAlchemy's db=db, or else session=Session, metadata=Base.metadata.",
+        )
+    if db is not None and not (hasattr(db, "metadata") and hasattr(db, "session")):
+        raise ConfigurationError(
+            "db is not Flask-SQLAlchemy's object.",
+            fix="For another library, such as Flask-SQLAlchemy-Lite, pass "
+            "session=lambda: db.session, metadata=Base.metadata.",
+        )
+    metadata = getattr(db, "metadata", None) if metadata is None else metadata
+    if not isinstance(metadata, MetaData):
+        raise ConfigurationError(
+            f"metadata must be the MetaData that migrations watch, not {type(metadata).__name__}.",
+            fix="Pass metadata=Base.metadata.",
+        )
+    return metadata
 
 
 def _metrics(app: Flask) -> PrometheusMeter:

@@ -5,24 +5,40 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 import sqlalchemy as sa
 
+from .support import mariadb
 from .support.host import Host, host_environment
 from .support.internals import set_constants
 from .support.postgres import Postgres, scratch_database, sql
 from .support.servers import DevelopmentServer, Gunicorn
 
-DATABASES = ["sqlite", "psycopg2", "psycopg"]
+# A test runs once on each database, unless it is marked.
+DATABASES = ["sqlite", "psycopg2", "pymysql"]
+DRIVERS = ["sqlite", "psycopg2", "psycopg", "pymysql", "mysqldb"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--drivers", help="run only tests of databases, on these: psycopg,mysqldb")
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", f"databases(*names): run on these of {DATABASES} only")
+    config.addinivalue_line("markers", f"databases(*names): run on these of {DRIVERS} only")
+    config.addinivalue_line("markers", "every_driver: run on both drivers of each database")
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_000)), hard))
 
 
 def pytest_generate_tests(metafunc):
     if "database" in metafunc.fixturenames:
-        marker = metafunc.definition.get_closest_marker("databases")
-        metafunc.parametrize("database", marker.args if marker else DATABASES)
+        marked = metafunc.definition.get_closest_marker
+        every = marked("every_driver") or metafunc.config.getoption("drivers")
+        usual = DRIVERS if every else DATABASES
+        metafunc.parametrize("database", marked("databases").args if marked("databases") else usual)
+
+
+def pytest_collection_modifyitems(config, items):
+    if drivers := config.getoption("drivers"):
+        specs = {item: item.callspec.params for item in items if hasattr(item, "callspec")}
+        items[:] = [item for item in specs if specs[item].get("database") in drivers.split(",")]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -81,16 +97,37 @@ def postgres_server():
             yield cluster.url
 
 
-@pytest.fixture
-def database_url(database, request, tmp_path):
-    """An empty database of each kind."""
-    if database == "sqlite":
-        url = f"sqlite:///{tmp_path}/test.db"
-        sql(url, "PRAGMA journal_mode = WAL")
+@pytest.fixture(scope="session")
+def mysql_server():
+    if url := os.environ.get("TEST_MYSQL_URL"):
         yield url
     else:
-        with scratch_database(request.getfixturevalue("postgres_server"), database) as url:
-            yield url
+        with mariadb.MariaDB() as server:
+            yield server.url
+
+
+@pytest.fixture
+def new_database(database, request, tmp_path):
+    """Makes empty databases of the test's kind, and gives their URLs."""
+    with ExitStack() as stack:
+
+        def make(name):
+            if database == "sqlite":
+                url = f"sqlite:///{tmp_path}/{name}.db"
+                sql(url, "PRAGMA journal_mode = WAL")
+                return url
+            if database in ("pymysql", "mysqldb"):
+                made = mariadb.scratch_database(request.getfixturevalue("mysql_server"), database)
+            else:
+                made = scratch_database(request.getfixturevalue("postgres_server"), database)
+            return stack.enter_context(made)
+
+        yield make
+
+
+@pytest.fixture
+def database_url(new_database):
+    return new_database("test")
 
 
 @pytest.fixture

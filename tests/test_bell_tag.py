@@ -21,7 +21,7 @@ from .support.postgres import sql
 from .support.system import ROOT
 
 pytestmark = pytest.mark.databases("sqlite")
-on_postgres_too = pytest.mark.databases("sqlite", "psycopg2")
+on_postgres_too = pytest.mark.databases("sqlite", "psycopg2", "pymysql")
 
 BELL = "{{ notification_bell() }}"
 PAGES = "{{ notification_inbox() }}{{ notification_preferences() }}"

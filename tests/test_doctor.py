@@ -20,13 +20,12 @@ from .support.commands import flask, run
 from .support.host import Host, close_app, host_environment
 from .support.internals import Site
 from .support.nginx import certificate, nginx
-from .support.postgres import pgbouncer, sql, with_url
+from .support.postgres import is_mysql, pgbouncer, sql, with_url
 from .support.programs import Program
 from .support.system import free_port, wait_until
 
 on_sqlite = pytest.mark.databases("sqlite")
 on_postgres = pytest.mark.databases("psycopg2")
-on_both = pytest.mark.databases("sqlite", "psycopg2")
 PROBE = "/notifications/subscribe/probe"
 
 
@@ -62,7 +61,7 @@ def unmade(stack):
 @pytest.fixture
 def role(host):
     """A login with no privileges, and a URL for it."""
-    name = f"role_{sa.make_url(host.url).database}"
+    name = f"role_{sa.engine.make_url(host.url).database}"
     sql(host.url, f"CREATE ROLE {name} LOGIN PASSWORD 'secret'")
     yield name, with_url(host.url, username=name, password="secret")
     sql(host.url, f"DROP OWNED BY {name}; DROP ROLE {name}")
@@ -88,12 +87,10 @@ def test_healthy_installation_passes_and_users_notice_nothing(host, server):
     assert stream.next().data["title"] == "b"
 
 
-@on_both
 def test_missing_tables(database_url, unmade):
     assert "flask db upgrade" in failure(unmade(database_url).app, "tables")
 
 
-@on_both
 def test_hosts_own_table_of_the_same_name(database_url, unmade):
     sql(database_url, "CREATE TABLE notifications (id integer PRIMARY KEY, message text)")
     assert "table_prefix" in failure(unmade(database_url).create_tables().app, "tables")
@@ -105,10 +102,11 @@ def test_added_column_that_would_fail_every_insert(host):
     assert "notifications.tenant" in failure(host.app, "tables")
 
 
-@on_both
 @pytest.mark.parametrize("index", ["user_id_id", "key"])
 def test_missing_index(host, index):
-    sql(host.url, f"DROP INDEX idx_notifications_{index}")
+    sql(
+        host.url, f"DROP INDEX idx_notifications_{index}" + " ON notifications" * is_mysql(host.url)
+    )
     assert f"idx_notifications_{index}" in follow_the_advice(host, "indexes")
 
 
@@ -173,7 +171,7 @@ def test_role_that_cannot_write(host, role, unmade, granted):
 
 @on_postgres
 def test_database_that_is_not_utf8(database_url, make_host, stack):
-    name = f"{sa.make_url(database_url).database}_latin"
+    name = f"{sa.engine.make_url(database_url).database}_latin"
     sql(database_url, f"CREATE DATABASE {name} ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
     stack.callback(sql, database_url, f"DROP DATABASE {name} WITH (FORCE)")
     assert "LATIN1" in failure(make_host(with_url(database_url, database=name)).app, "storage")
@@ -233,7 +231,7 @@ def test_sqlite_that_lacks_a_feature_is_refused_at_the_call(host, monkeypatch, l
     assert lacks in failure(host.app, "database")
 
 
-@on_both
+@pytest.mark.databases("sqlite", "psycopg2")
 def test_index_of_a_later_format_is_only_a_warning(host):
     sql(host.url, "DROP INDEX idx_notifications_unread_type")
     advice = findings(host.app, "warn")["indexes"]

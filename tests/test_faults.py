@@ -24,7 +24,7 @@ DOWN, BACK = "Lost the database listener", "The database listener is back"
 
 
 def proxied(url, stack):
-    target = sa.make_url(url)
+    target = sa.engine.make_url(url)
     proxy = stack.enter_context(Forwarder(target.port or 5432, target.host))
     return proxy, with_url(url, host="127.0.0.1", port=proxy.port)
 
@@ -39,7 +39,6 @@ def assert_live_again(host, server):
     assert stream.titles(1) == ["live"]
 
 
-@only("sqlite", "psycopg2")
 def test_killed_and_reloaded_workers(host, gunicorn):
     server = gunicorn(workers=2)
     sources = [server.event_source(1) for _ in range(4)]
@@ -210,9 +209,8 @@ def test_applications_in_two_schemas_do_not_hear_each_other(make_host, database_
     assert stream.next().data.get("title") == "ours"
 
 
-@only("sqlite", "psycopg2")
 def test_restored_backup_resyncs_and_delivers_lower_ids(host, gunicorn, tmp_path):
-    backup, url = tmp_path / "backup", sa.make_url(host.url)
+    backup, url = tmp_path / "backup", sa.engine.make_url(host.url)
     libpq_url = with_url(url, drivername="postgresql") if url.host else None
     server = gunicorn(constants=IMPATIENT)
     source = server.event_source(1)

@@ -16,7 +16,7 @@ from .support.commands import run
 from .support.host import Host
 from .support.release import restore_format_1
 
-pytestmark = pytest.mark.databases("sqlite", "psycopg2")
+pytestmark = pytest.mark.databases("sqlite", "psycopg2")  # the release ran on no other
 
 
 @pytest.fixture(params=["as it is", "upgraded"])
@@ -62,15 +62,23 @@ def test_cursors_and_keys_hold_and_no_id_is_issued_again(released, serve):
     ]
 
 
-def test_bell_and_inbox_page_work_and_the_preferences_name_the_upgrade(released):
+def test_bell_and_inbox_page_work(released):
     host, served = released
     inbox, template = served["inboxes"]["1"], host.app.jinja_env.from_string
     with host.app.test_request_context(headers={"X-User": "1"}):
         page = template("{{ notification_bell() }}{{ notification_inbox() }}").render()
-        with pytest.raises(ConfigurationError, match="flask db upgrade"):
-            template("{{ notification_preferences() }}").render()
     assert page.count(f'unread="{inbox["unread"]}"') == 2
     assert page.count('<li part="item type-') == len(inbox["items"])
+
+
+@pytest.mark.parametrize("released", ["as it is"], indirect=True)
+def test_preferences_page_names_the_upgrade(released):
+    host, _ = released
+    with (
+        host.app.test_request_context(headers={"X-User": "1"}),
+        pytest.raises(ConfigurationError, match="flask db upgrade"),
+    ):
+        host.app.jinja_env.from_string("{{ notification_preferences() }}").render()
 
 
 def test_commands_work(released):

@@ -9,8 +9,6 @@ import time
 import traceback
 from collections import Counter
 
-import pytest
-
 from notifications import Actor
 
 from .support.host import Host
@@ -60,7 +58,6 @@ def fork_writers(url):
         os.wait()
 
 
-@pytest.mark.databases("sqlite", "psycopg2")
 def test_counts_and_actors_are_exact_and_no_commit_fails(host, stack):
     writers = stack.enter_context(Program([sys.executable, "-m", __name__, host.url]))
     for turn in itertools.takewhile(lambda _: writers.process.poll() is None, itertools.count()):

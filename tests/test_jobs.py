@@ -2,7 +2,6 @@
 
 import sys
 
-import pytest
 from redis import Redis
 from rq import Queue, Retry
 
@@ -20,7 +19,6 @@ def export_finished(url, marker):
     Host(url).call("notify", 1, "done")
 
 
-@pytest.mark.databases("sqlite", "psycopg2")
 def test_retried_job_delivers_live_and_once(host, server, stack, tmp_path):
     port = free_port()
     command = [program("redis-server"), "--port", str(port), "--bind", "127.0.0.1", "--save", ""]

@@ -48,7 +48,7 @@ def title(host, language):
     return get(host, "items", language)["items"][0]["title"]
 
 
-@pytest.mark.databases("sqlite", "psycopg2")
+@pytest.mark.databases("sqlite", "psycopg2", "pymysql")
 def test_one_users_two_streams_each_get_their_own_language(host, babel, server):
     english, german = (server.live_stream(1, headers={"X-Language": each}) for each in ("en", "de"))
     reply(host, "Ann")

@@ -17,7 +17,6 @@ from .support.apps import bare_app
 from .support.host import close_app
 from .support.postgres import sql
 
-pytestmark = pytest.mark.databases("sqlite", "psycopg2")
 BADGE = "/notifications/badge"
 
 

@@ -4,13 +4,10 @@ import os
 import subprocess
 import sys
 
-import pytest
 import sqlalchemy as sa
 
-from .support.postgres import sql
+from .support.postgres import is_mysql, sql
 from .support.system import ROOT
-
-pytestmark = pytest.mark.databases("sqlite", "psycopg2")
 
 HOST = """
 import os
@@ -63,7 +60,7 @@ with app.app_context():
 
 
 def schema(url):
-    if sa.make_url(url).get_backend_name() == "sqlite":
+    if sa.engine.make_url(url).get_backend_name() == "sqlite":
         # Not a table's own text, in which an added column comes after the constraints.
         query = """
             SELECT sql FROM sqlite_master WHERE type = 'index'
@@ -71,6 +68,15 @@ def schema(url):
                          || ' ' || (m.sql LIKE '%AUTOINCREMENT%')
                   FROM sqlite_master AS m, pragma_table_info(m.name) AS c
                   WHERE m.name <> 'sqlite_sequence'
+        """
+    elif is_mysql(url):
+        query = """
+            SELECT concat_ws(' ', table_name, index_name, seq_in_index, column_name, sub_part,
+                             non_unique)
+            FROM information_schema.statistics WHERE table_schema = database()
+            UNION SELECT concat_ws(' ', table_name, column_name, column_type, is_nullable, extra,
+                                   collation_name)
+                  FROM information_schema.columns WHERE table_schema = database()
         """
     else:
         query = """

@@ -4,7 +4,6 @@ import copy
 import itertools
 from datetime import datetime, timezone
 
-import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
@@ -276,7 +275,6 @@ class Machine(RuleBasedStateMachine):
         return items
 
 
-@pytest.mark.databases("sqlite", "psycopg2")
 def test_clients_and_the_table_match_the_model(make_host, serve):
     host = make_host(replay_limit=LIMIT, background=False)
     for name, options in TYPES.items():

@@ -67,7 +67,7 @@ def build_wheel(source):
     assert "notifications/py.typed" in names
     assert sum(name.endswith("/notifications.mo") for name in names) == 9
     # Whichever driver this SQLAlchemy picks for postgresql://, the extra has to bring it.
-    driver = sa.make_url("postgresql://").get_driver_name()
+    driver = sa.engine.make_url("postgresql://").get_driver_name()
     assert re.search(rf"Requires-Dist: {driver}\b.*extra == .postgres", metadata)
     files = [*source.glob("notifications/web/static/*"), *source.glob("notifications/web/*/*.html")]
     assert files and {file.relative_to(source).as_posix() for file in files} <= set(names)

@@ -56,7 +56,7 @@ def test_query_that_makes_no_sense_is_ignored(host, query):
     assert titles(render(host, query)) == ["a"]
 
 
-@pytest.mark.databases("sqlite", "psycopg2")
+@pytest.mark.databases("sqlite", "psycopg2", "pymysql")
 def test_inbox_that_fails_says_so_and_leaves_the_hosts_writes_to_commit(host, caplog):
     @sa.event.listens_for(host.engine, "before_cursor_execute", retval=True)
     def fail_to_list(connection, cursor, statement, parameters, *rest):

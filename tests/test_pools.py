@@ -42,7 +42,7 @@ def assert_as_new(pool, count):
 @only("psycopg")
 @pytest.mark.parametrize("ending", ["idle", "failed read", "terminated", "doctor"])
 def test_psycopg_pool_gets_every_connection_back_as_it_was(make_host, serve, pool, ending):
-    host = make_host(engine={"poolclass": sa.NullPool, "creator": pool.getconn})
+    host = make_host(engine={"poolclass": sa.pool.NullPool, "creator": pool.getconn})
     host.notifier.user_loader(lambda: request.headers.get("X-User"))
     server = serve(host.app)
     stream = server.live_stream(1)

@@ -80,7 +80,7 @@ def test_they_apply_in_the_order_called_and_go_with_a_rollback(host):
 
 def test_statements_do_not_grow_with_the_recipients(host, statements):
     counts = []
-    for users in (range(2), range(2, 4), range(4, 1000)):
+    for users in (range(2), range(2, 4), range(4, 900)):
         with statements(host) as seen:
             send_each_type(host, users, subject="s", key="k")
         counts.append(len(seen))

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from .support.commands import FLASK, run
 from .support.host import host_environment
 from .support.internals import LOCK_SPACE, intercept, stripe
-from .support.postgres import sql
+from .support.postgres import is_mysql, sql
 from .support.system import PATIENCE, ROOT, wait_until
 
 
@@ -23,7 +23,9 @@ def add(host, title, *, days, read, user=7, count=1):
     row = {"user_id": str(user), "type": "info", "title": title, "data": "{}"}
     row |= {"created_at": now - timedelta(days=days), "read_at": now if read else None}
     with host.engine.begin() as connection:
-        connection.execute(host.db.metadata.tables["notifications"].insert(), [row] * count)
+        table = host.db.metadata.tables["notifications"]
+        row |= {name: row[name].encode() for name in ("user_id", "type") if is_mysql(host.url)}
+        connection.execute(table.insert(), [row] * count)
 
 
 @pytest.fixture
@@ -66,7 +68,6 @@ def test_open_badges_follow_when_unread_items_go(inbox, server):
     assert inbox.titles(7) == ["new read", "new unread"]
 
 
-@pytest.mark.databases("sqlite", "psycopg2")
 def test_item_marked_unread_after_the_scan_is_kept(make_host, database, monkeypatch):
     level = "SERIALIZABLE" if database == "sqlite" else "AUTOCOMMIT"
     host = make_host(engine={"isolation_level": level})
@@ -101,7 +102,6 @@ def test_it_waits_for_a_stalled_writer_without_holding_up_the_others(host):
     assert (host.titles(free), host.titles(stalled)) == (["new"], [])
 
 
-@pytest.mark.databases("sqlite", "psycopg2")
 def test_writers_commit_between_batches_and_their_rows_are_not_chased(host):
     add(host, "old", days=400, read=True, count=30)
     left = []

@@ -13,7 +13,6 @@ from .support.internals import intercept
 from .support.postgres import sql
 from .support.system import PATIENCE, wait_until
 
-pytestmark = pytest.mark.databases("sqlite", "psycopg2")
 READY = "/notifications/subscribe?ready=true"
 MIB = 1024 * 1024
 # The text that grows most as JSON, and the text that is largest as stored.
@@ -76,7 +75,7 @@ def test_replay_that_has_to_stop_gives_no_position_past_what_it_sent(host, serve
         witness.rest()
         wait_until(lambda: all(each.ended for each in host.internals.subscriptions(1)))
     else:
-        sql(host.url, "ALTER TABLE notifications RENAME read_at TO gone")
+        sql(host.url, "ALTER TABLE notifications RENAME COLUMN read_at TO gone")
     assert b"".join(parts) == b"event: ready\ndata: {}\n\nretry: 100\n\n"
 
 

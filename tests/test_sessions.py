@@ -12,10 +12,9 @@ from notifications import ConfigurationError
 from notifications.testing import capture
 
 from .support.commands import run
-from .support.postgres import sql, with_url
+from .support.postgres import is_mysql, sql, with_url
 
 only = pytest.mark.databases
-pytestmark = only("sqlite", "psycopg2")
 AS_1 = {"X-User": "1"}
 READ_ONLY = {"options": "-c default_transaction_read_only=on"}
 ROUTERS = {
@@ -36,11 +35,14 @@ def route(host, leader, replica, is_write):
 
 
 @pytest.fixture
-def lagging(host, make_host, database, tmp_path):
+def lagging(host, make_host, database, new_database, tmp_path):
     """A read-only engine on tables that never get a row."""
     if database == "sqlite":
         make_host(f"sqlite:///{tmp_path}/replica.db")
         url, options = f"sqlite:///file:{tmp_path}/replica.db?mode=ro&uri=true", {}
+    elif is_mysql(host.url):
+        url = make_host(new_database("replica")).url
+        options = {"init_command": "SET SESSION TRANSACTION READ ONLY"}
     else:
         sql(host.url, "CREATE SCHEMA replica")
         url = with_url(host.url, query={"options": "-csearch_path=replica"})
@@ -99,7 +101,7 @@ def test_read_only_connection_is_refused_at_the_call_unless_made_writable(make_h
 
 def test_doctor_writes_where_the_session_would(host, lagging):
     route(host, host.engine, lagging.engine, lambda session, clause: False)
-    assert re.search("FAIL +session .*read-?only", run(host.app, "doctor").output)
+    assert re.search("(?i)FAIL +(session|tables) .*read.?only", run(host.app, "doctor").output)
 
 
 def use_every_route(client, ids):

@@ -47,12 +47,13 @@ def test_imports_point_down_and_never_in_a_circle():
 
 
 def test_only_the_host_package_imports_the_hosts_libraries():
-    assert files_matching(r"^ *(from|import) flask_sqlalchemy") == {"host/database.py"}
+    assert files_matching(r"^ *(from|import) flask_sqlalchemy") == {"host/flask_sqlalchemy.py"}
     assert all(f.startswith("host/") for f in files_matching(r"^ *(from|import) (gevent|gunicorn)"))
 
 
 def test_shared_code_asks_no_dialects_name():
-    assert files_matching(r"(dialect|engine)\.name\b") == {"store/__init__.py", "host/database.py"}
+    asking = {f for f in files_matching(r"(dialect|engine)\.name\b") if "/mysql/" not in f}
+    assert asking == {"store/__init__.py", "host/database.py"}
 
 
 @pytest.mark.parametrize("text", ["README.md", "docs", "deploy", "demo"])

@@ -15,7 +15,7 @@ from notifications import ConfigurationError
 
 from .support.commands import run
 from .support.host import Host
-from .support.postgres import scratch_database, sql, with_url
+from .support.postgres import sql, with_url
 from .support.sse import Stream
 
 only = pytest.mark.databases
@@ -188,7 +188,7 @@ def schemas(make_host, database_url):
 @only("psycopg2")
 @pytest.mark.parametrize("habit", BY_SCHEMA)
 def test_schema_for_each_tenant(schemas, make_host, serve, stack, habit):
-    host = make_host(engine={"poolclass": sa.NullPool}) if habit == "do_connect" else schemas()
+    host = make_host(engine={"poolclass": sa.pool.NullPool}) if habit == "do_connect" else schemas()
     site = Site(host, serve, stack)
     BY_SCHEMA[habit](host)
     assert_kept_apart(site.start())
@@ -202,16 +202,9 @@ def test_schema_for_each_tenant_through_psycopg_3(schemas, serve, stack):
 
 
 @pytest.fixture
-def databases(database, make_host, request, stack, tmp_path):
+def databases(new_database, make_host):
     """An engine for each tenant, on a database of its own."""
-
-    def url(name):
-        if database == "sqlite":
-            return f"sqlite:///{tmp_path}/{name}.db"
-        server = request.getfixturevalue("postgres_server")
-        return stack.enter_context(scratch_database(server, database))
-
-    return {name: make_host(url(name)).engine for name in ("red", "blue")}
+    return {name: make_host(new_database(name)).engine for name in ("red", "blue")}
 
 
 def bind_by_tenant(host, engines):
@@ -222,7 +215,6 @@ def bind_by_tenant(host, engines):
     host.db.session.session_factory.class_ = ByTenant
 
 
-@only("sqlite", "psycopg2")
 def test_database_for_each_tenant(host, databases, serve, stack):
     bind_by_tenant(host, databases)
     assert_kept_apart(Site(host, serve, stack).start())
@@ -231,7 +223,7 @@ def test_database_for_each_tenant(host, databases, serve, stack):
 @only("psycopg2")
 @pytest.mark.parametrize("by", ["get_bind", "do_connect", "schema"])
 def test_long_replay_stays_within_its_tenant(make_host, schemas, databases, serve, stack, by):
-    site = Site(make_host(engine={"poolclass": sa.NullPool}), serve, stack)
+    site = Site(make_host(engine={"poolclass": sa.pool.NullPool}), serve, stack)
     if by == "get_bind":
         bind_by_tenant(site.host, databases)
     elif by == "schema":
@@ -389,7 +381,6 @@ def test_view_that_filters_by_tenant(host, serve, stack):
     assert titles(site.stream("red").rest()) == ["red"]
 
 
-@only("sqlite", "psycopg2")
 def test_job_that_visits_each_database_and_commits_once(host, databases):
     bind_by_tenant(host, databases)
     with host.app.app_context():
@@ -454,7 +445,6 @@ def test_schema_translate_map_shares_one_table_and_warns_once(schemas, serve, st
     assert re.search("warn +session +schema_translate_map", run(site.host.app, "doctor").output)
 
 
-@only("sqlite", "psycopg2")
 def test_request_that_left_its_session_alone_costs_no_query_to_tell(host, serve, stack):
     site = Site(host, serve, stack).start()
     site.stream(None).next()

@@ -127,10 +127,12 @@ def test_failure_of_our_write_takes_the_hosts_writes_with_it(host, session, endi
     getattr(session, ending)()
     session.add(host.Order(note="next"))
     session.commit()
-    assert [order.note for order in host.Order.query] == ["next"]
+    assert [order.note for order in session.query(host.Order)] == ["next"]
 
 
-@pytest.mark.parametrize("fault", ["DROP TABLE notifications", "RENAME title TO gone", "CHECK"])
+@pytest.mark.parametrize(
+    "fault", ["DROP TABLE notifications", "RENAME COLUMN title TO gone", "CHECK"]
+)
 def test_failed_commits_traceback_has_none_of_the_users_text(host, session, fault):
     if fault == "CHECK" and host.engine.name == "sqlite":
         fault = (

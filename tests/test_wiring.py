@@ -85,8 +85,8 @@ def test_second_extension_that_was_never_initialised_is_refused(host):
 
 
 def test_another_database_is_refused_by_name():
-    with pytest.raises(ConfigurationError, match="names mysql"):
-        Notifications(bare_app("mysql+pymysql://u:secret@127.0.0.1/app"), db=SQLAlchemy())
+    with pytest.raises(ConfigurationError, match="names mssql"):
+        Notifications(bare_app("mssql+pyodbc://u:secret@127.0.0.1/app"), db=SQLAlchemy())
     with pytest.raises(ConfigurationError, match=r"postgresql\+psycopg2://"):
         Notifications(bare_app("postgres://u:secret@127.0.0.1/app"), db=SQLAlchemy())
 

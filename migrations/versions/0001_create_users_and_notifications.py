@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from migrations.column_types import OPTIONS, SHORT_USER_ID, TIME, exact, long
+
 revision = "0001"
 down_revision = None
 
@@ -11,17 +13,18 @@ def upgrade() -> None:
     op.create_table(
         "notifications",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("user_id", sa.String(length=255), nullable=False),
-        sa.Column("type", sa.String(length=64), nullable=False),
+        sa.Column("user_id", exact(255), nullable=False),
+        sa.Column("type", exact(64), nullable=False),
         sa.Column("title", sa.String(length=500), nullable=False),
-        sa.Column("body", sa.String(length=10000), nullable=True),
-        sa.Column("url", sa.String(length=2048), nullable=True),
-        sa.Column("data", sa.String(length=16384), nullable=False),
-        sa.Column("key", sa.String(length=255), nullable=True),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("read_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("body", long(10000), nullable=True),
+        sa.Column("url", long(2048), nullable=True),
+        sa.Column("data", long(16384), nullable=False),
+        sa.Column("key", exact(255), nullable=True),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("read_at", TIME, nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
+        **OPTIONS,
     )
     with op.batch_alter_table("notifications", schema=None) as batch_op:
         batch_op.create_index(
@@ -40,6 +43,7 @@ def upgrade() -> None:
             unique=False,
             postgresql_where=sa.text("read_at IS NULL"),
             sqlite_where=sa.text("read_at IS NULL"),
+            **SHORT_USER_ID,
         )
         batch_op.create_index(
             batch_op.f("idx_notifications_user_id_id"), ["user_id", "id"], unique=False
@@ -48,10 +52,11 @@ def upgrade() -> None:
     op.create_table(
         "notifications_doorbell",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("payload", sa.String(length=8000), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("payload", long(8000), nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
+        **OPTIONS,
     )
     op.create_table(
         "users",

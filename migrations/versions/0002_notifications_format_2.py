@@ -5,25 +5,28 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from migrations.column_types import OPTIONS, SHORT_USER_ID, TIME, exact, long
+
 revision = "0002"
 down_revision = "0001"
 
-SUBJECT = sa.String(255).with_variant(sa.String(255, collation="C"), "postgresql")
+SUBJECT = exact(255).with_variant(sa.String(255, collation="C"), "postgresql")
 COLUMNS: dict[str, Any] = {
     "subject": SUBJECT,
-    "group_id": sa.String(32),
+    "group_id": exact(32),
     "count": sa.Integer(),
     "actor_count": sa.Integer(),
-    "actors": sa.Text(),
+    "actors": long(),
     "acted": sa.String(64),
-    "actor_id": sa.String(255),
-    "unrendered": sa.Text(),
-    "last_key": sa.String(255),
+    "actor_id": exact(255),
+    "unrendered": long(),
+    "last_key": exact(255),
 }
 # By table and name: the columns, and the condition.
 INDEXES = {
     "notifications": {
         "unread_type": ("user_id type id", "read_at IS NULL"),
+        "read_at": ("user_id read_at id type", "1 = 0"),
         "subject": ("user_id subject read_at type", 'subject IS NOT NULL OR "count" IS NOT NULL'),
         "all_subjects": ("subject", "length(subject) > 0"),
         "all_keys": ("key", 'length("key") > 0'),
@@ -49,17 +52,17 @@ INDEXES = {
 
 def one_call() -> list[sa.Column[Any]]:
     return [
-        sa.Column("user_id", sa.String(255), nullable=False),
-        sa.Column("key", sa.String(255)),
-        sa.Column("type", sa.String(64), nullable=False),
+        sa.Column("user_id", exact(255), nullable=False),
+        sa.Column("key", exact(255)),
+        sa.Column("type", exact(64), nullable=False),
         sa.Column("title", sa.String(500), nullable=False),
-        sa.Column("body", sa.Text()),
-        sa.Column("url", sa.Text()),
-        sa.Column("data", sa.Text(), nullable=False),
+        sa.Column("body", long()),
+        sa.Column("url", long()),
+        sa.Column("data", long(), nullable=False),
         sa.Column("subject", SUBJECT),
-        sa.Column("actors", sa.Text()),
-        sa.Column("actor_id", sa.String(255)),
-        sa.Column("unrendered", sa.Text()),
+        sa.Column("actors", long()),
+        sa.Column("actor_id", exact(255)),
+        sa.Column("unrendered", long()),
     ]
 
 
@@ -68,32 +71,36 @@ def upgrade() -> None:
         op.add_column("notifications", sa.Column(name, type_))
     op.create_table(
         "sse_notifications_calls",
-        sa.Column("group_id", sa.String(32), primary_key=True),
+        sa.Column("group_id", exact(32), primary_key=True),
         sa.Column("follows", sa.BigInteger(), primary_key=True, autoincrement=False),
         *one_call(),
+        **OPTIONS,
     )
     op.create_table(
         "sse_notifications_schedule",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
-        sa.Column("deliver_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("batch", sa.String(32), nullable=False),
+        sa.Column("deliver_at", TIME, nullable=False),
+        sa.Column("batch", exact(32), nullable=False),
         *one_call(),
         sqlite_autoincrement=True,
+        **OPTIONS,
     )
     op.create_table(
         "sse_notifications_preferences",
-        sa.Column("user_id", sa.String(255), primary_key=True),
-        sa.Column("type", sa.String(64), primary_key=True),
-        sa.Column("channel", sa.String(64), primary_key=True),
+        sa.Column("user_id", exact(255), primary_key=True),
+        sa.Column("type", exact(64), primary_key=True),
+        sa.Column("channel", exact(64), primary_key=True),
         sa.Column("enabled", sa.Boolean(), nullable=False),
+        **OPTIONS,
     )
     op.create_table(
         "sse_notifications_mutes",
-        sa.Column("user_id", sa.String(255), primary_key=True),
+        sa.Column("user_id", exact(255), primary_key=True),
         sa.Column("subject", SUBJECT, primary_key=True),
         sa.Column("label", sa.String(500)),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        *[sa.Column(f"actor_{n}", sa.String(255)) for n in "abc"],
+        sa.Column("created_at", TIME, nullable=False),
+        *[sa.Column(f"actor_{n}", exact(255)) for n in "abc"],
+        **OPTIONS,
     )
     for table, indexes in INDEXES.items():
         for name, (columns, condition) in indexes.items():
@@ -104,6 +111,7 @@ def upgrade() -> None:
                 columns.split(),
                 postgresql_where=where,
                 sqlite_where=where,
+                **(SHORT_USER_ID if name == "unread_type" else {}),
             )
 
 

@@ -1,81 +1,53 @@
-"""The application's database, as Flask-SQLAlchemy holds it. No other file knows that library."""
+"""The application's database, however it holds one."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 
 from flask import Flask
-from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy import MetaData
-from sqlalchemy.engine import URL, Engine, make_url
-from sqlalchemy.orm import Session, scoped_session
-
-from ..errors import ConfigurationError
-
-__all__ = ["Context", "HostDatabase", "SQLAlchemy", "drop_inherited_connections", "is_in_memory"]
+from sqlalchemy.engine import URL, Engine
+from sqlalchemy.orm import Session
 
 # Makes an application context. The host's listeners on its engine and pool may need one.
 Context = Callable[[], AbstractContextManager[object]]
+Teardown = Callable[[BaseException | None], None]
 
 
-class HostDatabase:
-    def __init__(self, db: SQLAlchemy) -> None:
-        self._db = db
-
-    @property
-    def metadata(self) -> MetaData:
-        return self._db.metadata
+class HostDatabase(ABC):
+    has_default = True  # ``engine`` is what the session reaches with no request
 
     def configured_url(self, app: Flask) -> URL | None:
-        """Known before ``db.init_app`` has made the engine."""
-        uri = app.config.get("SQLALCHEMY_DATABASE_URI")
-        return make_url(uri) if uri else None
+        """If it is known before there is an engine."""
+        return None
 
     @property
-    def engine(self) -> Engine:
-        if None not in self._db.engines:
-            raise ConfigurationError(
-                "Notifications are kept in the default database, and SQLALCHEMY_BINDS names only "
-                "others.",
-                fix="Set SQLALCHEMY_DATABASE_URI.",
-            )
-        # Tests may have put a connection in the engine's place, and .engine is that of either.
-        return self._db.engine.engine
+    @abstractmethod
+    def engine(self) -> Engine: ...
 
     @property
-    def session(self) -> Session:
-        # Looked up at each call, because tests replace db.session.
-        session = self._db.session
-        return session() if isinstance(session, scoped_session) else session
+    @abstractmethod
+    def session(self) -> Session: ...
 
+    @abstractmethod
     def has_session(self) -> bool:
-        """Whether anything has used the session in this application context."""
-        session = self._db.session
-        return not isinstance(session, scoped_session) or session.registry.has()
+        """Whether anything may have used the session in this application context."""
 
+    @abstractmethod
     def end_session(self) -> None:
-        self._db.session.remove()
+        """One of our requests is ending."""
 
-    def before_session_ends(
-        self, app: Flask, function: Callable[[BaseException | None], None]
-    ) -> None:
-        """Run it just before the teardown that removes the session, and so after the host's."""
-        functions = [f for f in app.teardown_appcontext_funcs if f is not function]
-        for index, other in enumerate(functions):
-            if getattr(other, "__self__", None) is self._db:
-                functions.insert(index + 1, function)  # they run last to first
-                break
-        app.teardown_appcontext_funcs = functions
+    @abstractmethod
+    def before_session_ends(self, app: Flask, function: Teardown) -> None:
+        """Run it at the end of each application context, after the host's own functions."""
 
 
-def drop_inherited_connections(app: Flask) -> None:
+def drop_inherited_connections(engines: Iterable[Engine]) -> None:
     """After a fork. The parent keeps its connections, so they are forgotten and not closed."""
-    if "sqlalchemy" in app.extensions:
-        with app.app_context():
-            for engine in app.extensions["sqlalchemy"].engines.values():
-                if not is_in_memory(engine):
-                    engine.dispose(close=False)
+    for engine in engines:
+        if not is_in_memory(engine):
+            engine.dispose(close=False)
 
 
 def is_in_memory(engine: Engine) -> bool:

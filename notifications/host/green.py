@@ -69,7 +69,7 @@ def without_blocking(driver: str, call: Callable[[], T]) -> T:
 def _blocks(driver: str) -> bool:
     if driver == "psycopg2":
         return sys.modules["psycopg2.extensions"].get_wait_callback() is None
-    return _psycopg_blocks()
+    return _psycopg_blocks() if driver == "psycopg" else driver == "mysqldb"
 
 
 def _psycopg_blocks() -> bool:

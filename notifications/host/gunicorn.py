@@ -6,17 +6,20 @@ import inspect
 import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from types import FrameType
 from typing import Any
 
 from flask import Flask
+from sqlalchemy.engine import Engine
 
 from ..errors import log
 from . import green
 from .capacity import SPARE_DESCRIPTORS, Client, Server, streams_among, within_descriptors
-from .database import drop_inherited_connections
+from .database import HostDatabase, drop_inherited_connections
+from .flask_sqlalchemy import current_engines
 
 HTTP2_POLLS = "gunicorn's own HTTP/2 serves one request at a time, so clients that use it poll."
 HTTP2_FIX = "End HTTP/2 at a proxy, and speak HTTP/1.1 to gunicorn."
@@ -25,12 +28,14 @@ _UNKNOWN_WORKER = (
     "Call prepare_worker from gunicorn's post_worker_init hook."
 )
 
+OnStart = Callable[[Flask], None]
+
 # The worker and the request that it is handling. WSGI shows neither.
 _handling: ContextVar[tuple[Any, Any] | None] = ContextVar("gunicorn_request", default=None)
 # By process, for the one kind of worker that runs no hook for a request.
 _prepared: dict[int, Any] = {}
-# Each application of ours, and what it does as a worker starts.
-_applications: weakref.WeakKeyDictionary[Flask, Callable[[Flask], None] | None]
+# Each application of ours, with its database and what it does as a worker starts.
+_applications: weakref.WeakKeyDictionary[Flask, tuple[HostDatabase, OnStart | None]]
 _applications = weakref.WeakKeyDictionary()
 
 
@@ -47,20 +52,29 @@ def prepare_worker(worker: Any, *, cooperative: bool = True) -> None:
     _note_requests(worker)
     if worker.cfg.preload_app:
         for app in {*_applications, *_applications_behind(worker.wsgi, set())}:
-            drop_inherited_connections(app)
+            with app.app_context():
+                drop_inherited_connections(_engines_of(app))
     if hasattr(worker, "worker_connections"):
         _raise_descriptor_limit(worker)
         if cooperative and green.patched():
             green.make_drivers_cooperate()
-    for app, on_start in list(_applications.items()):
+    for app, (_, on_start) in list(_applications.items()):
         if on_start is not None:
             with app.app_context():
                 on_start(app)
 
 
-def note_application(app: Flask, on_start: Callable[[Flask], None] | None) -> None:
+def note_application(app: Flask, database: HostDatabase, on_start: OnStart | None) -> None:
     """So that ``prepare_worker`` finds it behind any middleware."""
-    _applications[app] = on_start
+    _applications[app] = database, on_start
+
+
+def _engines_of(app: Flask) -> set[Engine]:
+    engines = set(current_engines())
+    if app in _applications:
+        with suppress(Exception):  # with no request, the host's session may have no database
+            engines.add(_applications[app][0].engine)
+    return engines
 
 
 def _applications_behind(wsgi: Any, seen: set[int]) -> Iterator[Flask]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import event
@@ -18,14 +19,19 @@ _committed: weakref.WeakKeyDictionary[SessionTransaction, bool] = weakref.WeakKe
 
 
 def write_bind(session: Session, update: Update) -> Engine | Connection:
-    """Where the session would send this statement in a flush.
+    """Where the session would send this statement in a flush."""
+    with as_in_a_flush(session):
+        return session.get_bind(clause=update)
 
-    A ``get_bind`` that spares a replica knows a write by its class, or by ``_flushing``, as the
-    recipe in SQLAlchemy's manual does.
+
+@contextmanager
+def as_in_a_flush(session: Session) -> Iterator[None]:
+    """A ``get_bind`` that spares a replica knows a write by its class, or by ``_flushing``, as the
+    recipe in SQLAlchemy's manual does. Nothing is flushed meanwhile.
     """
     flushing, session._flushing = session._flushing, True
     try:
-        return session.get_bind(clause=update)
+        yield
     finally:
         session._flushing = flushing
 
@@ -34,6 +40,18 @@ def begin(session: Session) -> None:
     """For a session with ``autobegin=False``."""
     if not session.in_transaction():
         session.begin()
+
+
+def begins_by_itself(session: Session) -> bool:
+    """SQLAlchemy 1.4 has ``autocommit`` where later releases have ``autobegin``."""
+    return getattr(session, "autobegin", not getattr(session, "autocommit", False))
+
+
+def before_return_to_pool(connection: Connection, function: Callable[[Any], None]) -> None:
+    """Call it with the driver's connection, as SQLAlchemy does to reset an isolation level."""
+    pooled: Any = connection.connection
+    if pooled._connection_record is not None:
+        pooled._connection_record.finalize_callback.append(function)
 
 
 def is_in_with_block(session: Session) -> bool:

@@ -8,24 +8,27 @@ from sqlalchemy.engine import Engine
 
 from ..errors import ConfigurationError
 from .base import Store
+from .mysql import MySQLStore
 from .postgres import PostgresStore
 from .sqlite import SQLiteStore
 from .tables import Tables
 
-# A new database is a package beside these two, and an entry here.
+# A new database is a package beside these, and an entry here.
 _STORES: dict[str, Callable[[Engine, Tables], Store]] = {
     "postgresql": PostgresStore,
     "sqlite": SQLiteStore,
+    "mysql": MySQLStore,
+    "mariadb": MySQLStore,
 }
 
 
 def require_supported(backend: str) -> None:
     if backend not in _STORES:
         raise ConfigurationError(
-            f"SQLALCHEMY_DATABASE_URI names {backend}, which can't hold notifications.",
+            f"The database's URL names {backend}, which can't hold notifications.",
             fix="Spell it postgresql+psycopg2://."
             if backend == "postgres"
-            else "Use PostgreSQL or SQLite.",
+            else "Use PostgreSQL, SQLite, MySQL or MariaDB.",
         )
 
 

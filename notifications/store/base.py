@@ -30,7 +30,6 @@ LOCK_PATIENCE_SECONDS = 60
 
 
 class Store(ABC):
-    product: str  # the database's name, as people write it
     has_one_writer = False  # so that any commit may have to wait, and writers retry, not queue
     # Finds the statements after which the tables' names may mean another tenant's.
     switches_tables: re.Pattern[str] | None = None
@@ -40,6 +39,11 @@ class Store(ABC):
         self.tables = tables
         self.sql = sql
         self._is_upgraded: dict[Hashable, bool] = {}  # by database, until the process ends
+
+    @property
+    @abstractmethod
+    def product(self) -> str:
+        """The database's name, as people write it."""
 
     @property
     def pool_share(self) -> int:
@@ -92,13 +96,16 @@ class Store(ABC):
         """Whether a tenant may yet have to be chosen: its transaction has run no statement."""
         return False
 
+    def may_be_fresh(self, connection: Connection) -> bool:
+        return self.is_fresh(connection)
+
     def require_same_kind(self, connection: Connection) -> None:
         if connection.engine.url.get_backend_name() != self.engine.url.get_backend_name():
             scheme = connection.engine.url.drivername
             raise ConfigurationError(
                 f"The session sends notifications to {scheme}://, but the default database is "
                 f"{self.engine.url.drivername}://.",
-                fix=f"Make SQLALCHEMY_DATABASE_URI a {scheme}:// one too.",
+                fix=f"Make the default database (SQLALCHEMY_DATABASE_URI) a {scheme}:// one too.",
             )
 
     def apply(
@@ -149,7 +156,7 @@ class Store(ABC):
         """Apply them in a transaction of their own."""
         with self.engine.begin() as connection:
             self.apply(connection, changes)
-        self.committed()
+        self.committed(connection)
 
     def commit_chore(self, change: Change) -> None:
         """The same for work that nobody waits for. It gives way to others, and tries again."""
@@ -159,13 +166,12 @@ class Store(ABC):
             try:
                 with self.connect_for_chore(locking=True) as connection:
                     self.apply(connection, [change])
-                    connection.commit()
                 break
             except OperationalError as error:
                 if not self.gave_way(error) or started > deadline:
                     raise
                 rest_after(started)
-        self.committed()
+        self.committed(connection)
 
     @abstractmethod
     def _locked(
@@ -191,11 +197,13 @@ class Store(ABC):
         """Run one step of an upgrade. It may fail in a way that ``gave_way`` knows."""
         with self.connect_for_chore(locking=True) as connection:
             connection.exec_driver_sql(statement)
-            connection.commit()
 
     def connect_for_chore(self, *, locking: bool = False) -> AbstractContextManager[Connection]:
-        """For one step of a long walk through the table, which must not hold writers up."""
-        return self.engine.connect()
+        """For one step of a long walk through the table, which must not hold writers up.
+
+        The block is one transaction.
+        """
+        return self.engine.begin()
 
     def allows_another_writer(self, connection: Connection) -> bool:
         """Whether a second connection can commit while this one's transaction stays open."""
@@ -216,8 +224,12 @@ class Store(ABC):
         """Whether this error has just doomed its transaction, unknown to SQLAlchemy."""
         return False
 
-    def committed(self) -> None:  # noqa: B027
-        """This process has committed changes."""
+    def silent_rollbacks(self, connection: Connection) -> int:
+        """Grows when the server undoes a transaction, and lets its session go on in a new one."""
+        return 0
+
+    def committed(self, connection: Connection) -> None:  # noqa: B027
+        """This process has committed changes on a connection, which may since have closed."""
 
     def breakable(self, connection: Connection) -> AbstractContextManager[object]:
         """In this block, ``feed_lost`` fails a query that may be waiting on a dead network."""

@@ -28,8 +28,9 @@ class Feed(Protocol):
     lets other greenlets run, so that a broadcast's first streams write while more is read.
     """
 
-    # The monotonic time since which it has been waiting for the database's answer.
-    waiting_since: float | None
+    @property
+    def waiting_since(self) -> float | None:
+        """The monotonic time since which it has been waiting for the database's answer."""
 
     def open(self) -> Place:
         """Return the tables that it hears, once every later commit is certain to be heard."""

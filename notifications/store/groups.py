@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from ..item import CONTENT_COLUMNS, compact, row_of
 from .selection import Where
 from .sql import Sql
-from .writes import Writer, in_parts
+from .writes import Writer
 
 LATEST_ACTORS = 3
 # An item has these of its latest call. Its actors come from all of them.
@@ -43,7 +43,8 @@ def merge(writer: Writer, user_ids: list[str], call: Mapping[str, Any], created_
     sql = writer.sql
     open_groups = _open_groups(writer, user_ids, call)
     with_this_actor = cache(partial(_with_actor, call["actors"]))  # most users have the same list
-    items, calls = [], []
+    items: list[dict[str, Any]] = []
+    calls = []
     for user_id in user_ids:
         old = open_groups.get(user_id) or _Group(0, _new_group_id(), 0, 0, None, False)
         is_new_actor = call["actor_id"] is not None and not old.has_this_actor
@@ -66,12 +67,14 @@ def merge(writer: Writer, user_ids: list[str], call: Mapping[str, Any], created_
     records = sql.records(
         ":rows", owner="text", id="text", calls="integer", people="integer", latest="text"
     )
-    writer.send(
-        f"INSERT INTO {sql.table} (user_id, group_id, count, actor_count, actors, last_key, "
-        f"created_at, {', '.join(map(sql.quote, _LATEST))}) SELECT owner, id, calls, people, "
-        f"latest, :key, {created_at}, {', '.join(f':{name}' for name in _LATEST)} FROM {records}",
-        {**call, "rows": compact(items)},
-    )
+    longest = max(len(latest or "") for latest in {item["latest"] for item in items})
+    for part in writer.in_parts(items, bytes_each=longest + 1):
+        writer.send(
+            f"INSERT INTO {sql.table} (user_id, group_id, count, actor_count, actors, last_key, "
+            f"created_at, {', '.join(map(sql.quote, _LATEST))}) SELECT owner, id, calls, people, "
+            f"latest, :key, {created_at}, {', '.join(f':{n}' for n in _LATEST)} FROM {records}",
+            {**call, "rows": compact(part)},
+        )
     writer.send(
         f"INSERT INTO {sql.calls} (user_id, group_id, follows, {sql.key}, {sql.content_columns}) "
         f"SELECT owner, id, follows, :key, {sql.content_values} "
@@ -127,7 +130,7 @@ def take_back(writer: Writer, where: Where) -> None:
     writer.send(f"DELETE {source}", params)
     these = sql.is_among("group_id", ":groups", "text")
     own = f"group_id = {sql.table}.group_id"
-    for group_ids in in_parts(list(owners)):
+    for group_ids in writer.in_parts(list(owners)):
         params = {"groups": sql.pack(group_ids)}
         has_calls = sql.has_row(f"{sql.calls} WHERE {own}")
         writer.send(f"DELETE FROM {sql.table} WHERE {these} AND NOT ({has_calls})", params)
@@ -145,15 +148,16 @@ def _from_its_calls(sql: Sql, own: str) -> str:
     )
     # A call's actors are a list of one, so this joins what is inside the brackets.
     first, *others = (
-        f"(SELECT substr(actors, 2, length(actors) - 2) {calls} AND actors IS NOT NULL "
+        f"(SELECT substr(actors, 2, {sql.characters}(actors) - 2) {calls} AND actors IS NOT NULL "
         f"AND NOT ({acted_again}) {newest} OFFSET {place})"
         for place in range(LATEST_ACTORS)
     )
-    actors = ["'['", first, *(f"coalesce(',' || {other}, '')" for other in others), "']'"]
+    with_commas = (sql.concat(["','", other]) for other in others)
+    actors = ["'['", first, *(f"coalesce({other}, '')" for other in with_commas), "']'"]
     values = {
         "count": f"(SELECT count(*) {calls})",
         "actor_count": f"(SELECT count(DISTINCT actor_id) {calls})",
-        "actors": " || ".join(actors),
+        "actors": sql.concat(actors),
         "last_key": f"(SELECT {sql.key} {calls} {newest})",
         **{name: f"(SELECT {name} {calls} {newest})" for name in map(sql.quote, _LATEST)},
     }

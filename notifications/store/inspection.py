@@ -31,6 +31,7 @@ class Fault:
 
 class Inspector(ABC):
     good_storage: str  # what is known when ``storage_faults`` finds none
+    has_format_1 = True  # whether an older release ran on this kind of database
 
     def __init__(self, connection: Connection, sql: Sql, query: Query) -> None:
         self._connection = connection
@@ -59,7 +60,7 @@ class Inspector(ABC):
 
     def _column_faults(self, table: sa.Table) -> Iterator[Fault]:
         found = self._columns(table)
-        released = [] if table in self._tables.added else [c for c in table.c if not is_added(c)]
+        released = [column for column in table.c if not self._may_lack(column)]
         if released and not found:
             yield Fault(f"The table {table.fullname} does not exist.", _MIGRATE)
             return
@@ -78,6 +79,10 @@ class Inspector(ABC):
                     "Drop the column, give it a default, or allow NULL.",
                 )
 
+    def _may_lack(self, part: sa.Column[Any] | sa.Index) -> bool:
+        """Whether all that was released works without it."""
+        return self.has_format_1 and (part.table in self._tables.added or is_added(part))
+
     def _indexes(self) -> Iterator[tuple[sa.Index, Any]]:
         """Each of ours, and what the database has under its name."""
         for table in self._tables.all:
@@ -92,7 +97,7 @@ class Inspector(ABC):
         is_upgraded = not self._missing_columns()  # if not, ``table_faults`` has said so
         for index, actual in self._indexes():
             create = self._creation(index)
-            if actual is None and is_added(index):
+            if actual is None and self._may_lack(index):
                 if is_upgraded:
                     yield Fault(
                         f"The index {index.name} is newer than this database, and some queries "

@@ -73,11 +73,13 @@ class _Pending:
         # For each open savepoint, the number of calls and recipients before it.
         self.savepoints: dict[SessionTransaction, tuple[int, int]] = {}
         self.abandoned = 0  # calls in savepoints that were closed with no rollback
+        self.silent_rollbacks = store.silent_rollbacks(connection)
         event.listen(connection, "commit", self.apply)
         if store.switches_tables is not None:
             event.listen(connection, "before_cursor_execute", self._before_statement)
 
     def add(self, call: Call, savepoint: SessionTransaction | None) -> None:
+        self._drop_if_rolled_back()
         if self.recipients + call.change.size > validate.MAX_RECIPIENTS:
             raise validate.too_many_recipients()
         while savepoint is not None and savepoint not in self.savepoints:
@@ -100,6 +102,14 @@ class _Pending:
         self.settled = min(self.settled, kept)
         return before - len(self.calls)
 
+    def _drop_if_rolled_back(self) -> None:
+        """A host may catch a deadlock and commit, though the writes that we tell of are gone."""
+        count = self.store.silent_rollbacks(self.connection)
+        if count != self.silent_rollbacks:
+            self.silent_rollbacks = count
+            self.discard(None)
+            self.savepoints.clear()
+
     def wanted(self) -> list[Call]:
         return [call for call in self.calls if not (call.undone and call.undone())]
 
@@ -119,6 +129,7 @@ class _Pending:
                 call.store = here
 
     def apply(self, connection: Connection, committing: bool = True) -> None:
+        self._drop_if_rolled_back()
         calls, self.calls, self.settled = self.wanted(), [], 0
         self.savepoints.clear()
         calls.sort(key=lambda call: not call.first)
@@ -165,7 +176,7 @@ def _after_commit(session: Session) -> None:
         if pending.connection.in_transaction():
             pending.apply(pending.connection, committing=False)
         if pending.applied:
-            pending.store.committed()
+            pending.store.committed(pending.connection)
             for observer in pending.observers:
                 observer(pending.connection, pending.applied, pending.removed)
 

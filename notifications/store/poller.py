@@ -6,30 +6,28 @@ That table's ids must follow commit order with no holes, and its newest row must
 from __future__ import annotations
 
 import threading
-import time
 import weakref
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from ..errors import NotificationsError
 from ..item import Row
 from .feed import READ_ROWS, READ_ROWS_EACH, Cursor, Feed
 from .place import Place
 from .reads import Reader
-from .selection import Selection
 from .wakeups import Wakeups
-
-T = TypeVar("T")
 
 POLL_SECONDS = 0.025
 WAKEUPS_PER_POLL = 500
+WAKEUP_KEPT_SECONDS = 60
 
 
 class Source(Protocol):
-    """A connection on which each read sees all that has been committed."""
+    """A connection on which each read sees all that has been committed. See ``Feed``."""
 
-    def locate(self) -> Place: ...
+    waiting_since: float | None
+
+    def open(self) -> Place: ...
 
     def last_wakeup(self) -> int:
         """The highest id that was ever committed, or 0."""
@@ -37,22 +35,35 @@ class Source(Protocol):
     def wakeups_after(self, id: int, limit: int) -> Sequence[tuple[int, str]]:
         """Ids and payloads, in order. If there are none, the newest row."""
 
-    def read(self, reads: Callable[[Reader], T]) -> T:
-        """Run some quick reads, and start them again if a lock is in the way."""
+    def items_after(self, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]: ...
+
+    def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]: ...
+
+    def abort(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def items_one_by_one(reader: Reader, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
+    """``items_after``, with a query for each cursor."""
+    found: list[tuple[int, Row]] = []
+    for index, (user_id, after) in enumerate(cursors):
+        found += [(index, row) for row in reader.after(user_id, after, READ_ROWS_EACH)]
+        if len(found) >= READ_ROWS:
+            break
+    return found[:READ_ROWS]
 
 
 class Pollers:
     """The pollers of one store, which this process's own commits wake at once."""
 
-    def __init__(
-        self, connect: Callable[[], AbstractContextManager[Source]], seconds: float
-    ) -> None:
-        self._connect = connect
+    def __init__(self, new_source: Callable[[], Source], seconds: float) -> None:
+        self._new_source = new_source
         self._seconds = seconds
         self._pollers: list[weakref.ref[_Poller]] = []
 
     def new(self) -> Feed:
-        poller = _Poller(self._connect, self._seconds)
+        poller = _Poller(self._new_source(), self._seconds)
         self._pollers = [*(ref for ref in self._pollers if ref()), weakref.ref(poller)]
         return poller
 
@@ -63,20 +74,19 @@ class Pollers:
 
 
 class _Poller:
-    waiting_since: float | None = None  # a file can't go half-open
-
-    def __init__(
-        self, connect: Callable[[], AbstractContextManager[Source]], seconds: float
-    ) -> None:
-        self._connect = connect
+    def __init__(self, source: Source, seconds: float) -> None:
+        self._source = source
         self._seconds = seconds
         self._woken = threading.Event()
-        self._resources = ExitStack()
+
+    @property
+    def waiting_since(self) -> float | None:
+        return self._source.waiting_since
 
     def open(self) -> Place:
-        self._source = self._resources.enter_context(self._connect())
+        place = self._source.open()
         self._last = self._source.last_wakeup()
-        return self._source.locate()
+        return place
 
     def wait(self) -> Wakeups:
         self._woken.wait(self._seconds)
@@ -91,32 +101,17 @@ class _Poller:
         return Wakeups.from_payloads(payloads.values())
 
     def items_after(self, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
-        def reads(reader: Reader) -> list[tuple[int, Row]]:
-            found: list[tuple[int, Row]] = []
-            for index, (user_id, after) in enumerate(cursors):
-                found += [(index, row) for row in reader.after(user_id, after, READ_ROWS_EACH)]
-                if len(found) >= READ_ROWS:
-                    break
-            return found[:READ_ROWS]
-
-        _give_way(cursors)
-        return self._source.read(reads)
+        return self._source.items_after(cursors)
 
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]:
-        _give_way(cursors)
-        return self._source.read(
-            lambda reader: [reader.unread(Selection(user, up_to=id)) for user, id in cursors]
-        )
+        return self._source.unread_up_to(cursors)
 
     def wake(self) -> None:
         self._woken.set()
 
-    abort = wake
+    def abort(self) -> None:
+        self._source.abort()
+        self.wake()
 
     def close(self) -> None:
-        self._resources.close()
-
-
-def _give_way(cursors: Sequence[Cursor]) -> None:
-    if len(cursors) > 1:
-        time.sleep(0)  # a local database's reads never wait, so nothing else would
+        self._source.close()

@@ -67,8 +67,7 @@ class Pruner:
     def __init__(self, store: Store, created_before: datetime, *, include_unread: bool) -> None:
         self._store = store
         self._include_unread = include_unread
-        # A database that has a type for times parses this form. In one that hasn't, it sorts.
-        self._cutoff = created_before.astimezone(timezone.utc).isoformat(" ", "microseconds")
+        self._cutoff = store.sql.pack_time(created_before.astimezone(timezone.utc))
         # The end is fixed now, or a busy table would never let the walk finish.
         with store.connect_for_chore() as connection:
             reader = store.reader(connection)

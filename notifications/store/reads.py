@@ -53,7 +53,8 @@ class Reader:
     def _heads(self, user_ids: list[str]) -> dict[str, tuple[int, int]]:
         sql = self.sql
         rows = self.query(
-            f"SELECT value, (SELECT id FROM {sql.table} WHERE {sql.is_user('value')} "
+            f"SELECT value, (SELECT id FROM {sql.table_by('user_id_id')} "
+            f"WHERE {sql.is_user('value')} "
             f"ORDER BY user_id DESC, id DESC LIMIT 1), ({sql.count_unread('value')}) "
             f"FROM {sql.each(':users', 'text')}",
             {"users": sql.pack(user_ids)},
@@ -87,7 +88,7 @@ class Reader:
     def _between(self, span: Span, limit: int) -> tuple[str, dict[str, object]]:
         sql = self.sql
         return (
-            f"FROM {sql.table} WHERE {sql.is_user(':user')} "
+            f"FROM {sql.table_by('user_id_id')} WHERE {sql.is_user(':user')} "
             f"AND id >= :first AND id <= :last ORDER BY user_id, id {sql.limit(':limit')}",
             {"user": span.user_id, "first": span.first, "last": span.last, "limit": limit},
         )
@@ -95,7 +96,7 @@ class Reader:
     def after(self, user_id: str, id: int, limit: int) -> list[Row]:
         sql = self.sql
         return self._rows(
-            f"FROM {sql.table} WHERE {sql.is_user(':user')} AND id > :id "
+            f"FROM {sql.table_by('user_id_id')} WHERE {sql.is_user(':user')} AND id > :id "
             f"ORDER BY user_id, id LIMIT {limit}",
             {"user": user_id, "id": id},
         )
@@ -104,32 +105,34 @@ class Reader:
         self, selection: Selection, *, limit: int, unread_only: bool = False
     ) -> tuple[list[Row], int | None]:
         """Rows, newest first, and the ``before`` of the next page."""
-        where, params = self._one_users(selection)
+        source, params = self._one_users(selection, unread_only)
         # With a subject, that index is the short way, though it is not in the order of ids.
         order = "user_id DESC, id DESC" if selection.subject is None else "id + 0 DESC"
-        rows = self._rows(
-            f"FROM {self.sql.table} WHERE {where} {'AND read_at IS NULL' * unread_only} "
-            f"ORDER BY {order} LIMIT :limit",
-            {**params, "limit": limit + 1},
-        )
+        rows = self._rows(f"{source} ORDER BY {order} LIMIT :limit", {**params, "limit": limit + 1})
         return rows[:limit], rows[limit - 1].id if len(rows) > limit else None
 
-    def _one_users(self, selection: Selection) -> Where:
+    def _one_users(self, selection: Selection, unread_only: bool) -> Where:
+        """A query's FROM and WHERE."""
         where, params = selection.where(self.sql)
-        return where.replace("user_id = :user", self.sql.is_user(":user")), params
+        where = where.replace("user_id = :user", self.sql.is_user(":user"))
+        if selection.subject is not None:
+            index = "subject"
+        elif unread_only:
+            index = "read_at"
+        else:
+            index = "user_id_id" if selection.type is None else "type"
+        unread = " AND read_at IS NULL" if unread_only else ""
+        return f"FROM {self.sql.table_by(index)} WHERE {where}{unread}", params
 
     def one(self, user_id: str, id: int) -> Row | None:
         source = f"FROM {self.sql.table} WHERE id = :id AND user_id = :user"
         return next(iter(self._rows(source, {"id": id, "user": user_id})), None)
 
     def unread(self, selection: Selection) -> int:
-        where, params = self._one_users(selection)
+        source, params = self._one_users(selection, unread_only=True)
         order = "ORDER BY user_id, id" if selection.subject is None else "ORDER BY user_id"
-        [(count,)] = self.query(
-            f"SELECT count(*) FROM (SELECT 1 FROM {self.sql.table} WHERE {where} "
-            f"AND read_at IS NULL {order} {self.sql.limit(MAX_UNREAD)}) AS unread",
-            params,
-        )
+        first = f"SELECT 1 {source} {order} {self.sql.limit(MAX_UNREAD)}"
+        [(count,)] = self.query(f"SELECT count(*) FROM ({first}) AS unread", params)
         return int(count)
 
     def unread_with(self, selection: Selection, *, as_unread: bool) -> int:
@@ -144,11 +147,9 @@ class Reader:
 
     def unread_ids(self, selection: Selection, limit: int) -> list[int]:
         """Newest first."""
-        where, params = self._one_users(selection)
+        source, params = self._one_users(selection, unread_only=True)
         rows = self.query(
-            f"SELECT id FROM {self.sql.table} WHERE {where} AND read_at IS NULL "
-            f"ORDER BY user_id DESC, id DESC {self.sql.limit(limit)}",
-            params,
+            f"SELECT id {source} ORDER BY user_id DESC, id DESC {self.sql.limit(limit)}", params
         )
         return [id for (id,) in rows]
 

@@ -13,7 +13,7 @@ from .changes import Change
 from .reads import Reader
 from .selection import Where
 from .sql import Sql
-from .writes import Users, Writer, in_parts
+from .writes import Users, Writer
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ class Notify(Change):
 
     def apply(self, writer: Writer) -> None:
         writer.require_locked(self.user_ids)
-        for user_ids in in_parts(self.user_ids):
+        for user_ids in writer.in_parts(self.user_ids):
             if self.rules.group and self.deliver_at is None:
                 self._merge(writer, user_ids)
                 continue

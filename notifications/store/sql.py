@@ -7,7 +7,7 @@ on a bare driver's connection.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -36,6 +36,8 @@ class Format:
 class Sql(ABC):
     now: str
     subject = "subject"  # compared byte by byte
+    characters = "length"  # the function that counts them
+    most_rows: int | None = None  # in one statement, if it takes fewer than others do
     # Ends an INSERT, so that it leaves out the users who have its key.
     skip_taken_keys = 'ON CONFLICT (user_id, "key") WHERE "key" IS NOT NULL DO NOTHING'
 
@@ -70,6 +72,14 @@ class Sql(ABC):
     def _row_bytes(self, format: int) -> str:
         texts = [f for f in FIELDS if f.format <= format and (f.check or f.kind is Kind.JSON)]
         return " + ".join(f"coalesce({self.size(self.quote(f.name))}, 0)" for f in texts)
+
+    def table_by(self, index: str) -> str:
+        """The inbox's table, for a query that should read it by the index of this short name."""
+        return self.table
+
+    def concat(self, texts: Iterable[str]) -> str:
+        """It is NULL if any of them is."""
+        return " || ".join(texts)
 
     def has_row(self, source: str) -> str:
         """EXISTS, but always as one lookup for each outer row, whatever the statistics say."""

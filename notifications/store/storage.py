@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import literal_column, select
+from sqlalchemy import literal, select
 from sqlalchemy.engine import Connection, Engine
 from sqlalchemy.exc import InvalidRequestError, PendingRollbackError, UnboundExecutionError
 from sqlalchemy.orm import Session, SessionTransaction
@@ -89,6 +89,8 @@ class Storage:
         call = pending.Call(change, None if place is None else store, undone, first)
         if store.is_fresh(connection) and sessions.has_statement_hooks(session, connection.engine):
             call.store = store  # no tenant is chosen yet, so the first choice is no switch
+        else:
+            self._let_hooks_choose_a_tenant(session, connection)
         pending.add(session, connection, store, call, self.observers)
 
     @contextmanager
@@ -101,16 +103,13 @@ class Storage:
         """
         session = session or self.database.session
         # With autobegin=False, the host expects no transaction that it didn't begin itself.
-        ours_to_end = (unnoticed or not session.autobegin) and not session.in_transaction()
+        ours_to_end = (
+            unnoticed or not sessions.begins_by_itself(session)
+        ) and not session.in_transaction()
         own = session.begin() if ours_to_end else None
         try:
             connection = self._connection(session)
-            hooked = sessions.has_hooks_for_constructs(session, connection.engine)
-            if hooked and self.store.is_fresh(connection):
-                with session.no_autoflush:  # let those hooks choose the tenant
-                    session.execute(
-                        select(literal_column("1")), bind_arguments={"bind": self._bind(session)}
-                    )
+            self._let_hooks_choose_a_tenant(session, connection)
             yield connection
         finally:
             if own is not None:
@@ -132,6 +131,8 @@ class Storage:
         if self.joins_outer_transaction():
             return True  # a test, whose tables no other connection may see
         here = self.locate()
+        if not self.database.has_default:
+            return False
         if self._home is None or not here.is_heard_by(self._home):
             self._home = self.store.home()  # a place changes when its server restarts
         return here.is_heard_by(self._home)
@@ -163,6 +164,13 @@ class Storage:
         translated = bind.get_execution_options().get("schema_translate_map") or {}
         schema = self.tables.notifications.schema
         return bool(translated.get(schema, schema) != schema)
+
+    def _let_hooks_choose_a_tenant(self, session: Session, connection: Connection) -> None:
+        hooked = sessions.has_hooks_for_constructs(session, connection.engine)
+        if hooked and self.store.may_be_fresh(connection):
+            with sessions.as_in_a_flush(session):
+                one = select(literal(1))
+                session.execute(one, bind_arguments={"clause": self._a_write})
 
     def _bind(self, session: Session) -> Engine | Connection:
         return sessions.write_bind(session, self._a_write)

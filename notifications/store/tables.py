@@ -14,12 +14,16 @@ import sqlalchemy as sa
 
 from ..errors import ConfigurationError
 from ..item import FIELD, FIELDS, GIVEN_FIELDS, Field, Kind
-from ..validate import KEY_LENGTH, TITLE_LENGTH, TYPE_LENGTH, USER_ID_LENGTH
+from ..validate import KEY_LENGTH, SUBJECT_LENGTH, TITLE_LENGTH, TYPE_LENGTH, USER_ID_LENGTH
+from . import column_types as types
 from .creation import allow_racing_creation
 
 USE_A_PREFIX = "Give this package's tables other names: Notifications(..., table_prefix='app_')."
 # A mute's label is often an item's title, which may name as many actors as the item has.
 NAMED_ACTORS = ("actor_a", "actor_b", "actor_c")
+
+# With no condition, such an index would repeat another. Cut this short, it costs little.
+_UNUSED_ON_MYSQL: dict[str, Any] = {f"{name}_length": {"user_id": 1} for name in types.MYSQL}
 
 _NAMES = {
     "notifications": "notifications",
@@ -61,6 +65,9 @@ class Tables:
             if column in self.own_columns and (table in self.added or is_added(column))
         ]
 
+    def index_name(self, short_name: str) -> str:
+        return _index_name(self.prefix, short_name)
+
     def in_schema(self, schema: str | None) -> Tables:
         """A copy, apart from the host's metadata."""
         convention = self.notifications.metadata.naming_convention
@@ -100,25 +107,25 @@ def define_tables(metadata: sa.MetaData, prefix: str) -> Tables:
     return defined[prefix]
 
 
+def _index_name(prefix: str, short_name: str) -> str:
+    return f"{prefix}idx_notifications_{short_name}"
+
+
 def _define(metadata: sa.MetaData, prefix: str) -> Tables:
     tables = {}
 
     def table(role: str, *parts: sa.schema.SchemaItem, counts_up: bool = False) -> None:
         # Without AUTOINCREMENT, SQLite reuses a deleted top id, which may be someone's cursor.
         options: dict[str, Any] = {"sqlite_autoincrement": True} if counts_up else {}
-        tables[role] = sa.Table(prefix + _NAMES[role], metadata, *parts, **options)
+        tables[role] = sa.Table(prefix + _NAMES[role], metadata, *parts, **options, **types.OPTIONS)
 
     def index(
-        name: str, *columns: str, where: str = "", unique: bool = False, format: int = 2
+        name: str, *columns: str, where: str = "", format: int = 2, **options: Any
     ) -> sa.Index:
-        condition = sa.text(where) if where else None
-        return sa.Index(
-            sa.schema.conv(f"{prefix}idx_notifications_{name}"),
-            *columns,
-            unique=unique,
-            info={"format": format},
-            **({"postgresql_where": condition, "sqlite_where": condition} if where else {}),  # type: ignore[arg-type]
-        )
+        if where:
+            options |= {"postgresql_where": sa.text(where), "sqlite_where": sa.text(where)}
+        full_name = sa.schema.conv(_index_name(prefix, name))
+        return sa.Index(full_name, *columns, info={"format": format}, **options)
 
     def index_of_set(name: str, *columns: str) -> sa.Index:
         """Of the rows whose first column is not NULL. The others pay nothing for it."""
@@ -130,17 +137,20 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         _id(),
         _user_id(),
         *[_column(field) for field in released if field.check],
-        sa.Column("key", sa.String(KEY_LENGTH)),
+        sa.Column("key", types.exact(KEY_LENGTH)),
         *[_column(field) for field in released if not field.check],
         *[_column(field) for field in FIELDS if field.format == 2],
         *_content_beside_the_fields(),
         # A group's keys are held by its calls. This is the latest one's, to show.
-        sa.Column("last_key", sa.String(KEY_LENGTH), info={"format": 2}),
+        sa.Column("last_key", types.exact(KEY_LENGTH), info={"format": 2}),
         index("user_id_id", "user_id", "id", format=1),
-        index("unread", "user_id", "id", where="read_at IS NULL", format=1),
+        index("unread", "user_id", "id", where="read_at IS NULL", format=1, **_UNUSED_ON_MYSQL),
         index("type", "user_id", "type", "id", format=1),
         index("key", "user_id", "key", where='"key" IS NOT NULL', unique=True, format=1),
-        index("unread_type", "user_id", "type", "id", where="read_at IS NULL"),
+        index("unread_type", "user_id", "type", "id", where="read_at IS NULL", **_UNUSED_ON_MYSQL),
+        # MySQL's indexes have no conditions, so there this one finds what is unread. Elsewhere it
+        # stays empty, and exists only so that one migration serves all databases.
+        index("read_at", "user_id", "read_at", "id", "type", where="1 = 0"),
         # It also finds the group that a call merges into. Only a group has a count.
         index(
             "subject",
@@ -159,14 +169,14 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
     table(
         "wakeups",
         _id(),
-        sa.Column("payload", sa.String(8000), nullable=False),
+        sa.Column("payload", types.text(8000), nullable=False),
         _time("created_at"),
         counts_up=True,
     )
     # Each call that was merged into a group, so that it can hold its key and be taken back.
     table(
         "calls",
-        sa.Column("group_id", sa.String(FIELD["group_id"].length), primary_key=True),
+        sa.Column("group_id", types.exact(FIELD["group_id"].length), primary_key=True),
         # The id that the item had before this call, or 0. It orders a group's calls.
         sa.Column("follows", sa.BigInteger(), primary_key=True, autoincrement=False),
         *_one_call(),
@@ -177,7 +187,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         "schedule",
         _id(),
         _time("deliver_at"),
-        sa.Column("batch", sa.String(32), nullable=False),  # the same for one call's recipients
+        sa.Column("batch", types.exact(32), nullable=False),  # the same for one call's recipients
         *_one_call(),
         index("schedule_due", "deliver_at", "id"),
         index("schedule_user", "user_id"),
@@ -189,17 +199,17 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
     table(
         "preferences",
         _user_id(primary_key=True),
-        sa.Column("type", sa.String(TYPE_LENGTH), primary_key=True),  # empty for a main switch
-        sa.Column("channel", sa.String(TYPE_LENGTH), primary_key=True),
+        sa.Column("type", types.exact(TYPE_LENGTH), primary_key=True),  # empty for a main switch
+        sa.Column("channel", types.exact(TYPE_LENGTH), primary_key=True),
         sa.Column("enabled", sa.Boolean(), nullable=False),
     )
     table(
         "mutes",
         _user_id(primary_key=True),
-        sa.Column("subject", _subject_type(), primary_key=True),
+        sa.Column("subject", types.ordered(SUBJECT_LENGTH), primary_key=True),
         sa.Column("label", sa.String(TITLE_LENGTH)),
         _time("created_at"),
-        *[sa.Column(name, sa.String(USER_ID_LENGTH)) for name in NAMED_ACTORS],
+        *[sa.Column(name, types.exact(USER_ID_LENGTH)) for name in NAMED_ACTORS],
         *[index_of_set(f"mutes_{name}", name) for name in NAMED_ACTORS],
     )
     columns = frozenset(column for each in tables.values() for column in each.columns)
@@ -215,43 +225,40 @@ def _id() -> sa.Column[int]:
 
 
 def _user_id(*, primary_key: bool = False) -> sa.Column[str]:
-    return sa.Column("user_id", sa.String(USER_ID_LENGTH), nullable=False, primary_key=primary_key)
+    return sa.Column(
+        "user_id", types.exact(USER_ID_LENGTH), nullable=False, primary_key=primary_key
+    )
 
 
 def _time(name: str) -> sa.Column[Any]:
-    return sa.Column(name, sa.DateTime(timezone=True), nullable=False)
-
-
-def _subject_type() -> sa.types.TypeEngine[str]:
-    """In byte order, where all that a subject covers is one range."""
-    length = FIELD["subject"].length
-    return sa.String(length).with_variant(sa.String(length, collation="C"), "postgresql")
+    return sa.Column(name, types.time(), nullable=False)
 
 
 def _column(field: Field[Any], longest: int | None = None) -> sa.Column[Any]:
     type_: sa.types.TypeEngine[Any]
     if field.kind is Kind.TIME:
-        type_ = sa.DateTime(timezone=True)
+        type_ = types.time()
     elif field.kind is Kind.NUMBER:
         type_ = sa.Integer()
     elif field.name == "subject":
-        type_ = _subject_type()
+        type_ = types.ordered(field.length)
+    elif field.name in ("type", "group_id"):
+        type_ = types.exact(field.length)
     else:
         is_short = 0 < field.length <= (longest or field.length)
-        type_ = sa.String(field.length) if is_short else sa.Text()
+        type_ = types.text(field.length if is_short else None)
     return sa.Column(field.name, type_, nullable=field.nullable, info={"format": field.format})
 
 
 def _content_beside_the_fields() -> list[sa.Column[Any]]:
     return [
-        sa.Column("actor_id", sa.String(USER_ID_LENGTH), info={"format": 2}),
-        sa.Column("unrendered", sa.Text(), info={"format": 2}),
+        sa.Column("actor_id", types.exact(USER_ID_LENGTH), info={"format": 2}),
+        sa.Column("unrendered", types.text(), info={"format": 2}),
     ]
 
 
 def _one_call() -> list[sa.Column[Any]]:
     """Its recipient, its key and its content."""
-    # Longer VARCHARs would pass MySQL's limit on a row.
     content = [_column(field, TITLE_LENGTH) for field in [*GIVEN_FIELDS, FIELD["actors"]]]
-    key = sa.Column("key", sa.String(KEY_LENGTH))
+    key = sa.Column("key", types.exact(KEY_LENGTH))
     return [_user_id(), key, *content, *_content_beside_the_fields()]

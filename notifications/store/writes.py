@@ -16,17 +16,13 @@ from .wakeups import Wakeups
 T = TypeVar("T")
 
 ROWS_PER_STATEMENT = 5000
+# Of the values in those rows. Escaped, they still fit MariaDB's default max_allowed_packet.
+BYTES_PER_STATEMENT = 4 * 1024 * 1024
 
 # User ids. None is everyone, for a change that can't know whose rows it will find.
 Users = Collection[str] | None
 # What was deleted, each with its user.
 Removed = list[tuple[str, Row]]
-
-
-def in_parts(values: list[T]) -> Iterator[list[T]]:
-    """Few enough for one statement."""
-    for start in range(0, len(values), ROWS_PER_STATEMENT):
-        yield values[start : start + ROWS_PER_STATEMENT]
 
 
 class Writer(ABC):
@@ -52,6 +48,17 @@ class Writer(ABC):
         self.require_locked(selection.users)
         return selection.where(self.sql)
 
+    def where_in(self, column: str, query: str, params: Mapping[str, Any]) -> Iterator[Where]:
+        """Conditions that between them pick the rows whose column is in a query's result."""
+        yield self.sql.is_in(column, query), dict(params)
+
+    def in_parts(self, values: list[T], bytes_each: int = 1) -> Iterator[list[T]]:
+        """Few enough for one statement."""
+        size = min(ROWS_PER_STATEMENT, self.sql.most_rows or ROWS_PER_STATEMENT)
+        size = min(size, BYTES_PER_STATEMENT // bytes_each)
+        for start in range(0, len(values), size):
+            yield values[start : start + size]
+
     def require_locked(self, user_ids: Users) -> None:
         if self._locked is not None and (user_ids is None or not self._locked.issuperset(user_ids)):
             raise AssertionError("A change wrote to a user who is not among its recipients.")
@@ -63,8 +70,9 @@ class Writer(ABC):
         where, params = self.where(selection)
         marked = self.count(f"{update} {where}", params)
         if not marked and selection.key is not None and self.is_upgraded:
-            in_a_group = sql.is_in("group_id", f"SELECT group_id FROM {sql.calls} WHERE {where}")
-            return self.count(f"{update} {in_a_group}", params)
+            groups = f"SELECT group_id FROM {sql.calls} WHERE {where}"
+            for in_a_group, values in self.where_in("group_id", groups, params):
+                marked += self.count(f"{update} {in_a_group}", values)
         return marked
 
     def delete(self, where: Where, *, may_be_groups: bool = True) -> int:
@@ -73,11 +81,9 @@ class Writer(ABC):
         if self.removed is not None:
             self.removed += self.reader.with_users(where)
         if may_be_groups and self.is_upgraded:
-            self.send(
-                f"DELETE FROM {sql.calls} WHERE "
-                + sql.is_in("group_id", f"SELECT group_id FROM {sql.table} WHERE {condition}"),
-                params,
-            )
+            groups = f"SELECT group_id FROM {sql.table} WHERE {condition}"
+            for in_a_group, values in self.where_in("group_id", groups, params):
+                self.send(f"DELETE FROM {sql.calls} WHERE {in_a_group}", values)
         return self.count(f"DELETE FROM {sql.table} WHERE {condition}", params)
 
     def finish(self) -> None:

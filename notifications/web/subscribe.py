@@ -15,7 +15,7 @@ from ..host.servers import find_client
 from ..state import State, current_state
 from ..store.place import Place
 from ..store.reads import Opening, Reader
-from . import held_slot
+from . import held_slot, teardown
 from .identity import require_user_id
 from .inbox import flag
 from .replies import STREAM_ENDPOINT, Refusal, stream_reply
@@ -40,6 +40,7 @@ def subscribe() -> Response:
             opening = _opening(state, reader, subscriber)
             return stream_reply(whole_opening(subscriber, opening, reader.span, state.meter))
 
+    teardown.free_session(state)
     process, client = state.process, find_client(environ)
     place = process.hub.listen(client.server)
     if place is None or not (place if plain else _locate(state)).is_heard_by(place):

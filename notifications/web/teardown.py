@@ -1,7 +1,7 @@
 """Keeps a connection that dies at the end of one of our requests from turning it into a 500.
 
 The session's last rollback comes after every error handler, and a 500 stops an EventSource
-for good.
+for good. It also sees that a stream keeps no connection of its request's.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from ..state import State, current_state
 
 _OURS = "_sse_notifications_request"
+_SESSION = "_sse_notifications_session"
 
 
 def install(app: Flask, state: State) -> None:
@@ -23,10 +24,18 @@ def mark_request() -> None:
     setattr(g, _OURS, True)
 
 
+def free_session(state: State) -> None:
+    """For a stream. A host may end its sessions only once the response is over, or never."""
+    if state.storage.database.has_session():
+        setattr(g, _SESSION, state.storage.database.session)
+
+
 def _close_session(error: BaseException | None) -> None:
     if g.pop(_OURS, False):
         try:
             current_state().storage.database.end_session()
+            if (session := g.pop(_SESSION, None)) and session.in_transaction():
+                session.close()
         except DBAPIError as failure:
             if not failure.connection_invalidated:
                 raise

@@ -1,5 +1,6 @@
 """A small host application. Tests use it in their own process, and under gunicorn."""
 
+import importlib.util
 import json
 import logging
 import os
@@ -8,30 +9,39 @@ import threading
 
 import sqlalchemy as sa
 from flask import Flask, request
-from flask_sqlalchemy import SQLAlchemy
 
 from notifications import Notifications
 
 from .internals import Internals, set_constants
+from .plain import PlainSQLAlchemy
+
+# Without it installed, every test of a `Host` runs on plain SQLAlchemy.
+HAS_FLASK_SQLALCHEMY = importlib.util.find_spec("flask_sqlalchemy") is not None
 
 
 class Host:
     """Settings are given without their prefix: `Host(url, stream_seconds=1)`."""
 
-    def __init__(self, url, engine=None, config=None, **settings):
+    def __init__(self, url, engine=None, config=None, plain=not HAS_FLASK_SQLALCHEMY, **settings):
         self.url = url
         self.app = app = Flask(__name__)
         app.config.update(SECRET_KEY="test", SQLALCHEMY_DATABASE_URI=url, **(config or {}))
         app.config["SQLALCHEMY_ENGINE_OPTIONS"] = engine or {}
         app.config.update({f"NOTIFICATIONS_{k.upper()}": v for k, v in settings.items()})
-        self.db = db = SQLAlchemy(app)
-        self.notifier = notifier = Notifications(app, db=db)
+        if plain:
+            db = PlainSQLAlchemy(app)
+            notifier = Notifications(app, session=db.session, metadata=db.metadata)
+        else:
+            app.config["SQLALCHEMY_TRACK_MODIFICATIONS"] = False  # or release 2.5 warns
+            db = importlib.import_module("flask_sqlalchemy").SQLAlchemy(app)
+            notifier = Notifications(app, db=db)
+        self.db, self.notifier = db, notifier
         self.internals = Internals(app)
 
         class Order(db.Model):
             __tablename__ = "orders"
-            id = db.Column(db.Integer, primary_key=True)
-            note = db.Column(db.String(50))
+            id = sa.Column(sa.Integer, primary_key=True)
+            note = sa.Column(sa.String(50))
 
         self.Order = Order
 
@@ -75,7 +85,7 @@ class Host:
         self.logins = self.most_checked_out = 0
         with app.app_context():
             self.engine = db.engine
-        if isinstance(self.engine.pool, sa.QueuePool):
+        if isinstance(self.engine.pool, sa.pool.QueuePool):
             sa.event.listen(self.engine, "checkout", self._note_checkout)
 
     def _note_checkout(self, *args):
@@ -150,8 +160,7 @@ class Host:
 def close_app(app):
     """Stop an application's background threads, and close its connections."""
     Internals(app).stop()
-    with app.app_context():
-        app.extensions["sqlalchemy"].engine.engine.dispose()
+    Internals(app).engine().dispose()
 
 
 def host_environment(url, **settings):

@@ -12,6 +12,7 @@ from notifications.settings import Settings
 from notifications.store import prune
 from notifications.store.base import Store
 from notifications.store.changes import Change
+from notifications.store.mysql import writer as mysql_writer
 from notifications.store.postgres.writer import LOCK_SPACE, STRIPES, PostgresWriter, stripe
 from notifications.store.reads import Reader
 from notifications.store.selection import Selection
@@ -30,6 +31,8 @@ CONSTANTS = {
     "disconnects remembered": "delivery.disconnects.REMEMBERED",
     "admission": "delivery.admission.WAIT_SECONDS",
     "frozen writer": "store.postgres.writer.FROZEN_SECONDS",
+    "frozen MySQL writer": "store.mysql.writer.FROZEN_SECONDS",
+    "MySQL's expiry": "store.mysql.writer.EXPIRY_SECONDS",
     "sqlite lock": "store.sqlite.waiting.LOCK_WAIT_SECONDS",
     "rows in a user's commit": "store.saver.ROWS_PER_COMMIT",
     "wait to save": "store.saver.WAIT_SECONDS",
@@ -81,6 +84,7 @@ def note_reads(monkeypatch, seen):
 
 def remove_ordering_lock():
     PostgresWriter.lock = lambda *args, **kwargs: None
+    mysql_writer._take_lock = lambda *args: None
 
 
 def change_static_file(monkeypatch, changed):
@@ -109,6 +113,10 @@ class Internals:
     def _process(self):
         with self._app.app_context():
             return self._state.process
+
+    def engine(self):
+        with self._app.app_context():
+            return self._state.store.engine
 
     def subscriptions(self, user=None):
         streams = dict(self._process.hub._streams)

@@ -13,14 +13,29 @@ from .system import free_port, program, unprivileged, unprivileged_folder
 
 def sql(url, statement, **params):
     """Run one statement on a connection of its own, and return its rows."""
-    engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+    # So that MySQL reads "key" as the others do.
+    ansi = {"sql_mode": "ANSI_QUOTES,STRICT_ALL_TABLES"} if is_mysql(url) else {}
+    engine = sa.create_engine(
+        url, poolclass=sa.pool.NullPool, isolation_level="AUTOCOMMIT", connect_args=ansi
+    )
     with engine.connect() as connection:
         result = connection.execute(sa.text(statement), params)
-        return result.all() if result.returns_rows else None
+        if not result.returns_rows:
+            return None
+        rows = result.all()
+        return [tuple(map(_as_text, row)) for row in rows] if ansi else rows
+
+
+def is_mysql(url):
+    return str(url).startswith(("mysql", "mariadb"))
+
+
+def _as_text(value):
+    return value.decode() if isinstance(value, bytes) else value
 
 
 def with_url(url, **parts):
-    return sa.make_url(url).set(**parts).render_as_string(hide_password=False)
+    return sa.engine.make_url(url).set(**parts).render_as_string(hide_password=False)
 
 
 @contextmanager
@@ -78,7 +93,7 @@ class Postgres:
 @contextmanager
 def pgbouncer(url):
     """Yield a URL that reaches the same database through PgBouncer in transaction mode."""
-    binary, target, port = program("pgbouncer"), sa.make_url(url), free_port()
+    binary, target, port = program("pgbouncer"), sa.engine.make_url(url), free_port()
     folder = unprivileged_folder()
     password = f"password={target.password}" if target.password else ""
     (folder / "pgbouncer.ini").write_text(

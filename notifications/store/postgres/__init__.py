@@ -12,15 +12,15 @@ from sqlalchemy.engine import URL, Connection, Engine
 
 from ...errors import ConfigurationError, log
 from ...sockets import break_socket
-from ..base import Store
 from ..feed import Feed
 from ..inspection import Inspector
+from ..networked import NetworkedStore, connect_apart
 from ..place import Place
 from ..reads import Reader
 from ..sql import Query
 from ..tables import Tables
 from ..writes import Writer
-from .connections import connect_apart, retire
+from .connections import retire
 from .feed import PostgresFeed
 from .inspection import PostgresInspector, old_driver
 from .sql import PostgresSql, bind, queries_on
@@ -34,8 +34,7 @@ LOCK_NOT_AVAILABLE = "55P03"
 DEADLOCK = "40P01"
 
 
-class PostgresStore(Store):
-    product = "PostgreSQL"
+class PostgresStore(NetworkedStore):
     sql: PostgresSql
     switches_tables = re.compile(
         r"\b(search_path|set_config|RESET|"
@@ -52,7 +51,10 @@ class PostgresStore(Store):
         if old := old_driver(engine.dialect):  # on threads it works, so it is not refused
             log.warning("%s %s", old.what, old.fix)
         super().__init__(engine, tables, PostgresSql(engine.dialect, tables))
-        self._borrowed: set[Any] = set()
+
+    @property
+    def product(self) -> str:
+        return "PostgreSQL"
 
     def _locate(self, query: Query, engine: Engine) -> Place:
         return self.sql.locate(query, engine)
@@ -106,17 +108,6 @@ class PostgresStore(Store):
         finally:
             pooled.close()
 
-    def breakable(self, connection: Connection) -> AbstractContextManager[object]:
-        return self._breakable(connection.connection.driver_connection)
-
-    @contextmanager
-    def _breakable(self, driver: Any) -> Iterator[None]:
-        self._borrowed.add(driver)
-        try:
-            yield
-        finally:
-            self._borrowed.discard(driver)
-
     def feed(self, listen_uri: URL | None) -> Feed:
         return PostgresFeed(self.engine, self.tables, listen_uri)
 
@@ -152,18 +143,19 @@ class PostgresStore(Store):
 
     @contextmanager
     def connect_for_chore(self, *, locking: bool = False) -> Iterator[Connection]:
-        with self.engine.connect() as connection:
+        with self.engine.connect() as plain:
             # Whatever the host's level, a delete must see what committed before its lock.
-            connection.execution_options(isolation_level="READ COMMITTED")
-            # With no statistics, as after a restore, the planner would read and sort the rest of
-            # the table for each batch.
-            connection.exec_driver_sql(
-                "SELECT set_config('enable_seqscan', 'off', true), "
-                "set_config('enable_bitmapscan', 'off', true)"
-            )
-            if locking:
-                connection.exec_driver_sql(f"SET LOCAL lock_timeout = {CHORE_LOCK_WAIT_MS}")
-            yield connection
+            connection = plain.execution_options(isolation_level="READ COMMITTED")
+            with connection.begin():
+                # With no statistics, as after a restore, the planner would read and sort the rest
+                # of the table for each batch.
+                connection.exec_driver_sql(
+                    "SELECT set_config('enable_seqscan', 'off', true), "
+                    "set_config('enable_bitmapscan', 'off', true)"
+                )
+                if locking:
+                    connection.exec_driver_sql(f"SET LOCAL lock_timeout = {CHORE_LOCK_WAIT_MS}")
+                yield connection
 
     def gave_way(self, error: Exception) -> bool:
         return _sqlstate(error) in (LOCK_NOT_AVAILABLE, DEADLOCK)
@@ -198,13 +190,9 @@ class PostgresStore(Store):
         dead = getattr(error, "connection_invalidated", False)
         return _sqlstate(error) not in (None, ALREADY_ABORTED) and not dead
 
-    def feed_lost(self) -> None:
-        # Whatever broke the feed has probably broken the pool's idle connections, and a half-open
-        # one would hold a new stream for ever. SQLAlchemy drops them too when it meets a dead one.
-        self.engine.dispose()
-        for driver in list(self._borrowed):
-            with suppress(driver.Error):
-                break_socket(driver.fileno())
+    def _break(self, driver: Any) -> None:
+        with suppress(driver.Error):
+            break_socket(driver.fileno())
 
 
 def _sqlstate(error: Exception) -> str | None:

@@ -8,22 +8,13 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy.pool import Pool, PoolProxiedConnection
-
 from ...sockets import break_socket
 from ..sql import fetch
 
 
-def connect_apart(pool: Pool) -> PoolProxiedConnection:
-    """One that takes no place in this pool, but has its options and has been through its events."""
-    pooled = pool.recreate().connect()
-    pooled.detach()
-    return pooled
-
-
-def retire(pooled: PoolProxiedConnection) -> None:
+def retire(pooled: Any) -> None:
     """End a connection whose settings we have changed, so that no pool can lend it again."""
-    driver: Any = pooled.dbapi_connection
+    driver = pooled.dbapi_connection
     with suppress(driver.Error):
         break_socket(driver.fileno())
         fetch(driver.cursor(), "SELECT 1")  # which shows the driver that it is dead

@@ -10,19 +10,21 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-import sqlalchemy as sa
+from sqlalchemy.engine import URL, Engine, create_engine
+from sqlalchemy.pool import Pool
 
 from ...errors import NotificationsError
 from ...host import green
 from ...item import Row
 from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, NothingHeard
+from ..networked import connect_apart
 from ..place import Place
 from ..sql import fetch
 from ..tables import Tables
 from ..wakeups import Wakeups
-from .connections import connect_apart, retire
+from .connections import retire
 from .sql import PostgresSql, queries_on
 
 T = TypeVar("T")
@@ -33,7 +35,7 @@ PROBE_SECONDS = 2.0
 
 
 class PostgresFeed:
-    def __init__(self, engine: sa.Engine, tables: Tables, listen_uri: sa.URL | None) -> None:
+    def __init__(self, engine: Engine, tables: Tables, listen_uri: URL | None) -> None:
         self.waiting_since: float | None = None
         self._engine = engine
         self._tables = tables
@@ -48,7 +50,7 @@ class PostgresFeed:
         own = self._resources.enter_context
         pooled = self._timed(lambda: connect_apart(self._listening_pool()))
         self._resources.callback(retire, pooled)
-        self._connection = cast(Any, pooled.dbapi_connection)
+        self._connection = pooled.dbapi_connection
         self._timed(self._connection.rollback)
         self._connection.autocommit = True
         if self._psycopg3:
@@ -67,11 +69,11 @@ class PostgresFeed:
         self._ping_at = time.monotonic() + PING_SECONDS
         return place
 
-    def _listening_pool(self) -> sa.Pool:
+    def _listening_pool(self) -> Pool:
         if self._listen_uri is None:
             return self._engine.pool
         uri = self._listen_uri.set(drivername=f"postgresql+{self._engine.driver}")
-        return sa.create_engine(uri).pool
+        return create_engine(uri).pool
 
     def _probe(self) -> tuple[Place, str, int, bool]:
         """Prove that a wake-up from the host's writers arrives, and learn what they write to.

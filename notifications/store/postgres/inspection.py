@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,7 +19,7 @@ OLDEST_PSYCOPG = (3, 1, 14)
 def old_driver(dialect: Dialect) -> Fault | None:
     if dialect.driver != "psycopg":
         return None
-    version = dialect.loaded_dbapi.__version__
+    version = sys.modules["psycopg"].__version__
     if tuple(map(int, re.findall(r"\d+", version))) >= OLDEST_PSYCOPG:
         return None
     return Fault(

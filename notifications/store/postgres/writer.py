@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from sqlalchemy.engine import Connection
@@ -98,7 +98,7 @@ class PostgresWriter(Writer):
             return 0
         text, values = "; ".join(self._statements), tuple(self._values)
         self._statements, self._values = [], []
-        with self._connection.exec_driver_sql(text, [values]) as result:
+        with closing(self._connection.exec_driver_sql(text, [values])) as result:
             return result.rowcount
 
     def send(self, statement: str, params: Mapping[str, Any]) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from functools import partial
 from typing import Any
 
 from sqlalchemy.engine import URL, Connection, Engine
@@ -32,14 +31,17 @@ OLDEST = (3, 24)  # the first with ON CONFLICT
 
 
 class SQLiteStore(Store):
-    product = "SQLite"
     has_one_writer = True
 
     def __init__(self, engine: Engine, tables: Tables) -> None:
-        _require_features(engine.dialect.loaded_dbapi)
+        _require_features(engine.dialect.dbapi)
         super().__init__(engine, tables, SQLiteSql(engine.dialect, tables))
         seconds = MEMORY_POLL_SECONDS if isinstance(engine.pool, StaticPool) else POLL_SECONDS
         self._pollers = Pollers(self._source, seconds)
+
+    @property
+    def product(self) -> str:
+        return "SQLite"
 
     def _locate(self, query: Query, engine: Engine) -> Place:
         files = {name: file for _, name, file in query("PRAGMA database_list", {})}
@@ -54,8 +56,8 @@ class SQLiteStore(Store):
         return Place(engine, files["main"] or f"memory {id(engine.pool)}", shared=bool(in_main))
 
     def home(self) -> Place:
-        with self._source() as source:
-            return source.locate()
+        with closing(self._source()) as source:
+            return source.open()
 
     def _database_of(self, driver: Any) -> Hashable:
         databases = fetch(driver.cursor(), "PRAGMA database_list")
@@ -96,19 +98,11 @@ class SQLiteStore(Store):
         driver: Any = connection.connection.driver_connection
         return not (driver.in_transaction or self._only_connection())
 
-    def committed(self) -> None:
+    def committed(self, connection: Connection) -> None:
         self._pollers.wake()
 
-    @contextmanager
-    def _source(self) -> Iterator[Source]:
-        name, locate = self.tables.wakeups.name, partial(self._locate, engine=self.engine)
-        if shared := self._only_connection():
-            yield SQLiteSource(shared, self.sql, name, locate, shared=True)
-            return
-        with closing(self.engine.pool.recreate().connect()) as pooled:
-            driver = pooled.driver_connection
-            pooled.detach()
-            yield SQLiteSource(driver, self.sql, name, locate, shared=False)
+    def _source(self) -> Source:
+        return SQLiteSource(self.engine, self.sql, self._locate, self._only_connection())
 
     def _only_connection(self) -> Any:
         """An in-memory database's one connection. Checking it in would roll the host back."""

@@ -9,11 +9,10 @@ from typing import Any
 from sqlalchemy.engine import Connection
 from sqlalchemy.exc import OperationalError
 
+from ..poller import WAKEUP_KEPT_SECONDS
 from ..sql import Sql
 from ..writes import Writer
 from .waiting import is_locked, no_busy_wait, patiently
-
-WAKEUP_KEPT_SECONDS = 60
 
 
 @contextmanager

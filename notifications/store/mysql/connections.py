@@ -1,0 +1,91 @@
+"""What we need to know of a connection, whichever of the two drivers made it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import event
+from sqlalchemy.engine import Connection, Engine, ExceptionContext
+
+from ...errors import ConfigurationError
+from ...sockets import break_socket
+from ..sql import Query
+
+LOCK_WAIT_TIMEOUT = 1205
+DEADLOCK = 1213
+RECORD_CHANGED = 1020  # since the snapshot. MariaDB treats it as it does a deadlock
+
+SNAPSHOT_ISOLATION = "innodb_snapshot_isolation"  # which only MariaDB has
+_CHARACTER_SETS = [f"character_set_{side}" for side in ("client", "connection", "results")]
+_READ_ONLY = ["read_only", "transaction_read_only", "tx_read_only"]
+_KEY = "sse_notifications_variables"
+_DEADLOCKS = "sse_notifications_deadlocks"
+
+Variables = Mapping[str, str]
+
+
+def read_variables(query: Query, *names: str) -> Variables:
+    """Those of them that this server has."""
+    listed = ", ".join(f"'{name}'" for name in names)
+    return dict(query(f"SHOW SESSION VARIABLES WHERE Variable_name IN ({listed})", {}))
+
+
+def variables_of(info: dict[Any, Any], query: Query) -> Variables:
+    """``info`` is a pooled connection's, so that each is asked once."""
+    if _KEY not in info:
+        info[_KEY] = read_variables(query, *_CHARACTER_SETS, *_READ_ONLY, SNAPSHOT_ISOLATION)
+    variables: Variables = info[_KEY]
+    return variables
+
+
+def require_utf8mb4(variables: Variables) -> None:
+    """For reads too: in another character set, one user's id may have the bytes of another's."""
+    for name in _CHARACTER_SETS:
+        if variables[name] not in ("utf8mb4", ""):  # results with none come as they are stored
+            raise ConfigurationError(
+                f"The connection's character set is {variables[name]}, which can't carry all text.",
+                fix="Add ?charset=utf8mb4 to the database's URL.",
+            )
+
+
+def require_writable(info: dict[Any, Any], query: Query) -> None:
+    variables = variables_of(info, query)
+    if any(variables.get(name, "OFF") != "OFF" for name in _READ_ONLY):
+        del info[_KEY]  # a replica may be promoted
+        raise ConfigurationError(
+            "The session sends notifications to a read-only database.",
+            fix="Make the default database the primary, or have get_bind return the primary for "
+            "an Update.",
+        )
+
+
+def break_connection(driver: Any) -> None:
+    """Fail a query that may be waiting on a dead network."""
+    with suppress(AttributeError, driver.Error):  # it has closed
+        break_socket(getattr(driver, "_sock", driver).fileno())
+
+
+def error_number(error: BaseException) -> object:
+    """The server's code for a SQLAlchemy error."""
+    return next(iter(getattr(error, "orig", error).args), None)
+
+
+def undoes_transaction(error: BaseException) -> bool:
+    return error_number(error) in (DEADLOCK, RECORD_CHANGED)
+
+
+def count_deadlocks(engine: Engine) -> None:
+    if not event.contains(engine, "handle_error", _count_deadlock):
+        event.listen(engine, "handle_error", _count_deadlock)
+
+
+def _count_deadlock(context: ExceptionContext) -> None:
+    if context.connection is not None and undoes_transaction(context.original_exception):
+        context.connection.info[_DEADLOCKS] = deadlocks_of(context.connection) + 1
+
+
+def deadlocks_of(connection: Connection) -> int:
+    count: int = connection.info.get(_DEADLOCKS, 0)
+    return count

@@ -1,0 +1,152 @@
+"""What can be wrong with a MySQL or MariaDB database."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import DBAPIError
+
+from ...errors import ConfigurationError
+from ..inspection import Fault, Inspector
+from .connections import Variables, error_number, read_variables, require_utf8mb4, variables_of
+
+OLDEST = {"MariaDB": (10, 6), "MySQL": (8, 0, 14)}
+LEAST_PACKET = 16 * 1024 * 1024
+COMMAND_DENIED = 1142
+
+
+def product_of(dialect: Any) -> str:
+    return "MariaDB" if dialect.is_mariadb else "MySQL"
+
+
+class MySQLInspector(Inspector):
+    good_storage = "The tables are InnoDB and utf8mb4, and each commit is flushed."
+    has_format_1 = False
+
+    @cached_property
+    def _variables(self) -> Variables:
+        return read_variables(
+            self._query,
+            *("innodb_flush_log_at_trx_commit", "max_allowed_packet", "wsrep_on"),
+            *("transaction_isolation", "tx_isolation"),
+        )
+
+    def connection_faults(self) -> Iterator[Fault]:
+        dialect = self._connection.dialect
+        product = product_of(dialect)
+        if (dialect.server_version_info or OLDEST[product]) < OLDEST[product]:
+            oldest = ".".join(map(str, OLDEST[product]))
+            yield Fault(f"This {product} is older than {oldest}.", "Upgrade it.")
+        try:
+            require_utf8mb4(variables_of({}, self._query))
+        except ConfigurationError as error:
+            yield Fault(error.problem, error.fix)
+        if dialect.driver == "mysqldb":
+            yield Fault(
+                "mysqlclient stops a whole gevent worker while it waits for a query.",
+                "On gevent workers, install PyMySQL and begin the URL with mysql+pymysql://.",
+                harmless=True,
+            )
+        if "READ-UNCOMMITTED" in self._variables.values():
+            yield Fault(
+                "At READ UNCOMMITTED, clients can get notifications that are then rolled back.",
+                "Use READ COMMITTED or REPEATABLE READ.",
+            )
+        if "SERIALIZABLE" in self._variables.values():
+            yield Fault(
+                "At SERIALIZABLE a read takes locks, so two transactions that read an inbox and "
+                "then change it can deadlock.",
+                "Use READ COMMITTED or REPEATABLE READ.",
+                harmless=True,
+            )
+
+    def id_faults(self) -> Iterator[Fault]:
+        if not self._columns(self._tables.notifications)["id"].get("autoincrement"):
+            yield Fault(
+                f"{self._sql.table}.id has no AUTO_INCREMENT.",
+                f"Run: ALTER TABLE {self._sql.table} MODIFY id BIGINT NOT NULL AUTO_INCREMENT",
+            )
+        if self._variables.get("innodb_flush_log_at_trx_commit") != "1":
+            yield Fault(
+                "Commits are not flushed, so after a crash an id may be issued again.",
+                "Set innodb_flush_log_at_trx_commit = 1.",
+                harmless=True,
+            )
+        if self._variables.get("wsrep_on") == "ON":
+            yield Fault(
+                "Galera's locks hold on one node only, so writes to two can fail a commit.",
+                "Send all writes to one node.",
+                harmless=True,
+            )
+
+    def storage_faults(self) -> Iterator[Fault]:
+        for table in self._tables.all:
+            if self._columns(table):
+                yield from self._engine_faults(table)
+                yield from self._text_faults(table)
+        if int(self._variables["max_allowed_packet"]) < LEAST_PACKET:
+            yield Fault(
+                "max_allowed_packet is under 16 MB, so a large notify_many() may fail its commit.",
+                "Set max_allowed_packet = 16M, or more.",
+                harmless=True,
+            )
+
+    def _engine_faults(self, table: sa.Table) -> Iterator[Fault]:
+        options = self._schema.get_table_options(table.name, table.schema)
+        engine = options.get(f"{self._connection.dialect.name}_engine", "InnoDB")
+        if engine != "InnoDB":
+            yield Fault(
+                f"The table {table.fullname} is {engine}, and notifications need InnoDB's locks.",
+                f"Run: ALTER TABLE {self._sql.names[table]} ENGINE = InnoDB",
+            )
+
+    def _text_faults(self, table: sa.Table) -> Iterator[Fault]:
+        dialect, name = self._connection.dialect, self._sql.names[table]
+        character_sets = dict(
+            self._query(
+                "SELECT column_name, character_set_name FROM information_schema.columns "
+                "WHERE table_schema = coalesce(:schema, database()) AND table_name = :table",
+                {"schema": table.schema, "table": table.name},
+            )
+        )
+        for column in table.columns:
+            character_set = character_sets.get(column.name)
+            if column not in self._tables.own_columns or character_set is None:
+                continue
+            if column.type.compile(dialect).startswith("VARBINARY"):
+                definition = sa.schema.CreateColumn(column).compile(dialect=dialect)
+                yield Fault(
+                    f"{table.fullname}.{column.name} is compared as text, which can take one "
+                    "user's id or key for another's.",
+                    f"Run: ALTER TABLE {name} MODIFY {definition}",
+                )
+            elif character_set != "utf8mb4":
+                yield Fault(
+                    f"{table.fullname}.{column.name} is {character_set}, which lacks emoji.",
+                    f"Run: ALTER TABLE {name} CONVERT TO CHARACTER SET utf8mb4",
+                )
+                return
+
+    def _privilege_faults(self, table: sa.Table) -> Iterator[Fault]:
+        """Grants come from roles and patterns too, so the server is asked to plan each kind."""
+        for each in filter(self._columns, self._tables.all):
+            name = self._sql.names[each]
+            first, *others = map(self._sql.quote, self._columns(each))
+            columns = ", ".join([first, *others])
+            try:
+                for statement in (
+                    f"INSERT INTO {name} ({columns}) SELECT {columns} FROM {name} WHERE false",
+                    f"UPDATE {name} SET {first} = {first} WHERE false",
+                    f"DELETE FROM {name} WHERE false",
+                ):
+                    self._query(f"EXPLAIN {statement}", {})
+            except DBAPIError as error:
+                if error_number(error) != COMMAND_DENIED:
+                    raise
+                yield Fault(
+                    f"This account may not {statement.split()[0]} rows of {each.fullname}.",
+                    f"Grant it SELECT, INSERT, UPDATE and DELETE on {name}.",
+                )

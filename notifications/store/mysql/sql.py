@@ -1,0 +1,148 @@
+"""SQL as MySQL and MariaDB spell it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy.engine import Dialect, Engine
+
+from ...validate import USER_ID_LENGTH
+from ..place import Place
+from ..sql import MAX_UNREAD, Format, Query, Sql, fetch
+from ..tables import Tables
+
+# Text in a list is compared, so it is bytes, as its columns are, with room to spare: a value that
+# was cut might match another. In a record it may be long.
+_IN_A_LIST = {"text": f"VARBINARY({8 * USER_ID_LENGTH})"}
+_IN_A_RECORD = {"text": "MEDIUMTEXT CHARACTER SET utf8mb4"}
+_PARAMETER = re.compile(r"(IN \()?(?<!\w):([a-z]\w*)")
+_BRACKET = re.compile(r"(\(SELECT\b|[()])")
+_SHARED = " LOCK IN SHARE MODE"
+
+
+class _Packed(list[Any]):
+    """It is sent as the values of an IN, or anywhere else as JSON."""
+
+
+class MySQLSql(Sql):
+    now = "UTC_TIMESTAMP(6)"
+    characters = "char_length"
+    skip_taken_keys = "ON DUPLICATE KEY UPDATE user_id = user_id"
+    # From 1,000 values on, MariaDB turns an IN into a join.
+    most_rows = 900
+
+    def __init__(self, dialect: Dialect, tables: Tables, schema: str | None = None) -> None:
+        super().__init__(dialect, tables, schema)
+        self._database = tables.notifications.schema
+        if schema is not None:
+            [self._database] = dialect.identifier_preparer.unformat_identifiers(schema)
+
+    def locate(self, query: Query, engine: Engine) -> Place:
+        [(server, database, kind)] = query(
+            # The end of a UUID is the machine's hardware address.
+            "SELECT concat_ws(' ', @@hostname, @@port, right(uuid(), 12)), "
+            "coalesce(:database, database()), (SELECT table_type FROM information_schema.tables "
+            "WHERE table_schema = coalesce(:database, database()) AND table_name = :name)",
+            {"name": self.tables.notifications.name, "database": self._database},
+        )
+        url = engine.url
+        return Place(
+            engine,
+            f"{url.host} {url.port} {url.query.get('unix_socket')} {server}",
+            database and engine.dialect.identifier_preparer.quote_identifier(database),
+            shared=kind == "BASE TABLE",  # a view may filter by tenant
+        )
+
+    def find_format(self, query: Query) -> Format:
+        return Format(is_upgraded=True, is_lasting=True)  # format 1 never ran here
+
+    def table_by(self, index: str) -> str:
+        # For ORDER BY id with a LIMIT, the planner may walk the primary key through every user.
+        return f"{self.table} FORCE INDEX ({self.tables.index_name(index)})"
+
+    def count_unread(self, user: str, condition: str = "") -> str:
+        # A derived table can't see the outer query's user, so the limit is found by skipping.
+        source = (
+            f"FROM {self.table_by('read_at')} "
+            f"WHERE user_id = {user} AND read_at IS NULL {condition}"
+        )
+        return (
+            f"SELECT CASE WHEN (SELECT 1 {source} LIMIT 1 OFFSET {MAX_UNREAD - 1}) IS NULL "
+            f"THEN (SELECT count(*) {source}) ELSE {MAX_UNREAD} END"
+        )
+
+    def or_update(self, key: str, *columns: str) -> str:
+        return "ON DUPLICATE KEY UPDATE " + ", ".join(f"{c} = VALUES({c})" for c in columns)
+
+    def is_among(self, column: str, parameter: str, sql_type: str) -> str:
+        # With a subquery here, an UPDATE or a DELETE would read, and lock, the whole table.
+        return f"{column} IN ({parameter})"
+
+    def concat(self, texts: Iterable[str]) -> str:
+        return f"concat({', '.join(texts)})"
+
+    def iso(self, column: str) -> str:
+        return f"concat(replace(left(CAST({column} AS char), 23), ' ', 'T'), 'Z')"
+
+    def each(self, parameter: str, sql_type: str) -> str:
+        column = f"value {_IN_A_LIST.get(sql_type, sql_type)} PATH '$'"
+        return f"JSON_TABLE({parameter}, '$[*]' COLUMNS ({column})) AS each_value"
+
+    def pack(self, values: Sequence[str] | Sequence[int]) -> object:
+        return _Packed(values)
+
+    def records(self, parameter: str, **sql_types: str) -> str:
+        columns = ", ".join(
+            f"{name} {_IN_A_RECORD.get(sql_type, sql_type)} PATH '$.{name}'"
+            for name, sql_type in sql_types.items()
+        )
+        return f"JSON_TABLE({parameter}, '$[*]' COLUMNS ({columns})) AS records"
+
+    def pack_time(self, time: datetime) -> object:
+        return time.replace(tzinfo=None)
+
+
+def bind(statement: str, params: Mapping[str, Any]) -> tuple[str, tuple[Any, ...]]:
+    """A statement with :name parameters, and their values, as the drivers take them."""
+    values: list[Any] = []
+
+    def place(match: re.Match[str]) -> str:
+        opening, value = match[1] or "", params[match[2]]
+        if not isinstance(value, _Packed):
+            values.append(value)
+        elif opening:
+            values.extend(value)
+            return opening + (", ".join(["%s"] * len(value)) or "SELECT 0 FROM DUAL WHERE false")
+        else:
+            values.append(json.dumps(value, ensure_ascii=False))
+        return f"{opening}%s"
+
+    return _PARAMETER.sub(place, statement), tuple(values)
+
+
+@lru_cache(maxsize=256)
+def reading_the_latest(query: str) -> str:
+    """Made to see past its transaction's snapshot. Each subquery has to ask for that itself."""
+    endings, parts = [], []
+    for part in _BRACKET.split(query):
+        if part in ("(SELECT", "("):
+            endings.append("" if part == "(" else _SHARED)
+        parts.append(endings.pop() + part if part == ")" else part)
+    return "".join(parts) + _SHARED
+
+
+def as_text(rows: Iterable[Iterable[Any]]) -> list[tuple[Any, ...]]:
+    """Ids, keys and subjects are stored as bytes."""
+    return [
+        tuple([value.decode() if type(value) is bytes else value for value in row]) for row in rows
+    ]
+
+
+def queries_on(driver: Any) -> Query:
+    """For a driver's own connection."""
+    return lambda statement, params: as_text(fetch(driver.cursor(), *bind(statement, params)))
