@@ -297,7 +297,7 @@ class Notifications:
         state = self._state()
         return inbox.page(
             state.storage,
-            state.language(),
+            state.language().for_the_host(state.store.aborted_by),
             user_id,
             limit=limit,
             before=before,

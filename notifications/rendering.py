@@ -13,9 +13,10 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from flask import Flask, current_app, has_app_context, has_request_context
+from sqlalchemy.exc import SQLAlchemyError
 
 from .declared import Label, Render, Types
-from .errors import InvalidNotification, log
+from .errors import InvalidNotification, log, summary
 from .host import babel
 from .item import FIELD, Content, Item, Row, compact, row_of, stored_item
 from .meter import Meter
@@ -24,6 +25,7 @@ from .words import Words
 WARN_SECONDS = 60.0
 
 LocaleLoader = Callable[[], object]
+IsFatal = Callable[[Exception], bool]
 
 
 class Renderer:
@@ -58,7 +60,7 @@ class Renderer:
 class Language:
     """One reader's. The host is asked for their locale only once something depends on it."""
 
-    __slots__ = ("_loader", "_locale", "_renderer")
+    __slots__ = ("_is_fatal", "_loader", "_locale", "_renderer")
 
     def __init__(
         self, renderer: Renderer, loader: LocaleLoader | None = None, locale: str | None = None
@@ -66,6 +68,7 @@ class Language:
         self._renderer = renderer
         self._loader = loader
         self._locale = locale
+        self._is_fatal: IsFatal | None = None
 
     @classmethod
     def default(cls, renderer: Renderer) -> Language:
@@ -89,11 +92,31 @@ class Language:
         """For a stream, which renders after its request has ended."""
         return Language(self._renderer, locale=self.locale) if self.types.rendered else self
 
+    def for_the_host(self, aborted_by: IsFatal) -> Language:
+        """For a call or a tag, after which the host goes on with its transaction.
+
+        A query that has aborted it gets no stand-in, or the next commit would be a silent rollback.
+        """
+        language = Language(self._renderer, self._loader, self._locale)
+        language._is_fatal = aborted_by
+        return language
+
+    def _report(self, what: str, error: Exception) -> None:
+        if isinstance(error, SQLAlchemyError) and self._is_fatal and self._is_fatal(error):
+            raise error
+        self._renderer.report(what, error)
+
     def _of_the_request(self) -> str | None:
         if not has_request_context():  # the host's selectors read the request
             return None
-        chosen = self._loader and self._loader()
-        return str(chosen) if chosen else babel.request_locale()
+        try:
+            chosen = self._loader and self._loader()
+            return str(chosen) if chosen else babel.request_locale()
+        except SQLAlchemyError:
+            raise
+        except Exception as error:  # on our routes and on error pages, it may miss what it reads
+            log.warning("Could not tell the reader's language: %s", summary(error))
+            return None
 
     def label(self, label: Label | None, fallback: str) -> str:
         if label is None:
@@ -102,7 +125,7 @@ class Language:
             with self._renderer.speaking(self):
                 return FIELD["title"].checked(label) or fallback
         except Exception as error:
-            self._renderer.report(f"The label of {fallback!r}", error)
+            self._report(f"The label of {fallback!r}", error)
             return fallback
 
     def item(self, row: Row) -> Item:
@@ -118,7 +141,7 @@ class Language:
             try:
                 item.update(self._text(render, row))
             except Exception as error:
-                self._renderer.report(f"The render of the type {row.type!r}", error)
+                self._report(f"The render of the type {row.type!r}", error)
         return item
 
     def with_stand_in(self, content: Content, key: str | None, render: Render) -> Content:

@@ -3,12 +3,15 @@
 import threading
 
 import pytest
+import sqlalchemy as sa
 from babel.messages import Catalog
 from babel.messages.mofile import write_mo
-from flask import current_app, has_request_context, request
+from flask import current_app, g, has_request_context, render_template_string, request
 from flask_babel import Babel, gettext, lazy_gettext
 
 from notifications import Actor, ConfigurationError, InvalidNotification
+
+from .support.postgres import sql
 
 pytestmark = pytest.mark.databases("sqlite")
 GERMAN = {"%(names)s replied": "%(names)s: Antwort", "Replies": "Antworten", "Accept": "Annehmen"}
@@ -141,6 +144,43 @@ def test_failing_render_affects_no_other_item_or_reader(host, server, caplog, re
     assert "'t'" in warning and "\n" not in warning
 
 
+@pytest.mark.databases("psycopg2")
+@pytest.mark.parametrize("culprit", ["render", "loader"])
+def test_query_that_fails_never_makes_the_hosts_commit_a_silent_rollback(host, culprit):
+    session = host.db.session
+
+    def text(who):
+        if who == culprit and has_request_context():
+            session.scalar(sa.select(host.Order.id / 0))
+        return "en"
+
+    host.notifier.add_type("t", render=lambda item, locale: text("render"))
+    host.notifier.locale_loader(lambda: text("loader"))
+    host.call("notify", 1, type="t")
+    with host.app.test_request_context():
+        session.add(host.Order())
+        with pytest.raises(sa.exc.DataError):
+            host.notifier.inbox(1)
+    if culprit == "render":
+        sql(host.url, "INSERT INTO orders DEFAULT VALUES")
+        with host.app.test_request_context(headers={"X-User": "1"}):
+            host.notifier.user_loader(lambda: 1)  # with no query, which would flush
+            session.add(host.Order())
+            render_template_string("{{ notification_inbox() }}")
+            session.commit()
+        assert sql(host.url, "SELECT count(*) FROM orders") == [(2,)]
+        assert title(host, "de") == "en"
+
+
+def test_selector_that_fails_on_our_routes_gives_the_default_language(host, babel, server, caplog):
+    host.notifier.locale_loader(lambda: g.set_by_the_hosts_blueprint)
+    stream = server.live_stream(1)
+    reply(host, "Ann")
+    assert stream.titles(1) == [title(host, "de")] == ["Ann replied"]
+    assert get(host, "me/preferences", "de")["types"][0]["label"] == "Replies"
+    assert "Could not tell the reader's language" in caplog.text
+
+
 def test_errors_are_raised_at_the_call(host):
     host.notifier.add_type("t", render=lambda item, locale: item.data["title"])
     with pytest.raises(KeyError):
@@ -179,10 +219,12 @@ def test_slow_render_holds_up_only_its_own_stream(host, server):
 
 
 def test_host_that_declares_nothing_is_never_asked_for_a_locale(host, server):
-    host.notifier.locale_loader(lambda: 1 / 0)
+    asked = []
+    host.notifier.locale_loader(lambda: asked.append(True))
     stream = server.live_stream(1)
     host.send(1, "plain")
     assert stream.titles(1) == [title(host, "de")] == ["plain"]
+    assert not asked
 
 
 def test_bad_declarations_name_their_cause(host):

@@ -89,7 +89,12 @@ class View:
 def _load(visitor: Visitor, view: View) -> Page | None:
     state = current_state()
     try:
-        with state.storage.connected() as connection, state.store.contain_errors(connection):
+        with (
+            state.storage.connected() as connection,
+            state.store.contain_errors(connection),
+            # Or a render's query flushes the host's objects into a savepoint that may be undone.
+            state.storage.database.session.no_autoflush,
+        ):
             return inbox.page(
                 state.storage,
                 visitor.language,

@@ -75,13 +75,8 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
 
 
 def _language(state: State) -> Language:
-    try:
-        return Language(state.renderer, locale=state.language().locale)
-    except SQLAlchemyError:
-        raise
-    except Exception as error:  # on an error page, the host's selector may miss what it reads
-        log.warning("Could not tell the reader's language: %s", summary(error))
-        return Language.default(state.renderer)
+    language = Language(state.renderer, locale=state.language().locale)
+    return language.for_the_host(state.store.aborted_by)
 
 
 def report_outage(what: str, error: SQLAlchemyError) -> None:
