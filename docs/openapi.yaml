@@ -168,8 +168,9 @@ paths:
         "503": {$ref: "#/components/responses/Unavailable"}
         default:
           description: |
-            `refused`: the handler called `abort()`, and `message` is for the user. The status is the
-            handler's, which may also be one of those above, except that 401 becomes 403.
+            `refused`: the handler called `abort()`, and `message` is for the user, or empty if it gave
+            none. The status is the handler's, which may also be one of those above, except that 401
+            becomes 403.
           content: *error
 
   /notifications/badge:

@@ -5,6 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from flask import abort, redirect
+from flask_babel import LazyString
+
+from notifications import InvalidNotification
 
 from .support.postgres import sql
 
@@ -33,6 +36,10 @@ def act(host, id, action="accept", user="1", query=""):
     return host.app.test_client().post(
         f"/notifications/items/act{query}", json=body, headers=headers
     )
+
+
+def make_a_bad_call(item):
+    raise InvalidNotification("user_id must be an int, str or UUID, not None.")
 
 
 def orders(host):
@@ -113,10 +120,14 @@ def test_item_removed_while_the_handler_ran_undoes_the_handler(host, invite):
     [
         (lambda item: abort(410, "The team is <gone>."), 410, "The team is <gone>."),
         (lambda item: abort(401, "Not you."), 403, "Not you."),
+        (lambda item: abort(403, LazyString(lambda: "Full.")), 403, "Full."),
+        (lambda item: abort(404), 404, ""),
+        (lambda item: abort(redirect("/pay")), 400, ""),
         (lambda item: 1 / 0, 500, None),
+        (make_a_bad_call, 500, None),
         (lambda item: "javascript:alert(1)", 500, None),
     ],
-    ids=["abort", "401", "error", "bad url"],
+    ids=["abort", "401", "lazy", "no message", "response", "error", "bad call", "bad url"],
 )
 def test_failed_handler_leaves_nothing_and_can_be_tried_again(host, invite, then, status, message):
     id = invite(then)

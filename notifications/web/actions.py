@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from flask import Blueprint, Response
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, default_exceptions
 
 from .. import validate
 from ..declared import Action
-from ..errors import ConfigurationError, InvalidNotification
+from ..errors import ConfigurationError, InvalidNotification, NotificationsError
 from ..item import Item
 from ..state import current_state
 from ..store import acting
 from .replies import Refusal, json_reply, refused
 from .writing import json_body, writer_id
+
+_STOCK_MESSAGES = tuple(str(error().description) for error in default_exceptions.values())
 
 
 def add_route(blueprint: Blueprint) -> None:
@@ -47,7 +49,9 @@ def _handle(action: Action, user_id: str, item: Item) -> str | None:
         status = error.code or 400
         # To a client, 401 means that its user has signed out.
         status = status if status >= 400 and status != 401 else 403
-        raise Refusal(status, "refused", str(error.description or error.name)) from None
+        raise Refusal(status, "refused", _message(error)) from None
+    except InvalidNotification as error:  # not a bad request, which would be in no log
+        raise NotificationsError(f"The handler of {action.name!r} failed. {error}") from error
     url = getattr(result, "location", None) or result  # that of a redirect(), too
     try:
         return None if url is None else validate.url("It", url, validate.URL_LENGTH) or None
@@ -56,6 +60,12 @@ def _handle(action: Action, user_id: str, item: Item) -> str | None:
             f"The handler of {action.name!r} returned what is no URL. {error}",
             fix="Return a URL to go to, or None.",
         ) from None
+
+
+def _message(error: HTTPException) -> str:
+    """Only the handler's own. Werkzeug's are in English, and about URLs and servers."""
+    message = str(error.description) if validate.is_text(error.description) else ""
+    return "" if message.startswith(_STOCK_MESSAGES) else message
 
 
 def _too_late(error: acting.TooLate) -> Response:
