@@ -15,7 +15,7 @@ from .support.commands import flask, run
 from .support.host import Host
 from .support.postgres import sql
 from .support.release import check_out_release, restore_format_1
-from .support.system import wait_until
+from .support.system import ROOT, wait_until
 from .test_migrations import HOST, migrate, schema
 
 pytestmark = pytest.mark.databases("sqlite", "psycopg2")  # the release ran on no other
@@ -82,12 +82,18 @@ def test_new_features_name_the_upgrade_and_the_hosts_commit_goes_through(host, c
     assert "flask notifications upgrade" in doctor.output and "table_prefix" not in doctor.output
 
 
-def test_alembic_upgrades_what_the_release_migrated(database_url, tmp_path):
+def test_alembic_upgrades_and_downgrades_what_the_release_migrated(database_url, tmp_path):
     (tmp_path / "app.py").write_text(HOST)
     release = check_out_release(tmp_path / "release")
     migrate(tmp_path, database_url, "init", "migrate", "upgrade", release=release)
-    migrate(tmp_path, database_url, "migrate", "upgrade", "check")
-    assert len(list((tmp_path / "migrations/versions").glob("*.py"))) == 2
+    [first] = (versions := tmp_path / "migrations/versions").glob("*.py")
+    migrate(tmp_path, database_url, "migrate", release=ROOT)
+    [second] = set(versions.glob("*.py")) - {first}
+    up, down = second.read_text().split("def downgrade")
+    if database_url.startswith("sqlite"):  # the edit that docs/upgrading.md asks for
+        down = down.replace("'notifications', schema=None", "'notifications', recreate='never'")
+    second.write_text(f"{up}def downgrade{down}")
+    migrate(tmp_path, database_url, "upgrade", "downgrade", "upgrade", "check")
 
 
 def test_command_can_stop_after_any_step_and_be_run_again(host, start):
