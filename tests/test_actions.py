@@ -66,7 +66,8 @@ def test_handler_runs_once_and_the_item_is_read_in_every_tab(host, server, invit
 
 @only("sqlite")
 def test_another_users_item_and_an_unknown_action_are_not_found(host, invite):
-    id = invite()
+    handled = []
+    id = invite(handled.append)
     for wrong in [(id, "accept", "2"), (id, "delete"), (id - 1, "accept"), (id + 1, "accept")]:
         assert act(host, *wrong).status_code == 404
     assert act(host, id, user="2").json == act(host, id + 1).json
@@ -75,7 +76,7 @@ def test_another_users_item_and_an_unknown_action_are_not_found(host, invite):
     client, body = host.app.test_client(), {"id": id, "action": "accept"}
     assert client.post("/notifications/items/act", json=body).status_code == 401
     form = client.post("/notifications/items/act", data=body, headers={"X-User": "1"})
-    assert form.status_code == 415
+    assert form.status_code == 415 and not handled
     assert orders(host) == [] and state(host) == (None, False)
 
 

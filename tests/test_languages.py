@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from babel.messages import Catalog
 from babel.messages.mofile import write_mo
 from flask import current_app, g, has_request_context, render_template_string, request
-from flask_babel import Babel, gettext, lazy_gettext
+from flask_babel import Babel, LazyString, gettext, lazy_gettext
 
 from notifications import Actor, ConfigurationError, InvalidNotification
 
@@ -83,6 +83,14 @@ def test_labels_are_the_readers_too(host, babel):
         assert [action["label"], type["label"]] == labels
 
 
+def test_label_that_fails_gives_way_to_the_name(host):
+    host.notifier.action("invite", "accept", label=LazyString(lambda: 1 / 0))(
+        lambda user, item: None
+    )
+    host.call("notify", 1, "t", type="invite")
+    assert host.items(1)[0].actions == [{"name": "accept", "label": "accept"}]
+
+
 def test_loader_comes_before_flask_babel_and_may_be_odd(host, babel):
     host.notifier.locale_loader(lambda: {"en": "de-AT", "de": None, "fr": "../xx"}[asked_for()])
     reply(host, "Ann", "Bo")
@@ -105,6 +113,8 @@ def test_name_in_another_script_is_isolated(host, babel):
     reply(host, "مريم")
     assert title(host, "en") == "\u2068مريم\u2069 replied"
     assert host.items(1)[0].actors[0]["name"] == "مريم"
+    reply(host, "\u2069\u202eBo")  # its own controls would reach the rest of the sentence
+    assert title(host, "en") == "Bo and \u2068مريم\u2069 replied"
 
 
 def test_render_gets_the_calls_own_text_and_new_wording_reaches_old_items(host):

@@ -42,9 +42,10 @@ def test_users_text_and_the_query_stay_text(host):
     assert (titles(page), page.count("<script")) == ([MARKUP], 1)
 
 
-def test_script_url_in_a_row_written_past_the_api_is_no_link(host):
-    host.send(1, "a", url="/plain")
+def test_script_url_in_a_row_written_past_the_api_is_no_link_and_no_picture(host):
+    host.send(1, "a", url="/plain", actor=Actor(2, "Ann", "/face"))
     sql(host.url, "UPDATE notifications SET url = ' JavaScript:void 0'")
+    sql(host.url, "UPDATE notifications SET actors = replace(actors, '/face', 'javascript:void 0')")
     assert "void" not in render(host)
 
 

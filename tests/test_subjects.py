@@ -116,6 +116,7 @@ def test_forget_leaves_no_name_and_no_word_of_the_user_in_any_table(make_host):
     host.call("mute", 1, "post", label=host.items(1)[0].title)
     for options in ({}, {"type": "like", "actor": bo}, {"deliver_at": later}):
         host.call("notify", gone.id, "gone inbox", **options)
+    host.call("mute", 2, "post", label="Bo's label")
     host.call("mute", gone.id, "gone subject")
     host.call("set_preference", gone.id, "like", "inbox", False)
 
@@ -127,6 +128,7 @@ def test_forget_leaves_no_name_and_no_word_of_the_user_in_any_table(make_host):
         if name != "notifications_doorbell"
     ]
     assert "gone" not in repr(rows).lower() and "kept" in repr(rows)
+    assert "Bo's label" in repr(rows)
     assert [(item.title, item.body) for item in host.items(1)] == [("Bo", "kept"), ("kept", None)]
     assert host.call("is_muted", 1, "post")
 

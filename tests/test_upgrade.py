@@ -7,6 +7,7 @@ from datetime import datetime, timezone
 
 import pytest
 import sqlalchemy as sa
+from flask import render_template_string
 
 from notifications import Actor, ConfigurationError
 from notifications.testing import run_due
@@ -73,6 +74,10 @@ def test_new_features_name_the_upgrade_and_the_hosts_commit_goes_through(host, c
                 getattr(host.notifier, method)(*args, **kwargs)
         host.notifier.forget(2)
         host.db.session.commit()
+    with host.app.test_request_context(headers=AS_1):
+        assert "<notification-inbox" in render_template_string("{{ notification_inbox() }}")
+        with pytest.raises(ConfigurationError, match="flask notifications upgrade"):
+            render_template_string("{{ notification_preferences() }}")
     assert host.titles(5) == ["plain"] and host.titles(2) == []
     assert host.items(5)[0]["count"] == 1 and len(sql(host.url, "SELECT id FROM orders")) == 1
     reply = host.app.test_client().get("/notifications/me/preferences", headers=AS_1)
