@@ -63,6 +63,15 @@ def test_group_has_one_toast_and_one_row_which_grow_in_place(me):
     wait_until(lambda: me.unread_titles() == ["unseen"])
 
 
+def test_dismissed_group_that_grows_is_back_in_the_list_and_the_badge(me):
+    me.like("Ann")
+    tab = me.open().open_panel().lists("Ann liked it")
+    me.stop_the_clock()
+    tab.control("Ann liked it", "dismiss").click()
+    me.like("Bo")
+    tab.lists("Bo and Ann liked it").badge_shows(1)
+
+
 def test_button_is_pending_then_done_or_refused_in_a_row_and_in_a_toast(me):
     me.context.clock.install()
     me.send("refused", type="invite", data={"refusal": "<b>The team is full.</b>"})

@@ -44,8 +44,11 @@ export class Changes extends EventTarget {
     super();
     this.#connection = connection;
     connection.addEventListener("received", (event) => {
-      const { read_at, count = 1 } = /** @type {CustomEvent<Item>} */ (event).detail;
+      const { read_at, count = 1, group_id } = /** @type {CustomEvent<Item>} */ (event).detail;
       if (!read_at && count === 1) this.#countBefore++;
+      // A dismissed group that grows is back with a new id, and counts again.
+      const waiting = group_id ? this.#inState("undoable") : [];
+      this.#drop(waiting.filter(({ item }) => item?.group_id === group_id));
     });
     connection.addEventListener("change", () => {
       if (connection.status === "signed-out") this.#drop(this.#changes);
