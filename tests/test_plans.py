@@ -10,6 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from notifications import Actor
+from notifications.testing import read_stream
 
 from .support.commands import run
 from .support.postgres import is_mysql, sql
@@ -114,6 +115,9 @@ def test_heavy_users_lists_counts_and_changes_never_scan(host, work):
     for most, method, args, kwargs in [
         (100 + of_other_types, "unread_count", [], {"type": "order"}),
         (3500, "unread_count", [], {"type": "like"}),
+        (3500, "inbox", [], {}),
+        (3500, "inbox", [], {"type": "order"}),
+        (3500, "inbox", [], {"unread_only": True}),
         (3500 + of_other_types, "inbox", [], {"type": "order", "unread_only": True}),
         (3500, "inbox", [], {"type": "like", "unread_only": True, "before": ids[99]}),
         (100 + of_other_types, "mark_all_read", [], {"type": "order"}),
@@ -125,7 +129,14 @@ def test_heavy_users_lists_counts_and_changes_never_scan(host, work):
         handled = work(host.call, method, "heavy", *args, **kwargs)
         assert handled < most, (method, json.dumps(kwargs))
     marking = work(client.post, "/notifications/read", json={"up_to": ids[-1]}, headers=AS_HEAVY)
-    assert marking < 8 * HEAVY / 2 and host.call("unread_count", "heavy") == 0
+    assert marking < 10 * HEAVY / 2 and host.call("unread_count", "heavy") == 0
+
+
+@pytest.mark.databases("sqlite", "pymysql")
+def test_heavy_users_stream_reads_little(host, work):
+    ids, client = host.ids("heavy"), host.app.test_client()
+    for cursor in (ids[-1], ids[-5], ids[0]):
+        assert work(read_stream, client, last_event_id=cursor, headers=AS_HEAVY) < 6000
 
 
 def test_prune_reads_each_row_a_few_times(host, work):

@@ -37,7 +37,8 @@ class _DeleteOld(Change):
             (
                 these if self.include_unread else f"{these} AND read_at IS NOT NULL",
                 {"first": min(ids), "last": max(ids), "ids": sql.pack(ids)},
-            )
+            ),
+            groups_in=sql.table_by(None),
         )
         if self.deleted and self.include_unread:
             writer.wakeups.inbox += self.recipients

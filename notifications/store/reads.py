@@ -115,14 +115,11 @@ class Reader:
         """A query's FROM and WHERE."""
         where, params = selection.where(self.sql)
         where = where.replace("user_id = :user", self.sql.is_user(":user"))
-        if selection.subject is not None:
-            index = "subject"
-        elif unread_only:
-            index = "read_at"
-        else:
-            index = "user_id_id" if selection.type is None else "type"
         unread = " AND read_at IS NULL" if unread_only else ""
-        return f"FROM {self.sql.table_by(index)} WHERE {where}{unread}", params
+        return (
+            f"FROM {selection.table(self.sql, unread_only=unread_only)} WHERE {where}{unread}",
+            params,
+        )
 
     def one(self, user_id: str, id: int) -> Row | None:
         source = f"FROM {self.sql.table} WHERE id = :id AND user_id = :user"
@@ -139,7 +136,7 @@ class Reader:
         """The user's count as it would be if all of these were unread, or none."""
         sql = self.sql
         where, params = selection.where(sql)
-        these = f"SELECT count(*) FROM {sql.table} WHERE {where}" if as_unread else "SELECT 0"
+        these = f"SELECT count(*) FROM {selection.table(sql)} WHERE {where}" if as_unread else "0"
         [(count,)] = self.query(
             f"SELECT ({sql.count_unread(':user', f'AND NOT ({where})')}) + ({these})", params
         )

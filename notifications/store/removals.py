@@ -38,7 +38,7 @@ class Remove(Change):
                 f"SELECT user_id FROM {sql.table} WHERE {condition}", params
             )
         ]
-        if writer.delete(where, may_be_groups=not by_call):
+        if writer.delete(where, groups_in=None if by_call else chosen.table(sql)):
             writer.wakeups.inbox += users
         if chosen.ids is None and writer.is_upgraded:
             writer.send(f"DELETE FROM {sql.schedule} WHERE {condition}", params)

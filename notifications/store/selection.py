@@ -27,6 +27,20 @@ class Selection:
     def users(self) -> list[str] | None:
         return None if self.user_id is None else [self.user_id]
 
+    def table(self, sql: Sql, *, unread_only: bool = False) -> str:
+        """The inbox's table, to be read by the index that is the short way to these rows."""
+        if self.user_id is None:
+            return sql.table
+        if self.ids is not None:
+            return sql.table_by(None)
+        if self.key is not None:
+            return sql.table_by("key")
+        if self.subject is not None:
+            return sql.table_by("subject")
+        if unread_only:
+            return sql.table_by("read_at")
+        return sql.table_by("user_id_id" if self.type is None else "type")
+
     def where(self, sql: Sql) -> Where:
         """Without ids, it also suits the tables of calls and of the schedule."""
         ids, subject = self.ids, self.subject

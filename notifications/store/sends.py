@@ -73,7 +73,7 @@ class Notify(Change):
         sql = writer.sql
         holders = f"{sql.key} = :key AND {sql.is_among('user_id', ':users', 'text')}"
         where = holders, {"key": self.key, "users": sql.pack(user_ids)}
-        if writer.delete(where, may_be_groups=False):
+        if writer.delete(where, groups_in=None):
             writer.wakeups.inbox += user_ids
         insert = self._insert(writer, user_ids)
         # Only if someone was left out can the key be in the schedule or in a group.

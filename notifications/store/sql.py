@@ -73,8 +73,8 @@ class Sql(ABC):
         texts = [f for f in FIELDS if f.format <= format and (f.check or f.kind is Kind.JSON)]
         return " + ".join(f"coalesce({self.size(self.quote(f.name))}, 0)" for f in texts)
 
-    def table_by(self, index: str) -> str:
-        """The inbox's table, for a query that should read it by the index of this short name."""
+    def table_by(self, index: str | None) -> str:
+        """The inbox's table, to be read by the index of this short name, or by its primary key."""
         return self.table
 
     def concat(self, texts: Iterable[str]) -> str:

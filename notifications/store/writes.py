@@ -66,22 +66,26 @@ class Writer(ABC):
     def mark(self, selection: Selection, *, read: bool) -> int:
         sql = self.sql
         new, old = (sql.now, "IS NULL") if read else ("NULL", "IS NOT NULL")
-        update = f"UPDATE {sql.table} SET read_at = {new} WHERE read_at {old} AND"
+        change = f"SET read_at = {new} WHERE read_at {old} AND"
         where, params = self.where(selection)
-        marked = self.count(f"{update} {where}", params)
+        table = selection.table(sql, unread_only=read)
+        marked = self.count(f"UPDATE {table} {change} {where}", params)
         if not marked and selection.key is not None and self.is_upgraded:
             groups = f"SELECT group_id FROM {sql.calls} WHERE {where}"
             for in_a_group, values in self.where_in("group_id", groups, params):
-                marked += self.count(f"{update} {in_a_group}", values)
+                marked += self.count(f"UPDATE {sql.table} {change} {in_a_group}", values)
         return marked
 
-    def delete(self, where: Where, *, may_be_groups: bool = True) -> int:
-        """Whole notifications, of users who are locked."""
+    def delete(self, where: Where, *, groups_in: str | None) -> int:
+        """Whole notifications, of users who are locked.
+
+        If some may be groups, ``groups_in`` is the table as ``Sql.table_by`` gives it.
+        """
         sql, (condition, params) = self.sql, where
         if self.removed is not None:
             self.removed += self.reader.with_users(where)
-        if may_be_groups and self.is_upgraded:
-            groups = f"SELECT group_id FROM {sql.table} WHERE {condition}"
+        if groups_in and self.is_upgraded:
+            groups = f"SELECT group_id FROM {groups_in} WHERE {condition}"
             for in_a_group, values in self.where_in("group_id", groups, params):
                 self.send(f"DELETE FROM {sql.calls} WHERE {in_a_group}", values)
         return self.count(f"DELETE FROM {sql.table} WHERE {condition}", params)

@@ -57,7 +57,9 @@ class MySQLSource:
     def items_after(self, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
         sql = self._sql
         # One query does for them all, unless some have so much that the order of cursors matters.
-        ranges = [f"user_id = :user{n} AND id > {id:d}" for n, (_, id) in enumerate(cursors)]
+        ranges = [
+            f"{sql.is_user(f':user{n}')} AND id > {id:d}" for n, (_, id) in enumerate(cursors)
+        ]
         rows = self._query(
             f"SELECT user_id, {sql.row_columns[True]} FROM {sql.table_by('user_id_id')} "
             f"WHERE {' OR '.join(ranges)} ORDER BY user_id, id LIMIT {READ_ROWS + 1}",

@@ -61,9 +61,14 @@ class MySQLSql(Sql):
     def find_format(self, query: Query) -> Format:
         return Format(is_upgraded=True, is_lasting=True)  # format 1 never ran here
 
-    def table_by(self, index: str) -> str:
+    def table_by(self, index: str | None) -> str:
         # For ORDER BY id with a LIMIT, the planner may walk the primary key through every user.
-        return f"{self.table} FORCE INDEX ({self.tables.index_name(index)})"
+        name = "PRIMARY" if index is None else self.tables.index_name(index)
+        return f"{self.table} FORCE INDEX ({name})"
+
+    def is_user(self, value: str) -> str:
+        # Compared with text, the column isn't taken for constant, and all its rows are sorted.
+        return f"user_id = CAST({value} AS binary)"
 
     def count_unread(self, user: str, condition: str = "") -> str:
         # A derived table can't see the outer query's user, so the limit is found by skipping.
