@@ -23,7 +23,7 @@ catalogues: .venv/requirements-dev.installed
 	$(BIN)/pybabel -q compile --directory demo/translations
 
 chaos: .venv/requirements-dev.installed
-	$(BIN)/python -m tests.chaos
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks $(ARGS)

@@ -1,4 +1,4 @@
-"""Throw-away databases with the host application's tables. Both are durable."""
+"""Throw-away databases with the host application's tables. All are durable."""
 
 import argparse
 import tempfile
@@ -7,11 +7,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support.mariadb import MariaDB
 from tests.support.postgres import Postgres, sql
 
 from .apps.host import create_app, db
 
-DATABASES = {"postgres": "PostgreSQL", "sqlite": "SQLite"}
+DATABASES = {"postgres": "PostgreSQL", "mariadb": "MariaDB", "sqlite": "SQLite"}
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,10 @@ class Database:
 @contextmanager
 def database(kind: str) -> Iterator[Database]:
     with ExitStack() as stack:
-        if kind == "postgres":
-            cluster = stack.enter_context(Postgres(settings=()))
+        if kind != "sqlite":
+            cluster = stack.enter_context(
+                (Postgres if kind == "postgres" else MariaDB)(settings=())
+            )
             made = Database(kind, cluster.url, [cluster.pid], cluster.folder / "log")
         else:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -43,10 +46,9 @@ def enter_host(url: str) -> None:
     create_app(url).app_context().push()
 
 
-def add_databases_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--databases", nargs="+", choices=DATABASES, default=list(DATABASES), help="which to use"
-    )
+def add_databases_option(parser: argparse.ArgumentParser, *, but: str | None = None) -> None:
+    kinds = [kind for kind in DATABASES if kind != but]
+    parser.add_argument("--databases", nargs="+", choices=kinds, default=kinds, help="which to use")
 
 
 def add_database_option(parser: argparse.ArgumentParser) -> None:

@@ -112,6 +112,7 @@ def _connections() -> int:
 
 SERVERS: dict[str, tuple[str, Callable[[], AbstractContextManager[Server]]]] = {
     "postgres": ("This project, PostgreSQL", partial(_ours, "postgres")),
+    "mariadb": ("This project, MariaDB", partial(_ours, "mariadb")),
     "sqlite": ("This project, SQLite", partial(_ours, "sqlite")),
     "floor": ("Bare Flask and gevent", partial(_gunicorn, "floor:app")),
     "starlette": ("sse-starlette", _starlette),

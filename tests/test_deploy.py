@@ -31,7 +31,8 @@ from .support.system import (
 
 pytestmark = pytest.mark.databases("sqlite")
 
-UNITS = ["myapp.service", "myapp-prune.service", "myapp-prune.timer"]
+STREAMS = "streams/myapp-streams.service"
+UNITS = ["myapp.service", "myapp-prune.service", "myapp-prune.timer", STREAMS]
 
 
 class Machine:
@@ -43,7 +44,8 @@ class Machine:
         application = root / "srv/myapp"
         application.mkdir(parents=True)
         (application / ".venv").symlink_to(sys.prefix)
-        shutil.copy(ROOT / "gunicorn.conf.py", application)
+        for name in ("gunicorn.conf.py", "streams.conf.py"):
+            shutil.copy(ROOT / "gunicorn.conf.py", application / name)
         (application / "wsgi.py").write_text(
             "from tests.support.host import from_environment\napp = from_environment()\n"
         )
@@ -63,19 +65,19 @@ class Machine:
         [command], [cwd] = self.values(unit, "ExecStart"), self.values(unit, "WorkingDirectory")
         return self.stack.enter_context(Program(shlex.split(command), env=env, cwd=cwd))
 
-    def start_web_server(self):
+    def start_web_server(self, unit="myapp.service"):
         """Return when it reports that it is ready, as Type=notify requires."""
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
             systemd.bind(path := f"{self.root}/notify")
             systemd.settimeout(PATIENCE)
-            service = self.start("myapp.service", NOTIFY_SOCKET=path)
+            service = self.start(unit, NOTIFY_SOCKET=path)
             assert b"READY=1" in systemd.recv(4096)
         return service
 
-    def start_nginx(self):
+    def start_nginx(self, site=None):
         self.certificate, key = certificate(self.root)
         self.plain_port, port = free_port(), free_port()
-        site = self.read("nginx.conf")
+        site = site or self.read("nginx.conf")
         for pattern, value in [
             (r"listen 80\b", f"listen 127.0.0.1:{self.plain_port}"),
             (r"(?m)^ *listen 443\b", f"listen 127.0.0.1:{port}"),
@@ -104,10 +106,11 @@ def wait_for(client, text):
 
 
 def test_systemd_finds_no_fault_in_the_units(machine):
-    assert sorted(UNITS) == sorted(path.name for path in (ROOT / "deploy").glob("myapp*"))
+    files = {path.name: path for path in (ROOT / "deploy").rglob("myapp*")}
+    assert sorted(files.values()) == sorted(ROOT / "deploy" / unit for unit in UNITS)
     for unit in UNITS:
-        (machine.root / unit).write_text(machine.read(unit))
-    command = [program("systemd-analyze"), "verify", *(machine.root / unit for unit in UNITS)]
+        (machine.root / Path(unit).name).write_text(machine.read(unit))
+    command = [program("systemd-analyze"), "verify", *(machine.root / name for name in files)]
     done = subprocess.run(command, capture_output=True, text=True)
     # A misspelt key is only a message. Those about the machine's own units are not ours.
     assert done.returncode == 0 and "myapp" not in done.stdout + done.stderr, done.stderr
@@ -151,6 +154,52 @@ def test_stream_is_told_to_retry_while_the_application_is_down(machine):
         assert own.wait() == 0 and own.out.startswith("HTTP/2 502")
     moved = httpx.get(f"http://127.0.0.1:{machine.plain_port}/a?b", trust_env=False)
     assert moved.headers["Location"] == "https://127.0.0.1/a?b"
+
+
+SITES = {
+    "gunicorn": ("-k sync --no-control-socket -b 127.0.0.1:{} wsgi:app", "proxy_pass http://"),
+    "uwsgi": ("--socket 127.0.0.1:{} -H .venv -w wsgi:app --die-on-term", "uwsgi_pass "),
+}
+
+
+@pytest.mark.parametrize("server", SITES)
+def test_second_server_makes_a_site_with_sync_workers_live(
+    host, machine, stack, monkeypatch, server
+):
+    (options, directive), port, folder = SITES[server], free_port(), machine.root / "srv/myapp"
+    (folder / "gunicorn.conf.py").write_text("pidfile = 'site.pid'")  # which a second can't share
+    command = [program(server), *options.format(port).split()]
+    site = stack.enter_context(Program(command, env=machine.environment, cwd=folder))
+    site.wait_for_port(port)
+
+    def start_nginx(included):
+        machine.start_nginx(
+            "server { listen 80; } server {\nlisten 443 ssl; ssl_certificate /a/fullchain.pem; "
+            f"ssl_certificate_key /a/privkey.pem; {included} "
+            f"location / {{ include /etc/nginx/uwsgi_params; {directive}127.0.0.1:{port}; }} }}"
+        )
+        monkeypatch.setenv("SSL_CERT_FILE", str(machine.certificate))
+        return httpx.Client(base_url=machine.url, verify=False, trust_env=False)
+
+    with start_nginx(""):
+        report = run(host.app, "doctor", machine.url).output
+    assert re.search(r"FAIL +site .*\n.*deploy/streams/", report), report
+
+    streams = machine.start_web_server(STREAMS)
+    pages = stack.enter_context(start_nginx(machine.read("streams/nginx.conf")))
+    client = machine.curl("/notifications/subscribe")
+    wait_for(client, "event: position")
+    sent = pages.post("/call", json=["notify", [1, "from the site"], {}])
+    wait_for(client, '"title":"from the site"')
+    assert f"x-worker: {sent.headers['X-Worker']}\n" not in client.out.lower()
+    pages.post("/notifications/read", json={"up_to": 9}, headers={"X-User": "1"})
+    wait_for(client, '"unread":0')
+    assert re.search(r"^ok +site", run(host.app, "doctor", machine.url).output, re.MULTILINE)
+
+    os.kill(streams.process.pid, signal.SIGTERM)
+    assert (streams.wait(), client.wait()) == (0, 0)
+    assert pages.get("/notifications/subscribe").text == "retry: 3000\n\n"
+    assert pages.get("/notifications/badge", headers={"X-User": "1"}).json()["unread"] == 0
 
 
 def test_prune_service_deletes_what_is_old_and_read(host, machine):

@@ -13,12 +13,14 @@ import sqlalchemy as sa
 from flask import request
 
 from .support.forwarder import Forwarder
-from .support.postgres import Postgres, pgbouncer, sql, with_url
+from .support.mariadb import MariaDB, end_connections
+from .support.postgres import Postgres, is_mysql, pgbouncer, sql, with_url
 from .support.sse import EventSource
 from .support.system import program, wait_until
 
 only = pytest.mark.databases
-on_postgres = only("psycopg2", "psycopg")
+on_postgres = only("psycopg2")
+on_servers = only("psycopg2", "pymysql")
 IMPATIENT = {"listener answer": 2, "listener ping": 0.2}
 DOWN, BACK = "Lost the database listener", "The database listener is back"
 
@@ -72,10 +74,10 @@ def test_blue_green_switch(gunicorn, stack):
     source.wait_for(["green to blue", "blue's last", "after"])
 
 
-@on_postgres
-def test_hard_restart_of_postgres(database, make_host, gunicorn, stack):
-    cluster = stack.enter_context(Postgres())
-    url = with_url(cluster.url, drivername=f"postgresql+{database}")
+@on_servers
+def test_hard_restart_of_the_database(database_url, make_host, gunicorn, stack):
+    cluster = stack.enter_context(MariaDB() if is_mysql(database_url) else Postgres())
+    url = with_url(cluster.url, drivername=sa.engine.make_url(database_url).drivername)
     host = make_host(url, engine={"pool_pre_ping": True})
     server = gunicorn(url=url)
     workers = server.worker_pids()
@@ -96,7 +98,7 @@ def test_hard_restart_of_postgres(database, make_host, gunicorn, stack):
     assert server.log.count("Streams can't open") <= 2
 
 
-@on_postgres
+@on_servers
 def test_read_made_while_the_listener_was_dead_is_repaired(host, gunicorn):
     server = gunicorn()
     host.send(1, "a")
@@ -106,7 +108,10 @@ def test_read_made_while_the_listener_was_dead_is_repaired(host, gunicorn):
     [worker] = server.worker_pids()
     os.kill(worker, signal.SIGSTOP)
     terminate = f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}"
-    wait_until(lambda: not sql(host.url, terminate))
+    if is_mysql(host.url):
+        end_connections(host.url, host.engine.url.database)
+    else:
+        wait_until(lambda: not sql(host.url, terminate))
     host.call("mark_all_read", 1)
     os.kill(worker, signal.SIGCONT)
     assert stream.rest() == []
@@ -114,7 +119,7 @@ def test_read_made_while_the_listener_was_dead_is_repaired(host, gunicorn):
     assert_live_again(host, server)
 
 
-@on_postgres
+@only("psycopg2", "psycopg")  # each waits in its own way
 @pytest.mark.parametrize("worker", ["gevent", "gevent-no-hook", "threads"])
 def test_half_open_listener_is_replaced(host, gunicorn, stack, tmp_path, worker):
     proxy, listen_uri = proxied(host.url, stack)
@@ -136,7 +141,20 @@ def test_half_open_listener_is_replaced(host, gunicorn, stack, tmp_path, worker)
     assert server.log.count(f"{DOWN}: no answer") == 1
 
 
-@on_postgres
+@only("pymysql", "mysqldb")
+def test_half_open_poller_of_a_gevent_worker_is_replaced(host, gunicorn, stack):
+    proxy, url = proxied(host.url, stack)
+    server = gunicorn(url=url, constants=IMPATIENT)
+    source = server.event_source(1)
+    source.wait_until_held()
+    proxy.freeze()
+    host.send(1, "unheard")
+    source.wait_for(["unheard"])
+    assert_live_again(host, server)
+    assert server.log.count(f"{DOWN}: no answer") == 1
+
+
+@on_servers
 @pytest.mark.parametrize("stuck_in", ["loader", "opening"])
 def test_every_connection_half_open(host, make_host, serve, stack, tune, stuck_in):
     tune(IMPATIENT)
@@ -210,27 +228,36 @@ def test_applications_in_two_schemas_do_not_hear_each_other(make_host, database_
 
 
 def test_restored_backup_resyncs_and_delivers_lower_ids(host, gunicorn, tmp_path):
-    backup, url = tmp_path / "backup", sa.engine.make_url(host.url)
-    libpq_url = with_url(url, drivername="postgresql") if url.host else None
     server = gunicorn(constants=IMPATIENT)
     source = server.event_source(1)
     host.send(1, "backed up")
-    if libpq_url:
-        subprocess.run([program("pg_dump"), "-Fc", "-f", backup, libpq_url], check=True)
-    else:
-        copy_sqlite(url.database, backup)
+    restore = back_up(host.engine.url, tmp_path / "backup")
     for title in ("lost 1", "lost 2"):
         host.send(1, title)
     source.wait_for(["backed up", "lost 1", "lost 2"])
 
-    if libpq_url:
-        subprocess.run([program("pg_restore"), "-1c", "-d", libpq_url, backup], check=True)
-    else:
-        copy_sqlite(backup, url.database)
+    restore()
     [resync] = wait_until(lambda: source.named("resync"))
     assert resync.data == {"reason": "unknown-position", "unread": 1}
     host.send(1, "new")
     source.wait_for(["backed up", "lost 1", "lost 2", "new"])
+
+
+def back_up(url, file):
+    """With the database's own tools. Returns the function that restores it."""
+    if url.host is None:
+        copy_sqlite(url.database, file)
+        return lambda: copy_sqlite(file, url.database)
+    if is_mysql(url):
+        where = ["--no-defaults", f"-h{url.host}", f"-P{url.port}", f"-u{url.username}"]
+        dump = [program("mariadb-dump"), *where, f"-r{file}", url.database]
+        restore = [program("mariadb"), *where, "-e", f"source {file}", url.database]
+    else:
+        libpq_url = with_url(url, drivername="postgresql")
+        dump = [program("pg_dump"), "-Fc", "-f", file, libpq_url]
+        restore = [program("pg_restore"), "-1c", "-d", libpq_url, file]
+    subprocess.run(dump, check=True)
+    return lambda: subprocess.run(restore, check=True)
 
 
 def copy_sqlite(source, destination):
@@ -248,7 +275,7 @@ def test_forgotten_migration_is_logged_once_and_needs_no_restart(host, server, c
     assert_live_again(host, server)
 
 
-@on_postgres
+@only("psycopg2", "psycopg")
 @pytest.mark.parametrize("path", ["subscribe", "badge"])
 def test_connection_that_dies_before_the_last_rollback(host, stack, path):
     @host.app.after_request
@@ -288,7 +315,7 @@ def test_dead_connection_is_an_outage_whatever_its_class(host, dead, statuses):
     assert [client.get(path).status_code for path in paths] == statuses
 
 
-@on_postgres
+@only("psycopg2", "psycopg")
 def test_wakeup_that_comes_with_a_querys_answer_is_not_lost(host, stack):
     feed = stack.enter_context(closing(host.internals.new_feed()))
     feed.open()

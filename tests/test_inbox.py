@@ -5,7 +5,7 @@ import uuid
 import pytest
 from flask import jsonify
 
-from notifications import InvalidNotification
+from notifications import Actor, InvalidNotification
 
 
 def unread_titles(host, user=1):
@@ -134,3 +134,28 @@ def test_largest_accepted_values_commit(host):
     host.call("mark_read", wide, up_to=2**63 - 1)
     [item] = host.call("inbox", wide, before=2**63 - 1).items
     assert (item.url, item.read_at is not None) == (url, True)
+
+
+def test_text_that_a_collation_would_equate_stays_apart(host, server):
+    names = ["Ann", "ann", "ann ", "änn", "a\u0308nn", "😀", "😁"]
+    stream = server.live_stream("ann")
+    host.notifier.add_type("like", group=True)
+    with host.app.app_context():
+        for name in names:
+            host.notifier.notify(name, f"to {name}.")
+            host.notifier.notify(1, f"key {name}.", key=name)
+            host.notifier.notify(2, f"about {name}.", subject=f"{name}!")
+            host.notifier.notify(3, "t", type="like", actor=Actor(name, "same"), key=name)
+        host.db.session.commit()
+    host.send("ann", "last")
+    assert stream.titles(2) == ["to ann.", "last"]
+    host.call("forget", "ann")
+    host.call("retract", key="😀")
+    host.call("retract", subject="Ann!")
+    lists = {user: [item.title for item in host.items(user)] for user in [*names, 1, 2]}
+    assert lists == {
+        **{name: [f"to {name}."] * (name != "ann") for name in names},
+        1: [f"key {name}." for name in reversed(names) if name != "😀"],
+        2: [f"about {name}." for name in reversed(names) if name != "Ann"],
+    }
+    assert [(item.count, item.actor_count) for item in host.items(3)] == [(5, 5)]

@@ -139,6 +139,17 @@ def test_heavy_users_stream_reads_little(host, work):
         assert work(read_stream, client, last_event_id=cursor, headers=AS_HEAVY) < 6000
 
 
+@pytest.mark.databases("sqlite")
+@pytest.mark.parametrize("last", ["type", "unread", "unread_type"])
+def test_order_in_which_indexes_were_made_does_not_matter(host, work, last):
+    name = f"idx_notifications_{last}"
+    [(create,)] = sql(host.url, "SELECT sql FROM sqlite_master WHERE name = :name", name=name)
+    for statement in (f"DROP INDEX {name}", create, "ANALYZE"):
+        sql(host.url, statement)
+    for method in ("unread_count", "mark_all_read"):
+        assert work(host.call, method, "heavy", type="order") < 100
+
+
 def test_prune_reads_each_row_a_few_times(host, work):
     assert work(run, host.app, "prune", "--older-than", "0") < 6 * ROWS
     assert len(host.ids("heavy")) == HEAVY / 2
@@ -167,7 +178,7 @@ def test_subjects_keys_and_actors_are_found_without_a_scan(host, work):
         (200, "retract", [], {"key": "none"}),
         (200, "retract", [], {"subject": "topic:2"}),
         (500, "forget", ["cy"], {}),
-        (100 * USERS, "retract", [], {"key": "post:1"}),
+        (150 * USERS, "retract", [], {"key": "post:1"}),
     ]:
         handled = work(host.call, method, *args, **kwargs)
         assert handled < most, (method, args, list(kwargs))

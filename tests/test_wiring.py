@@ -277,3 +277,16 @@ def test_application_with_no_default_database():
     notifier = Notifications(app, db=SQLAlchemy(app))
     with app.app_context(), pytest.raises(ConfigurationError, match="SQLALCHEMY_DATABASE_URI"):
         notifier.notify(1, "a")
+
+
+def test_tables_go_on_the_metadata_that_is_given(stack):
+    app, db, watched = bare_app("sqlite://"), SQLAlchemy(), sa.MetaData()
+    db.init_app(app)
+    notifier = Notifications(app, db=db, metadata=watched)
+    stack.callback(close_app, app)
+    assert "notifications" in watched.tables and not db.metadata.tables
+    with app.app_context():
+        watched.create_all(db.engine)
+        notifier.notify(1, "a")
+        db.session.commit()
+        assert notifier.unread_count(1) == 1

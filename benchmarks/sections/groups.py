@@ -20,7 +20,7 @@ SAMPLE = 100  # merges, of which the median counts
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add_databases_option(parser)
+    add_databases_option(parser, but="mariadb")  # which the release did not run on
     parser.add_argument(
         "--recipients", type=int, nargs="+", default=[10_000, 100_000], help="of one call"
     )

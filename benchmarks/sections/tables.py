@@ -28,7 +28,7 @@ OLD, RECENT = -1, -2
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add_databases_option(parser)
+    add_databases_option(parser, but="mariadb")  # whose plans the tests check, by counting reads
     parser.add_argument("--small", type=int, default=10_000, help="rows")
     parser.add_argument("--large", type=int, default=5_000_000, help="rows")
     parser.add_argument("--heavy", type=int, default=100_000, help="items of a heavy user")

@@ -27,11 +27,14 @@ _NO_BUFFERING = (
     "Turn off buffering and compression for text/event-stream. In nginx: 'proxy_buffering off; "
     "gzip off;', and don't ignore the X-Accel-Buffering header."
 )
+_SECOND_SERVER = (
+    "To keep the site's workers, run a second gunicorn for the stream alone, as in deploy/streams/."
+)
 _NOT_HELD = {
     "unable": fail(
         "The worker can't hold streams, so clients poll.",
-        "Run gunicorn with -k gevent, and don't set NOTIFICATIONS_MAX_STREAMS to 0. On another "
-        "server, set it to the number of threads that streams may take.",
+        f"Run gunicorn with -k gevent. {_SECOND_SERVER} Don't set NOTIFICATIONS_MAX_STREAMS to 0; "
+        "on a server other than gunicorn, it is the number of threads that streams may take.",
     ),
     "deaf": fail(
         "The worker's database listener is down, so clients poll.",
@@ -174,7 +177,7 @@ def _judge(site: Site, reply: _Reply) -> Iterator[Finding]:
     if "few" in reply.verdicts:
         yield warn(
             f"The worker holds fewer than {probe.FEW_STREAMS} streams. Further clients poll.",
-            "Run gunicorn with -k gevent, and check NOTIFICATIONS_MAX_STREAMS.",
+            f"Run gunicorn with -k gevent, and check NOTIFICATIONS_MAX_STREAMS. {_SECOND_SERVER}",
         )
 
 

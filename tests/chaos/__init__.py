@@ -1,1 +1,1 @@
-"""Racing writers, one-second streams and faults, against real gunicorn and PostgreSQL."""
+"""Racing writers, one-second streams and faults, against real gunicorn and a real database."""

@@ -6,24 +6,25 @@ from contextlib import closing
 
 from ..support.forwarder import Forwarder
 from ..support.host import Host, host_environment
+from ..support.mariadb import MariaDB, end_connections
 from ..support.postgres import Postgres, pgbouncer, sql, with_url
 from ..support.servers import Gunicorn
 from ..support.system import wait_until
 
-FAULTS = ["kill", "reload", "switch", "terminate", "restart", "half_open", "pgbouncer"]
 # Only these reach the writers' own connections, so only they excuse a failed commit.
 DATABASE_FAULTS = {"terminate", "restart"}
 
 
 class Deployment:
-    def __init__(self, stack, chance, constants):
+    faults = ("kill", "reload", "switch", "terminate", "restart")
+
+    def __init__(self, stack, chance, constants, cluster):
         self.stack, self.chance, self.constants = stack, chance, constants
-        self.cluster = stack.enter_context(Postgres(settings=()))
+        self.cluster = stack.enter_context(cluster)
         self.url = self.cluster.url
         with closing(Host(self.url)) as host:
             host.create_tables()
-        self.proxy = stack.enter_context(Forwarder(self.cluster.port))
-        self.server = self._start(self.url, with_url(self.url, port=self.proxy.port))
+        self.server = self._start(self.url, self.listen_uri)
 
     def _start(self, url, listen_uri):
         # A replay limit that no outage here reaches, so that a resync can't excuse a hole.
@@ -53,15 +54,35 @@ class Deployment:
         wait_until(lambda: not old & set(self.server.worker_pids()), timeout=60)
 
     def switch(self):
-        self._switch_to(self.url, with_url(self.url, port=self.proxy.port))
-
-    def terminate(self):
-        others = "backend_type = 'client backend' AND pid <> pg_backend_pid()"
-        sql(self.url, f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")
+        self._switch_to(self.url, self.listen_uri)
 
     def restart(self):
         self.cluster.crash()
         self.cluster.start()
+
+
+class OnMariaDB(Deployment):
+    listen_uri = None
+
+    def __init__(self, *args):
+        super().__init__(*args, MariaDB(settings=()))
+
+    def terminate(self):
+        end_connections(self.url, "site")
+
+
+class OnPostgres(Deployment):
+    faults = (*Deployment.faults, "half_open", "pgbouncer")
+
+    def __init__(self, stack, *args):
+        cluster = Postgres(settings=())
+        self.proxy = stack.enter_context(Forwarder(cluster.port))
+        self.listen_uri = with_url(cluster.url, port=self.proxy.port)
+        super().__init__(stack, *args, cluster)
+
+    def terminate(self):
+        others = "backend_type = 'client backend' AND pid <> pg_backend_pid()"
+        sql(self.url, f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")
 
     def half_open(self):
         before = self.server.log.count("no answer")
@@ -73,3 +94,6 @@ class Deployment:
             self._switch_to(url, None)
             wait_until(lambda: "LISTEN hears nothing" in self.server.log)
             self.switch()
+
+
+DEPLOYMENTS = {"postgres": OnPostgres, "mariadb": OnMariaDB}

@@ -13,7 +13,7 @@ from ..support.postgres import sql
 from ..support.programs import Program
 from ..support.sse import EventSource
 from ..support.system import wait_until
-from .faults import DATABASE_FAULTS, FAULTS, Deployment
+from .faults import DATABASE_FAULTS, DEPLOYMENTS
 
 MUST_BE_ZERO = [
     "lost",
@@ -24,14 +24,17 @@ MUST_BE_ZERO = [
     "resyncs",
     "clients that gave up",
     "failed commits with no fault",
+    "deadlocks",
 ]
 
 
-def run(notifications, *, seed=1, users=20, writers=8, faults=FAULTS, ordered=True, constants=()):
+def run(database, notifications, *, seed=1, users=20, writers=8, ordered=True, constants=()):
     """Go on until this many are stored and each fault has struck. Each user has two clients."""
     chance = random.Random(seed)
     with ExitStack() as stack:
-        deployment = Deployment(stack, chance, dict(constants))
+        deployment = DEPLOYMENTS[database](stack, chance, dict(constants))
+        faults = deployment.faults
+        sql(deployment.url, "INSERT INTO orders (id) VALUES (-1), (-2), (-3), (-4)")
         sources = [
             stack.enter_context(closing(EventSource(lambda: deployment.server.port, user, "start")))
             for user in [*range(users)] * 2
@@ -49,18 +52,17 @@ def run(notifications, *, seed=1, users=20, writers=8, faults=FAULTS, ordered=Tr
             wait_until(lambda: stored() >= goal, "the writers", timeout=120)
 
         struck, outages = Counter(), []
-        rounds = (chance.sample(faults, len(faults)) or [None] for _ in itertools.count())
+        rounds = (chance.sample(faults, len(faults)) for _ in itertools.count())
         for fault in itertools.chain.from_iterable(rounds):
             calm()
             if stored() >= notifications and len(struck) == len(faults):
                 break
-            if fault:
-                began = time.time()
-                getattr(deployment, fault)()
-                if fault in DATABASE_FAULTS:
-                    outages.append((began, time.time() + 0.5))  # a signal takes a moment to land
-                struck[fault] += 1
-                deployment.wait_until_live()
+            began = time.time()
+            getattr(deployment, fault)()
+            if fault in DATABASE_FAULTS:
+                outages.append((began, time.time() + 0.5))  # a signal takes a moment to land
+            struck[fault] += 1
+            deployment.wait_until_live()
 
         records = [finish_writer(process) for process in processes]
         table = defaultdict(dict)
@@ -101,7 +103,8 @@ def compare(table, sources, records, outages):
     stored = {(user, title) for user, rows in table.items() for title in rows.values()}
     for record in records:
         counts["committed but not stored"] += len(set(map(tuple, record["acknowledged"])) - stored)
-        for began, ended in record["failures"]:
+        for began, ended, error in record["failures"]:
+            counts["deadlocks"] += "deadlock" in error.lower()
             excused = any(began <= end and start <= ended for start, end in outages)
             counts[f"failed commits {'in a database outage' if excused else 'with no fault'}"] += 1
     return dict(counts)

@@ -30,6 +30,8 @@ def write(url, users, seed, ordered):
                     sent += [(str(user), title) for user in recipients]
                     time.sleep(chance.uniform(0, 0.01))  # the rest of the transaction's work
                 db.session.add(host.Order())
+                # Writers also wait for each other's rows, while holding none of our locks.
+                db.session.get(host.Order, -chance.randint(1, 4)).note = title
                 if chance.random() < 0.1:
                     notifier.mark_all_read(chance.randrange(users))
                 if chance.random() < 0.05:
@@ -37,8 +39,8 @@ def write(url, users, seed, ordered):
                     continue
                 db.session.commit()
             acknowledged += sent
-        except DBAPIError:
-            failures.append((began, time.time()))
+        except DBAPIError as error:
+            failures.append((began, time.time(), str(error.orig)))
             time.sleep(0.05)
     json.dump({"acknowledged": acknowledged, "failures": failures}, sys.stdout)
 

@@ -32,7 +32,7 @@ class MySQLSource:
 
     def open(self) -> Place:
         pooled = self._timed(lambda: connect_apart(self._engine.pool))
-        self._resources.callback(pooled.close)
+        self._resources.callback(pooled.invalidate)  # close() would log a dead one's rollback
         self._driver = driver = pooled.dbapi_connection
         # With a ``creator``, closing it may hand it to the host's next request.
         self._resources.callback(self._set_autocommit, driver.get_autocommit())
