@@ -23,6 +23,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", f"databases(*names): run on these of {DRIVERS} only")
     config.addinivalue_line("markers", "every_driver: run on both drivers of each database")
+    config.addinivalue_line("markers", "sqlalchemy_2: left out of the run on SQLAlchemy 1.4")
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_000)), hard))
 
@@ -32,10 +33,15 @@ def pytest_generate_tests(metafunc):
         marked = metafunc.definition.get_closest_marker
         every = marked("every_driver") or metafunc.config.getoption("drivers")
         usual = DRIVERS if every else DATABASES
-        metafunc.parametrize("database", marked("databases").args if marked("databases") else usual)
+        names = marked("databases").args if marked("databases") else usual
+        if sa.__version__ < "2":  # which is older than psycopg 3
+            names = [name for name in names if name != "psycopg"]
+        metafunc.parametrize("database", names)
 
 
 def pytest_collection_modifyitems(config, items):
+    if sa.__version__ < "2":
+        items[:] = [item for item in items if not item.get_closest_marker("sqlalchemy_2")]
     if drivers := config.getoption("drivers"):
         specs = {item: item.callspec.params for item in items if hasattr(item, "callspec")}
         items[:] = [item for item in specs if specs[item].get("database") in drivers.split(",")]

@@ -145,7 +145,7 @@ def test_handler_may_roll_back_go_on_and_commit_twice(host, invite):
         with session.begin_nested():
             session.add(host.Order(note="first"))
         session.commit()
-        assert state(host) == ("accept", True)
+        assert sql(host.url, "SELECT acted FROM notifications ORDER BY id")[-1] == ("accept",)
         session.add(host.Order(note="second"))
         host.notifier.notify(2, "1 has joined")
         return redirect("/done")

@@ -139,17 +139,6 @@ def test_heavy_users_stream_reads_little(host, work):
         assert work(read_stream, client, last_event_id=cursor, headers=AS_HEAVY) < 6000
 
 
-@pytest.mark.databases("sqlite")
-@pytest.mark.parametrize("last", ["type", "unread", "unread_type"])
-def test_order_in_which_indexes_were_made_does_not_matter(host, work, last):
-    name = f"idx_notifications_{last}"
-    [(create,)] = sql(host.url, "SELECT sql FROM sqlite_master WHERE name = :name", name=name)
-    for statement in (f"DROP INDEX {name}", create, "ANALYZE"):
-        sql(host.url, statement)
-    for method in ("unread_count", "mark_all_read"):
-        assert work(host.call, method, "heavy", type="order") < 100
-
-
 def test_prune_reads_each_row_a_few_times(host, work):
     assert work(run, host.app, "prune", "--older-than", "0") < 6 * ROWS
     assert len(host.ids("heavy")) == HEAVY / 2

@@ -6,7 +6,6 @@ from contextlib import suppress
 import pytest
 import sqlalchemy as sa
 from flask import render_template_string, request
-from flask_sqlalchemy.session import Session
 
 from notifications import ConfigurationError
 from notifications.testing import capture
@@ -19,7 +18,7 @@ AS_1 = {"X-User": "1"}
 READ_ONLY = {"options": "-c default_transaction_read_only=on"}
 ROUTERS = {
     "flushes, Update and Delete": lambda session, clause: (
-        session._flushing or isinstance(clause, (sa.Update, sa.Delete))
+        session._flushing or isinstance(clause, (sa.sql.Update, sa.sql.Delete))
     ),
     "flushes": lambda session, clause: session._flushing,
     "statements": lambda session, clause: isinstance(clause, sa.sql.dml.UpdateBase),
@@ -27,7 +26,7 @@ ROUTERS = {
 
 
 def route(host, leader, replica, is_write):
-    class Routing(Session):
+    class Routing(host.db.session.session_factory.class_):
         def get_bind(self, mapper=None, clause=None, **kwargs):
             return leader if mapper or is_write(self, clause) else replica
 
@@ -120,6 +119,7 @@ def use_every_route(client, ids):
 
 
 @pytest.mark.parametrize("begins", ["never", "in before_request"])
+@pytest.mark.sqlalchemy_2
 def test_autobegin_off(host, serve, begins, caplog):
     ids = host.send(1, "a", "b", "c")
     host.db.session.session_factory.configure(autobegin=False)
@@ -136,6 +136,7 @@ def test_autobegin_off(host, serve, begins, caplog):
     assert [record.message for record in caplog.records if record.name != "werkzeug"] == []
 
 
+@pytest.mark.sqlalchemy_2
 def test_with_autobegin_off_reads_leave_the_session_as_it_was(host):
     host.send(1, "a")
     host.db.session.session_factory.configure(autobegin=False, expire_on_commit=False)

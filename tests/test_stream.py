@@ -240,6 +240,7 @@ def test_streams_that_open_together_each_get_their_own_opening(host, server, mon
     assert batches == [1, 3]
 
 
+@pytest.mark.sqlalchemy_2
 def test_opposite_commit_order_loses_nothing_for_a_client_between(host, server):
     first, second = host.app.app_context(), host.app.app_context()
     with first:
@@ -270,9 +271,10 @@ def test_deadlines_fall_in_the_last_tenth_of_thirty_minutes(host, server):
     assert max(deadlines) <= time.monotonic() + 1800
 
 
-def test_open_stream_holds_no_connection_of_the_pool(host, server):
+def test_open_stream_holds_no_connection_of_the_pool(make_host, serve):
+    host = make_host(engine={"pool_size": 5})
     host.send(1, "a")
-    server.stream(1, "start").titles(1)
+    serve(host.app).stream(1, "start").titles(1)
     assert host.engine.pool.checkedout() == 0
 
 

@@ -8,7 +8,6 @@ import pytest
 import sqlalchemy as sa
 from flask import g, has_app_context, render_template_string, request
 from flask_login import LoginManager, UserMixin, logout_user
-from flask_sqlalchemy.session import Session
 from psycopg2.sql import SQL, Identifier
 
 from notifications import ConfigurationError
@@ -208,7 +207,7 @@ def databases(new_database, make_host):
 
 
 def bind_by_tenant(host, engines):
-    class ByTenant(Session):
+    class ByTenant(sa.orm.Session):
         def get_bind(self, *args, **kwargs):
             return engines.get(tenant()) or super().get_bind(*args, **kwargs)
 

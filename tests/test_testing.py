@@ -78,6 +78,7 @@ def test_on_in_memory_sqlite(make_host):
 
 
 @pytest.mark.parametrize("style", ["savepoint", "rollback_only", "engines"])
+@pytest.mark.sqlalchemy_2
 def test_inside_a_transaction_that_the_test_rolls_back(host, style):
     with host.engine.connect() as connection:
         outer = connection.begin()
@@ -102,7 +103,20 @@ def test_inside_a_transaction_that_the_test_rolls_back(host, style):
     assert sql(host.url, "SELECT count(*) FROM notifications") == [(0,)]
 
 
+def test_inside_a_transaction_that_the_test_rolls_back_with_no_savepoints(host):
+    with host.engine.connect() as connection:
+        outer = connection.begin()
+        host.db.session.registry.createfunc = sessionmaker(connection)
+        with capture(host.app) as captured:
+            host.call("notify", 1, "hello")
+        [_, event] = read_stream(host.app.test_client(), headers=AS_1)
+        assert event.data["title"] == captured.notifications[0].title == "hello"
+        outer.rollback()
+    assert sql(host.url, "SELECT count(*) FROM notifications") == [(0,)]
+
+
 @pytest.mark.databases("sqlite")
+@pytest.mark.sqlalchemy_2
 def test_in_memory_reads_and_streams_do_not_roll_back_the_hosts_work(make_host, stack):
     host = make_host("sqlite://")
     host.notifier.user_loader(lambda: 1)

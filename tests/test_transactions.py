@@ -60,6 +60,7 @@ def test_context_that_ends_with_no_commit_discards_and_warns(host, caplog):
 
 
 @pytest.mark.parametrize("rolled_back", [None, "inner", "outer", "session"])
+@pytest.mark.sqlalchemy_2
 def test_context_that_ends_in_a_savepoint_warns_unless_rolled_back(host, caplog, rolled_back):
     with host.app.app_context():
         session = host.db.session
@@ -93,6 +94,7 @@ def test_savepoints_keep_or_discard_their_own_calls(host, session):
     session.begin_nested()
     notify(1, "left open")
     session.commit()
+    session.commit()  # in SQLAlchemy 1.4, the first only releases the savepoint
     assert host.titles(1) == ["before", "released", "left open"]
 
 

@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 from flask import Blueprint, Response, url_for
 from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy.orm import DeclarativeBase, DeclarativeBaseNoMeta, Mapped
+from sqlalchemy import orm
 
 from notifications import ConfigurationError, Notifications
 from notifications.testing import read_stream
@@ -92,10 +92,10 @@ def test_another_database_is_refused_by_name():
 
 
 def bases():
-    class Declarative(DeclarativeBase):
+    class Declarative(orm.DeclarativeBase):
         pass
 
-    class NoMeta(DeclarativeBaseNoMeta):
+    class NoMeta(orm.DeclarativeBaseNoMeta):
         pass
 
     return [{}, *({"model_class": base} for base in (Declarative, NoMeta))]
@@ -104,12 +104,13 @@ def bases():
 def own_model(db, **table_args):
     class Notifications(db.Model):
         __table_args__ = table_args
-        id: Mapped[int] = db.mapped_column(primary_key=True)
+        id = sa.Column(sa.Integer, primary_key=True)
 
     return Notifications
 
 
 @pytest.mark.parametrize("base", range(3))
+@pytest.mark.sqlalchemy_2
 def test_hosts_table_of_our_name_is_an_error_that_names_the_setting(base):
     before, after = SQLAlchemy(**bases()[base]), SQLAlchemy(**bases()[base])
     own_model(before)

@@ -137,10 +137,10 @@ def find_client(environ: Mapping[str, Any]) -> Client | None:
     if environ["SERVER_PROTOCOL"].startswith("HTTP/2"):
         return Client(_polls(f"{HTTP2_POLLS} {HTTP2_FIX}"), None)  # the socket is the pages' too
     worker, request = _handling.get() or _search_stack(inspect.currentframe())
-    if worker is None or not hasattr(request, "force_close"):
+    if worker is None or not hasattr(request, "should_close"):
         return Client(_polls(_UNKNOWN_WORKER), environ["gunicorn.socket"])
     # Kept alive after its stream, the socket would hold a draining or a full worker.
-    request.force_close()
+    request.should_close = lambda: True  # force_close() came only with gunicorn 22
     return Client(_server(worker), environ["gunicorn.socket"])
 
 

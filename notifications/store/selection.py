@@ -49,7 +49,7 @@ class Selection:
             (sql.is_among("id", ":ids", "bigint"), "ids", None if ids is None else sql.pack(ids)),
             ("id <= :up_to", "up_to", self.up_to),
             (f"{sql.key} = :key", "key", self.key),
-            (sql.is_type, "type", self.type),
+            ("type = :type", "type", self.type),
             ("actor_id = :actor", "actor", self.actor_id),
         ]
         texts = [text for text, _, value in conditions if value is not None]

@@ -36,7 +36,6 @@ class Format:
 class Sql(ABC):
     now: str
     subject = "subject"  # compared byte by byte
-    is_type = "type = :type"
     characters = "length"  # the function that counts them
     most_rows: int | None = None  # in one statement, if it takes fewer than others do
     # Ends an INSERT, so that it leaves out the users who have its key.

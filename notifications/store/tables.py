@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.util import OrderedSet
 
 from ..errors import ConfigurationError
 from ..item import FIELD, FIELDS, GIVEN_FIELDS, Field, Kind
@@ -212,6 +213,10 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         *[sa.Column(name, types.exact(USER_ID_LENGTH)) for name in NAMED_ACTORS],
         *[index_of_set(f"mutes_{name}", name) for name in NAMED_ACTORS],
     )
+    # Of two indexes that SQLite rates alike, it takes the one made later. A set has no order, and
+    # by name, as Alembic makes them, unread_type comes after the two that it improves on.
+    inbox = tables["notifications"]
+    inbox.indexes = OrderedSet(sorted(inbox.indexes, key=lambda each: str(each.name)))
     columns = frozenset(column for each in tables.values() for column in each.columns)
     defined = Tables(prefix, own_columns=columns, **tables)
     for each in defined.added:

@@ -26,7 +26,10 @@ class Host:
         self.url = url
         self.app = app = Flask(__name__)
         app.config.update(SECRET_KEY="test", SQLALCHEMY_DATABASE_URI=url, **(config or {}))
-        app.config["SQLALCHEMY_ENGINE_OPTIONS"] = engine or {}
+        app.config["SQLALCHEMY_ENGINE_OPTIONS"] = options = dict(engine or {})
+        if "pool_size" in options and url.startswith("sqlite"):  # SQLAlchemy 1.4 has no pool there
+            options["poolclass"] = sa.pool.QueuePool
+            options.setdefault("connect_args", {})["check_same_thread"] = False
         app.config.update({f"NOTIFICATIONS_{k.upper()}": v for k, v in settings.items()})
         if plain:
             db = PlainSQLAlchemy(app)

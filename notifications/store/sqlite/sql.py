@@ -11,8 +11,6 @@ from ..sql import Format, Query, Sql
 
 class SQLiteSql(Sql):
     now = "strftime('%Y-%m-%d %H:%M:%f000', 'now')"
-    # Or the index of a type's unread ties with that of all its rows, and the later made wins.
-    is_type = "unlikely(type = :type)"
 
     def size(self, column: str) -> str:
         return f"length(CAST({column} AS BLOB))"
