@@ -122,6 +122,8 @@ def new_database(database, request, tmp_path):
                 url = f"sqlite:///{tmp_path}/{name}.db"
                 sql(url, "PRAGMA journal_mode = WAL")
                 return url
+            if database == "mysqldb":
+                pytest.importorskip("MySQLdb", reason="mysqlclient is not installed")
             if database in ("pymysql", "mysqldb"):
                 made = mariadb.scratch_database(request.getfixturevalue("mysql_server"), database)
             else:

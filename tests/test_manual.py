@@ -7,8 +7,9 @@ import pytest
 import sqlalchemy as sa
 from jinja2 import DictLoader
 
-from notifications import InvalidNotification
+from notifications import InvalidNotification, Notifications
 
+from .support.host import close_app
 from .support.manual import blocks
 from .support.postgres import sql
 
@@ -55,3 +56,25 @@ def test_tenants_that_share_the_tables_are_live(host, serve):
     ship()
     host.send("zeta:1", "zeta's own")
     assert (acme.titles(1), zeta.titles(1)) == (["Your order shipped"], ["zeta's own"])
+
+
+def test_plain_sqlalchemy(database_url, stack):
+    names = {**vars(sa), **vars(sa.orm), "Notifications": Notifications}
+    names |= {"app": (app := flask.Flask(__name__)), "DATABASE_URL": database_url}
+    exec(*blocks("integration.md", "Without Flask-SQLAlchemy"), names)
+    stack.callback(close_app, app)
+    names["Base"].metadata.create_all(names["engine"])
+    with app.app_context():
+        names["notifier"].notify(1, "a")
+        names["Session"].commit()
+    assert sql(database_url, "SELECT title FROM notifications") == [("a",)]
+
+
+def test_counter_moves_past_the_ids_that_a_restore_lost(host):
+    [code] = blocks("deployment.md", "After a restore or a failover")
+    [own] = [part for part in code.split("-- ") if part.lower().startswith(host.engine.name)]
+    [before] = host.send(1, "a")
+    for statement in own.partition("\n")[2].split(";")[:-1]:
+        sql(host.url, statement)
+    assert host.send(1, "b")[0] > before + 1_000_000
+    assert sql(host.url, "SELECT count(*) FROM notifications") == [(2,)]
