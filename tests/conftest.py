@@ -23,7 +23,11 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", f"databases(*names): run on these of {DRIVERS} only")
     config.addinivalue_line("markers", "every_driver: run on both drivers of each database")
-    config.addinivalue_line("markers", "sqlalchemy_2: left out of the run on SQLAlchemy 1.4")
+    config.addinivalue_line(
+        "markers", "not_on_lowest: it needs SQLAlchemy 2, or a Flask of its time"
+    )
+    # Or each of the hundreds of programs that the tests start compiles the package anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_000)), hard))
 
@@ -33,18 +37,21 @@ def pytest_generate_tests(metafunc):
         marked = metafunc.definition.get_closest_marker
         every = marked("every_driver") or metafunc.config.getoption("drivers")
         usual = DRIVERS if every else DATABASES
-        names = marked("databases").args if marked("databases") else usual
-        if sa.__version__ < "2":  # which is older than psycopg 3
-            names = [name for name in names if name != "psycopg"]
-        metafunc.parametrize("database", names)
+        metafunc.parametrize("database", marked("databases").args if marked("databases") else usual)
 
 
 def pytest_collection_modifyitems(config, items):
-    if sa.__version__ < "2":
-        items[:] = [item for item in items if not item.get_closest_marker("sqlalchemy_2")]
+    def driver(item):
+        return item.callspec.params.get("database") if hasattr(item, "callspec") else None
+
+    if sa.__version__ < "2":  # which is also older than psycopg 3
+        items[:] = [
+            item
+            for item in items
+            if not item.get_closest_marker("not_on_lowest") and driver(item) != "psycopg"
+        ]
     if drivers := config.getoption("drivers"):
-        specs = {item: item.callspec.params for item in items if hasattr(item, "callspec")}
-        items[:] = [item for item in specs if specs[item].get("database") in drivers.split(",")]
+        items[:] = [item for item in items if driver(item) in drivers.split(",")]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -41,6 +41,7 @@ class Machine:
     def __init__(self, root, url, stack):
         self.root, self.stack = root, stack
         self.environment = host_environment(url, metrics_token="t" * 16)
+        del self.environment["FLASK_APP"]  # the units have to find wsgi.py
         application = root / "srv/myapp"
         application.mkdir(parents=True)
         (application / ".venv").symlink_to(sys.prefix)

@@ -83,6 +83,7 @@ def test_no_host_is_served_that_the_application_does_not_serve(site):
 
 
 @pytest.mark.parametrize("other_pages", [False, True])
+@pytest.mark.not_on_lowest
 def test_blueprint_that_makes_up_a_domain_chooses_its_tenant(caplog, other_pages):
     app = Flask(__name__, subdomain_matching=True)
     app.config.update(SQLALCHEMY_DATABASE_URI="sqlite://", SERVER_NAME="example.test")

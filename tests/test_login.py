@@ -162,7 +162,7 @@ def test_request_that_the_host_turns_away_gives_back_its_turn(site, tune):
 def test_loader_for_bearer_tokens(site):
     @site.notifier.user_loader
     def by_token():
-        return {"abc": 1}.get(request.authorization and request.authorization.token)
+        return {"Bearer abc": 1}.get(request.headers.get("Authorization"))
 
     client = site.test_client()
     assert len(read_stream(client, headers={"Authorization": "Bearer abc"})) == 2

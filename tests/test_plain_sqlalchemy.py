@@ -1,5 +1,6 @@
 """Applications with no Flask-SQLAlchemy. CI also runs the core tests with it not installed."""
 
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -191,7 +192,8 @@ settings = config.Config("alembic.ini")
 command.init(settings, "alembic")
 env = pathlib.Path("alembic/env.py")
 ours = "from models import Base\\ntarget_metadata = Base.metadata"
-env.write_text(env.read_text().replace("target_metadata = None", ours))
+text = env.read_text().replace("target_metadata = None", ours)
+env.write_text(text.replace("connection=connection,", f"connection=connection, {sys.argv[2]}"))
 settings = config.Config("alembic.ini")
 settings.set_main_option("sqlalchemy.url", sys.argv[1])
 command.revision(settings, autogenerate=True)
@@ -202,7 +204,8 @@ command.check(settings)
 
 def test_plain_alembic_writes_the_migration(database_url, tmp_path):
     (tmp_path / "models.py").write_text(MODELS)
-    command = [sys.executable, "-c", ALEMBIC, database_url]
+    advice = re.search(r"`(include_name=.*?)`", (ROOT / "docs/troubleshooting.md").read_text())[1]
+    command = [sys.executable, "-c", ALEMBIC, database_url, f"{advice}," * (sa.__version__ < "2")]
     env = {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

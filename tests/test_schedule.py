@@ -136,7 +136,7 @@ def test_runner_that_read_before_another_moved_or_cancelled_moves_nothing_more(h
 
 
 def test_idle_runner_asks_once_in_each_wait_and_holds_no_connection(make_host, monkeypatch):
-    host, waits, reads = make_host(background=True), [], []
+    host, waits, reads = make_host(background=True, engine={"pool_size": 5}), [], []
     schedule(host, [1], "t")
 
     def watch(proceed):

@@ -37,9 +37,11 @@ def route(host, leader, replica, is_write):
 def lagging(host, make_host, database, new_database, tmp_path):
     """A read-only engine on tables that never get a row."""
     if database == "sqlite":
-        make_host(f"sqlite:///{tmp_path}/replica.db")
-        url, options = f"sqlite:///file:{tmp_path}/replica.db?mode=ro&uri=true", {}
-    elif is_mysql(host.url):
+        replica = make_host(f"sqlite:///{tmp_path}/replica.db")
+        replica.engine.dispose()
+        sa.event.listen(replica.engine, "connect", lambda c, _: c.execute("PRAGMA query_only = 1"))
+        return replica
+    if is_mysql(host.url):
         url = make_host(new_database("replica")).url
         options = {"init_command": "SET SESSION TRANSACTION READ ONLY"}
     else:
@@ -119,7 +121,7 @@ def use_every_route(client, ids):
 
 
 @pytest.mark.parametrize("begins", ["never", "in before_request"])
-@pytest.mark.sqlalchemy_2
+@pytest.mark.not_on_lowest
 def test_autobegin_off(host, serve, begins, caplog):
     ids = host.send(1, "a", "b", "c")
     host.db.session.session_factory.configure(autobegin=False)
@@ -136,7 +138,7 @@ def test_autobegin_off(host, serve, begins, caplog):
     assert [record.message for record in caplog.records if record.name != "werkzeug"] == []
 
 
-@pytest.mark.sqlalchemy_2
+@pytest.mark.not_on_lowest
 def test_with_autobegin_off_reads_leave_the_session_as_it_was(host):
     host.send(1, "a")
     host.db.session.session_factory.configure(autobegin=False, expire_on_commit=False)

@@ -115,7 +115,7 @@ def test_transaction_that_read_first_can_still_notify(make_host):
 
 @pytest.mark.usefixtures("journal")
 @pytest.mark.parametrize("schema", ["audit", "temp"])
-@pytest.mark.sqlalchemy_2
+@pytest.mark.not_on_lowest
 def test_wait_for_the_lock_keeps_writes_to_other_databases(host, tmp_path, schema):
     with host.app.app_context(), closing(sqlite3.connect(host.engine.url.database)) as other:
         session = host.db.session
@@ -131,7 +131,7 @@ def test_wait_for_the_lock_keeps_writes_to_other_databases(host, tmp_path, schem
     assert host.titles(1) == ["a"]
 
 
-@pytest.mark.sqlalchemy_2
+@pytest.mark.not_on_lowest
 def test_stale_transaction_with_other_writes_fails_loudly(host, tune):
     # Only Python 3.10 has to wait this out.
     wait = 0 if sys.version_info < (3, 11) else 3600

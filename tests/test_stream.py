@@ -240,7 +240,7 @@ def test_streams_that_open_together_each_get_their_own_opening(host, server, mon
     assert batches == [1, 3]
 
 
-@pytest.mark.sqlalchemy_2
+@pytest.mark.not_on_lowest
 def test_opposite_commit_order_loses_nothing_for_a_client_between(host, server):
     first, second = host.app.app_context(), host.app.app_context()
     with first:

@@ -81,7 +81,9 @@ BY_SCHEMA = {
         lambda s, t: t.parent or set_path(s.connection().exec_driver_sql),
     ),
     "checkout": on("checkout", engine, path_at_checkout),
-    "engine_connect": on("engine_connect", engine, lambda c: path_at_checkout(c.connection)),
+    "engine_connect": on(
+        "engine_connect", engine, lambda c, *branch: path_at_checkout(c.connection)
+    ),
     "begin": on("begin", engine, lambda c: set_path(c.connection.cursor().execute)),
     "each statement": on(
         "before_cursor_execute", engine, lambda c, cursor, *rest: set_path(cursor.execute)
@@ -207,9 +209,9 @@ def databases(new_database, make_host):
 
 
 def bind_by_tenant(host, engines):
-    class ByTenant(sa.orm.Session):
+    class ByTenant(host.db.session.session_factory.class_):
         def get_bind(self, *args, **kwargs):
-            return engines.get(tenant()) or super().get_bind(*args, **kwargs)
+            return engines.get(tenant()) or host.engine
 
     host.db.session.session_factory.class_ = ByTenant
 
@@ -231,6 +233,7 @@ def test_long_replay_stays_within_its_tenant(make_host, schemas, databases, serv
 
         @sa.event.listens_for(site.host.engine, "do_connect")
         def choose(dialect, record, args, options):
+            options.pop("database", None)  # as SQLAlchemy 1.4 names it
             options["dbname"] = databases.get(tenant(), site.host.engine).url.database
 
     site.start()
@@ -394,7 +397,7 @@ def test_job_that_visits_each_database_and_commits_once(host, databases):
 def test_tenants_on_another_kind_of_database_are_refused_at_the_call(host, make_host):
     placeholder = make_host("sqlite://")
     bind_by_tenant(placeholder, {None: host.engine})
-    with pytest.raises(ConfigurationError, match="Make SQLALCHEMY_DATABASE_URI a postgresql"):
+    with pytest.raises(ConfigurationError, match=r"SQLALCHEMY_DATABASE_URI\) a postgresql"):
         placeholder.call("notify", 1, "a")
 
 
@@ -444,6 +447,7 @@ def test_schema_translate_map_shares_one_table_and_warns_once(schemas, serve, st
     assert re.search("warn +session +schema_translate_map", run(site.host.app, "doctor").output)
 
 
+@pytest.mark.not_on_lowest
 def test_request_that_left_its_session_alone_costs_no_query_to_tell(host, serve, stack):
     site = Site(host, serve, stack).start()
     site.stream(None).next()

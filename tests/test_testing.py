@@ -78,7 +78,7 @@ def test_on_in_memory_sqlite(make_host):
 
 
 @pytest.mark.parametrize("style", ["savepoint", "rollback_only", "engines"])
-@pytest.mark.sqlalchemy_2
+@pytest.mark.not_on_lowest
 def test_inside_a_transaction_that_the_test_rolls_back(host, style):
     with host.engine.connect() as connection:
         outer = connection.begin()
@@ -116,7 +116,7 @@ def test_inside_a_transaction_that_the_test_rolls_back_with_no_savepoints(host):
 
 
 @pytest.mark.databases("sqlite")
-@pytest.mark.sqlalchemy_2
+@pytest.mark.not_on_lowest
 def test_in_memory_reads_and_streams_do_not_roll_back_the_hosts_work(make_host, stack):
     host = make_host("sqlite://")
     host.notifier.user_loader(lambda: 1)

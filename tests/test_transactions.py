@@ -60,7 +60,7 @@ def test_context_that_ends_with_no_commit_discards_and_warns(host, caplog):
 
 
 @pytest.mark.parametrize("rolled_back", [None, "inner", "outer", "session"])
-@pytest.mark.sqlalchemy_2
+@pytest.mark.not_on_lowest
 def test_context_that_ends_in_a_savepoint_warns_unless_rolled_back(host, caplog, rolled_back):
     with host.app.app_context():
         session = host.db.session

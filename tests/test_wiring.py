@@ -110,7 +110,7 @@ def own_model(db, **table_args):
 
 
 @pytest.mark.parametrize("base", range(3))
-@pytest.mark.sqlalchemy_2
+@pytest.mark.not_on_lowest
 def test_hosts_table_of_our_name_is_an_error_that_names_the_setting(base):
     before, after = SQLAlchemy(**bases()[base]), SQLAlchemy(**bases()[base])
     own_model(before)
@@ -135,6 +135,7 @@ def test_later_model_that_merges_with_our_table_is_pointed_out(send, caplog, mer
 
 
 @pytest.mark.parametrize("base", range(3))
+@pytest.mark.not_on_lowest
 def test_hosts_model_class_is_left_as_it_was(base):
     db = SQLAlchemy(**bases()[base])
     before = dict(vars(db.Model))
@@ -158,9 +159,9 @@ def test_host_keeps_its_own_table_page_and_blueprint(database_url, send):
         assert url_for("sse_notifications.subscribe") == "/notifications/subscribe"
         schema = sa.inspect(db.engine)
         indexes = {index["name"] for index in schema.get_indexes("app_notifications")}
-        assert {name for name in schema.get_table_names() if not name.startswith("app_")} == {
-            "notifications"
-        }
+        assert {
+            name for name in schema.get_table_names() if not name.startswith(("app_", "sqlite_"))
+        } == {"notifications"}
     assert "app_idx_notifications_user_id_id" in indexes
     assert all(name.startswith("app_") for name in indexes)
 
@@ -273,6 +274,7 @@ def test_pool_listener_that_runs_sql(host, server, event):
     assert stream.titles(1) == ["a"]
 
 
+@pytest.mark.not_on_lowest
 def test_application_with_no_default_database():
     app = bare_app(None, SQLALCHEMY_BINDS={"other": "sqlite://"})
     notifier = Notifications(app, db=SQLAlchemy(app))

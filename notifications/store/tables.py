@@ -72,7 +72,7 @@ class Tables:
     def in_schema(self, schema: str | None) -> Tables:
         """A copy, apart from the host's metadata."""
         convention = self.notifications.metadata.naming_convention
-        return define_tables(sa.MetaData(schema, naming_convention=convention), self.prefix)
+        return define_tables(sa.MetaData(schema=schema, naming_convention=convention), self.prefix)
 
     def redefined(self) -> str | None:
         """The name of a table of ours whose columns a later model has replaced with its own.

@@ -6,5 +6,4 @@ from flask import Flask
 def bare_app(url="sqlite://", **config):
     app = Flask(__name__)
     app.config.update(SECRET_KEY="test", SQLALCHEMY_DATABASE_URI=url, **config)
-    app.config["SQLALCHEMY_TRACK_MODIFICATIONS"] = False  # or release 2.5 warns
     return app

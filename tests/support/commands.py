@@ -5,7 +5,7 @@ import sys
 from .host import host_environment
 from .programs import Program
 
-FLASK = [sys.executable, "-m", "flask", "--app", "tests.support.host:from_environment()"]
+FLASK = [sys.executable, "-m", "flask"]
 
 
 def run(app, *args):

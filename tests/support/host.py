@@ -35,7 +35,6 @@ class Host:
             db = PlainSQLAlchemy(app)
             notifier = Notifications(app, session=db.session, metadata=db.metadata)
         else:
-            app.config["SQLALCHEMY_TRACK_MODIFICATIONS"] = False  # or release 2.5 warns
             db = importlib.import_module("flask_sqlalchemy").SQLAlchemy(app)
             notifier = Notifications(app, db=db)
         self.db, self.notifier = db, notifier
@@ -168,7 +167,10 @@ def close_app(app):
 
 def host_environment(url, **settings):
     """The variables by which `from_environment` builds this host in another process."""
-    return {"TEST_HOST": json.dumps({"url": url, **settings})}
+    return {
+        "FLASK_APP": "tests.support.host:from_environment()",
+        "TEST_HOST": json.dumps({"url": url, **settings}),
+    }
 
 
 def from_environment():
