@@ -1,6 +1,7 @@
 """Live in-app notifications for Flask, on the database and login it already has.
 
-The names below and ``notifications.testing`` are the public API. Every other module is private.
+The names below, ``notifications.channels`` and ``notifications.testing`` are the public API. Every
+other module is private.
 """
 
 from .actor import Actor
@@ -8,6 +9,7 @@ from .errors import ConfigurationError, InvalidNotification, NotificationsError
 from .extension import Notifications
 from .host.gunicorn import prepare_worker
 from .item import Item, Page
+from .recipient import Recipient
 
 __all__ = [
     "Actor",
@@ -17,5 +19,6 @@ __all__ = [
     "Notifications",
     "NotificationsError",
     "Page",
+    "Recipient",
     "prepare_worker",
 ]

@@ -12,6 +12,7 @@ from typing import Any
 from . import validate
 from .errors import ConfigurationError, InvalidNotification
 from .item import Item
+from .store.outbox.entries import Route
 from .store.preferences import INBOX
 from .store.sends import Rules
 
@@ -41,12 +42,19 @@ class Action:
     handler: Handler
 
 
+@dataclass(frozen=True)
+class AddedChannel:
+    label: Label | None
+    needs_device: bool
+
+
 class Types:
     """An application factory may declare the same things again, so that is no error."""
 
     def __init__(self) -> None:
         self.declared: dict[str, Type] = {}
         self.actions: dict[str, dict[str, Action]] = {}  # by type, and then by name
+        self.added: dict[str, AddedChannel] = {}  # a type may also list channels that are not
         self.rendered: set[str] = set()  # types whose items are made for each reader
 
     @property
@@ -57,7 +65,14 @@ class Types:
 
     def rules_of(self, name: str) -> Rules:
         type = self.declared.get(name)
-        return Rules() if type is None else Rules(True, type.group, type.required)
+        if type is None:
+            return Rules()
+        routes = tuple(
+            Route(channel, default, self.added[channel].needs_device)
+            for channel, default in type.channels.items()
+            if channel in self.added
+        )
+        return Rules(True, type.group, type.required, routes)
 
     def render_of(self, name: str) -> Render | None:
         type = self.declared.get(name)
@@ -74,7 +89,7 @@ class Types:
     ) -> None:
         name = _name("A type's name", name)
         if render is not None:
-            _require_function("render", render, "item", "locale")
+            require_function("render", render, "item", "locale")
         type = Type(name, _label(label), render, bool(group), _channels(channels), bool(required))
         if name in self.declared and _essence(self.declared[name]) != _essence(type):
             raise ConfigurationError(
@@ -86,9 +101,12 @@ class Types:
         if render is not None:
             self.rendered.add(name)
 
+    def add_channel(self, name: str, label: Label | None, needs_device: bool) -> None:
+        self.added[name] = AddedChannel(_label(label), needs_device)
+
     def add_action(self, type: str, name: str, label: Label | None, handler: Handler) -> None:
         type, name = _name("A type's name", type), _name("An action's name", name)
-        _require_function("An action's handler", handler, "user_id", "item")
+        require_function("An action's handler", handler, "user_id", "item")
         actions = self.actions.get(type, {})
         if self.rules_of(type).group:
             raise _actions_on_a_group(type)
@@ -129,20 +147,27 @@ def _channels(given: Channels) -> dict[str, bool]:
         )
     pairs = given.items() if isinstance(given, Mapping) else [(name, True) for name in given]
     for name, default in pairs:
-        if not isinstance(name, str) or not re.fullmatch(r"[\w-]{1,64}", name):
-            raise ConfigurationError(
-                f"A channel's name must be up to 64 letters, digits, - and _, not {name!r}."
-            )
         if name == INBOX:
             raise ConfigurationError(
                 "Every type goes to the inbox.", fix="Take 'inbox' out of channels."
             )
+        channel_name(name)
         if not isinstance(default, bool):
             raise ConfigurationError(f"The default of the channel {name!r} must be True or False.")
     return dict(pairs)
 
 
-def _require_function(what: str, function: Any, *parameters: str) -> None:
+def channel_name(name: object) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[\w-]{1,64}", name):
+        raise ConfigurationError(
+            f"A channel's name must be up to 64 letters, digits, - and _, not {name!r}."
+        )
+    if name == INBOX:
+        raise ConfigurationError("The name 'inbox' is taken.", fix="Give the channel another.")
+    return name
+
+
+def require_function(what: str, function: Any, *parameters: str) -> None:
     try:
         inspect.signature(function).bind(*parameters)
     except TypeError:

@@ -22,6 +22,10 @@ class ConfigurationError(NotificationsError, RuntimeError):
         self.fix = fix
 
 
+class Undeliverable(NotificationsError):
+    """Raise it from a channel's ``deliver`` if a retry can't help. The items are not sent again."""
+
+
 UPGRADE = (
     "Run 'flask db migrate && flask db upgrade', or without Alembic "
     "'flask notifications upgrade', and restart."

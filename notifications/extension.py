@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from uuid import UUID
+from weakref import WeakSet
 
 from flask import Flask
 from sqlalchemy import MetaData
 
 from . import cli, inbox, preferences, sending, serving, validate, web
 from .actor import Actor
+from .declared import require_function
 from .errors import ConfigurationError, log
 from .host.database import HostDatabase
 from .host.flask_sqlalchemy import FlaskSQLAlchemyDatabase, SQLAlchemy
@@ -25,15 +27,18 @@ from .settings import Settings, misspelt
 from .state import NAME, Callbacks, State, current_state
 from .store import require_supported
 from .store.changes import Change
+from .store.devices import RemoveDevices
 from .store.storage import Storage
 from .store.tables import define_tables
 
 if TYPE_CHECKING:
+    from .channels import Channel
     from .metrics import PrometheusMeter
 
 UserId = int | str | UUID
 Ids = Iterable[int | str]
 Loader = TypeVar("Loader", bound=Callable[[], object])
+RecipientLoader = TypeVar("RecipientLoader", bound=Callable[[str], object])
 Handler = TypeVar("Handler", bound=Callable[[str, Item], object])
 
 
@@ -68,6 +73,7 @@ class Notifications:
         else:
             self._database = PlainDatabase(session, self._tables.notifications)
         self._callbacks = Callbacks()
+        self._apps: WeakSet[Flask] = WeakSet()
         if app is not None:
             self.init_app(app)
 
@@ -85,16 +91,17 @@ class Notifications:
             log.warning("%s is not a setting of this package. Did you mean %s?", theirs, ours)
         metrics = _metrics(app) if settings.metrics else None
         storage = Storage(self._database, self._tables, app.app_context)
+        storage.channels = self._callbacks.channels
         meter = metrics or Meter()
         renderer = Renderer(app, self._callbacks.types, meter)
         state = State(self._callbacks, storage, settings, meter, renderer)
         web.install(app, state, metrics.expose if metrics else None)
         cli.install(app, self.notify)
         app.extensions[NAME] = state
-        if settings.background:
-            serving.install(app)
-        on_start = serving.start_background_work if settings.background else None
-        note_application(app, self._database, on_start)
+        self._apps.add(app)
+        note_application(app, self._database, None)
+        if state.background:
+            serving.install(app, self._database)
 
     def user_loader(self, loader: Loader) -> Loader:
         """Register the function that returns the signed-in user's id, or None.
@@ -111,6 +118,33 @@ class Notifications:
         """
         self._callbacks.locale_loader = loader
         return loader
+
+    def recipient_loader(self, loader: RecipientLoader) -> RecipientLoader:
+        """Register the function that takes a user's id, as text, and returns a ``Recipient``.
+
+        Channels ask it before each delivery, with no request. None sends nothing.
+        """
+        require_function("The recipient loader", loader, "user_id")
+        self._callbacks.recipient_loader = loader
+        return loader
+
+    def add_channel(self, channel: Channel) -> None:
+        """Add a way to reach users who are away, before or after ``init_app``.
+
+        :param channel: ``EmailDigest()``, ``WebPush()`` or one of your own. It sends the unread
+            items of the types that list its name.
+        """
+        from .channels import WebPush, added
+
+        callbacks = self._callbacks
+        added.check_channel(channel, callbacks.channels)
+        callbacks.types.add_channel(channel.name, channel.label, channel._needs_device)
+        callbacks.channels[channel.name] = channel
+        if isinstance(channel, WebPush):
+            callbacks.push = channel
+        for app in self._apps:
+            if app.extensions[NAME].background:
+                serving.install(app, self._database)
 
     def add_type(
         self,
@@ -252,9 +286,22 @@ class Notifications:
         """``remove`` by ``subject`` or by ``key``, for every user."""
         self._add(inbox.retract(subject=subject, key=key))
 
-    def disconnect(self, user_id: UserId) -> None:
-        """End the user's streams in every process, so that each has to authenticate again."""
+    def disconnect(self, user_id: UserId, *, devices: bool = False) -> None:
+        """End the user's streams in every process, so that each has to authenticate again.
+
+        :param devices: also end push to all of their browsers, as after a password reset.
+        """
+        if validate.switch("devices", devices):
+            self._add(RemoveDevices(validate.user_id(user_id)))
         self._add(inbox.disconnect(user_id))
+
+    def sign_out(self, user_id: UserId) -> None:
+        """``disconnect``, and end push to the browser of the current request.
+
+        Call it in your logout view, and commit. With Flask-Login it is done for you.
+        """
+        for change in web.identity.signing_out(validate.user_id(user_id)):
+            self._add(change)
 
     def forget(self, user_id: UserId) -> None:
         """Delete all that is stored for the user and all that they caused, and ``disconnect``."""
@@ -340,7 +387,9 @@ class Notifications:
             deliver_at=deliver_at,
         )
         if deliver_at is not None:  # also a past one, so that the error doesn't depend on the hour
-            sending.require_a_runner(state.settings, state.storage)
+            sending.require_a_runner(state.background, state.storage)
+        elif change.rules.routes:
+            sending.require_home(state.storage, "channels")
         if change.user_ids or change.new_feature:
             state.storage.add(change)
 

@@ -35,5 +35,17 @@ class Meter:
     def left_schedule(self, recipients: int, late_seconds: float) -> None:
         """A scheduled call has come due, and was applied for this many recipients."""
 
+    def channel_added(self, channel: str) -> None:
+        """This process has begun to run a channel."""
+
+    def channel_sent(self, channel: str, late_seconds: float) -> None:
+        """One delivery has succeeded, this long after it was due."""
+
+    def channel_failed(self, channel: str) -> None:
+        """One attempt has failed, and will be made again."""
+
+    def channel_gave_up(self, channel: str) -> None:
+        """A delivery was refused for good, or has failed for a day."""
+
     def background_failed(self) -> None:
         """A step of background work failed, and will be tried again."""

@@ -56,6 +56,16 @@ _SCHEDULED = _counter("scheduled", "Scheduled notifications that came due.")
 _SCHEDULE_LAG = _histogram(
     "schedule_lag_seconds", "From deliver_at to the commit.", 0.1, 1, 5, 10, 30, 60, 300, 3600
 )
+_CHANNEL_SENT = _counter("channel_sent", "Deliveries that a channel made.", "channel")
+_CHANNEL_FAILED = _counter("channel_failed", "Attempts that will be made again.", "channel")
+_CHANNEL_GIVEN_UP = _counter("channel_given_up", "Deliveries that will never be made.", "channel")
+_CHANNEL_LAG = prometheus.Histogram(
+    "channel_lag_seconds",
+    "From when a delivery was due until it was made.",
+    (_LABEL, "channel"),
+    _PREFIX,
+    buckets=(0.1, 1, 5, 10, 30, 60, 300, 3600),
+)
 _BACKGROUND_FAILURES = _counter("background_failures", "Failed steps of background work.")
 
 _first_use = threading.Lock()  # nothing yields under it, so it may predate gevent's patches
@@ -158,6 +168,24 @@ class PrometheusMeter(Meter):
         if series := self._series:
             series.scheduled.inc(recipients)
             series.schedule_lag.observe(max(0, late_seconds))
+
+    def channel_added(self, channel: str) -> None:
+        if self._series:
+            for metric in (_CHANNEL_SENT, _CHANNEL_FAILED, _CHANNEL_GIVEN_UP, _CHANNEL_LAG):
+                metric.labels(self._application, channel)
+
+    def channel_sent(self, channel: str, late_seconds: float) -> None:
+        if self._series:
+            _CHANNEL_SENT.labels(self._application, channel).inc()
+            _CHANNEL_LAG.labels(self._application, channel).observe(late_seconds)
+
+    def channel_failed(self, channel: str) -> None:
+        if self._series:
+            _CHANNEL_FAILED.labels(self._application, channel).inc()
+
+    def channel_gave_up(self, channel: str) -> None:
+        if self._series:
+            _CHANNEL_GIVEN_UP.labels(self._application, channel).inc()
 
     def background_failed(self) -> None:
         if series := self._series:

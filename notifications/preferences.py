@@ -13,7 +13,6 @@ from .store import pending
 from .store import preferences as stored
 from .store.preferences import FEATURE, INBOX, Mute, SetPreference, Unmute
 from .store.storage import Storage
-from .words import Words
 
 MAX_MUTES = 10_000
 
@@ -77,7 +76,7 @@ def describe(storage: Storage, language: Language, user_id: str) -> dict[str, An
         "channels": [
             {
                 "name": name,
-                "label": _channel_label(name, language.words),
+                "label": _channel_label(name, language),
                 "enabled": switches.get((None, name), True),
             }
             for name in language.types.channels
@@ -86,13 +85,14 @@ def describe(storage: Storage, language: Language, user_id: str) -> dict[str, An
     }
 
 
-def _channel_label(name: str, words: Words) -> str:
+def _channel_label(name: str, language: Language) -> str:
+    words, added = language.words, language.types.added.get(name)
     ours = {
         INBOX: words.gettext("In app"),
         "email": words.gettext("Email"),
         "push": words.gettext("Push"),
     }
-    return ours.get(name, name)
+    return language.label(added and added.label, ours.get(name, name))
 
 
 def mute(storage: Storage, user_id: object, subject: object, label: object) -> Mute:

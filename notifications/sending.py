@@ -10,7 +10,6 @@ from .actor import actor_json
 from .errors import ConfigurationError, InvalidNotification
 from .item import GIVEN_FIELDS, compact
 from .rendering import Language, Renderer
-from .settings import Settings
 from .store.sends import Notify
 from .store.storage import Storage
 
@@ -67,19 +66,23 @@ def _content(given: Mapping[str, object], actor: object, has_render: bool) -> di
     }
 
 
-def require_a_runner(settings: Settings, storage: Storage) -> None:
+def require_a_runner(background: bool | None, storage: Storage) -> None:
     """Refuse to schedule what nothing would deliver."""
-    if settings.background is None:
+    if background is None:
         raise ConfigurationError(
             "deliver_at needs something to run the schedule.",
             fix="Set NOTIFICATIONS_BACKGROUND to True, to run it in your web workers, or to False, "
             "if you run 'flask notifications work'.",
         )
-    with storage.reading(feature="deliver_at"):
+    require_home(storage, "deliver_at")
+
+
+def require_home(storage: Storage, feature: str) -> None:
+    with storage.reading(feature=feature):
         pass
     if not storage.is_at_home():
         raise ConfigurationError(
-            "deliver_at works only in the default database's tables, and this session reaches "
-            "others, or a part of them. The schedule runs with no request to choose a tenant.",
+            f"Only the default database's tables can have {feature}, and this session reaches "
+            "others, or a part of them. Background work has no request to choose a tenant.",
             fix="Keep one set of tables, and put the tenant in every user id, as in 'acme:1'.",
         )

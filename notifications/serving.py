@@ -6,28 +6,45 @@ from functools import cache
 
 from flask import Flask, request_started
 
-from .errors import log
-from .host.database import is_in_memory
-from .state import current_state
+from .background.runner import Runner
+from .errors import ConfigurationError, log
+from .host.database import HostDatabase, is_in_memory
+from .host.gunicorn import note_application
+from .state import State, current_state
 
 
-def install(app: Flask) -> None:
+def install(app: Flask, database: HostDatabase) -> None:
     # Not before_request: a command that only pretends to serve, as doctor does, runs those.
     request_started.connect(start_background_work, app)
+    note_application(app, database, start_background_work)
 
 
 def start_background_work(app: Flask, **extra: object) -> None:
     """In an application context."""
     state = current_state()
-    if not state.settings.background or app.testing:
+    if not state.background or app.testing:
         return
     if is_in_memory(state.store.engine):
-        _warn_of_memory()
-    else:
-        state.process.schedule.start()
+        return _warn_of_memory()
+    state.process.schedule.start()
+    if state.callbacks.channels:
+        _outbox(state).start()
+
+
+def _outbox(state: State) -> Runner:
+    process = state.process
+    with process.lock:
+        if process.outbox is None:
+            process.outbox = Runner(state.outbox_chore(), state.storage.context, state.meter)
+            for channel in state.callbacks.channels.values():
+                try:
+                    state.require_ready(channel)
+                except ConfigurationError as error:  # which is no reason to take the site down
+                    log.error("The channel %r can send nothing. %s", channel.name, error)
+        return process.outbox
 
 
 @cache
 def _warn_of_memory() -> None:
     # A thread would share the one connection, and commit the host's unfinished work.
-    log.warning("Nothing runs the schedule of an in-memory database. In tests, call run_due().")
+    log.warning("An in-memory database gets no background work. In tests, call run_due().")

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import dataclasses
 import difflib
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy.engine import URL, make_url
 from sqlalchemy.exc import ArgumentError
+from werkzeug.urls import iri_to_uri
 
 from .errors import ConfigurationError
 
 PREFIX = "NOTIFICATIONS_"
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Settings:
     stream_seconds: float = 1800
     heartbeat_seconds: float = 15
@@ -29,6 +30,9 @@ class Settings:
     metrics: bool = False
     metrics_token: str | None = None
     background: bool | None = None
+    base_url: str | None = None
+    vapid_key: str | None = dataclasses.field(default=None, repr=False)
+    vapid_contact: str | None = None
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Settings:
@@ -78,7 +82,7 @@ def _whole(least: int, most: int) -> tuple[Callable[[Any], int], str]:
     return parse, f"a whole number from {least} to {most:,}"
 
 
-def _switch(value: Any) -> bool:
+def switch(value: Any) -> bool:
     words = ("false", "true", "0", "1", "no", "yes", "off", "on")
     return bool(words.index(str(value).lower()) % 2)
 
@@ -102,6 +106,28 @@ def _token(value: Any) -> str:
     return str(value)
 
 
+def _base_url(value: Any) -> str:
+    url = iri_to_uri(str(value))
+    if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?(/[\w.~%/-]*)?", url):
+        raise ValueError
+    return url.rstrip("/")
+
+
+def _vapid_key(value: Any) -> str:
+    """32 bytes, in base64 for URLs."""
+    if not re.fullmatch(r"[A-Za-z0-9_-]{43}=?", value):
+        raise ValueError
+    return str(value).rstrip("=")
+
+
+def _vapid_contact(value: Any) -> str:
+    if re.fullmatch(r"https://[\w.-]+(:\d+)?(/\S*)?", value):
+        return str(value)
+    if not (found := re.fullmatch(r"(?:mailto:)?([^\s@:<]+@[\w.-]+)", value)):
+        raise ValueError
+    return f"mailto:{found[1]}"
+
+
 _SECONDS = (_seconds, "a number of seconds above 0 and up to 86,400")
 _FIELDS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "stream_seconds": _SECONDS,
@@ -112,8 +138,11 @@ _FIELDS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "max_openings": _whole(1, 10_000),
     "listen_uri": (_listen_uri, "a PostgreSQL URL such as postgresql://user@host:5432/database"),
     "url_prefix": (_url_prefix, "a path such as /notifications"),
-    "metrics": (_switch, "true or false"),
+    "metrics": (switch, "true or false"),
     "metrics_token": (_token, "at least 16 ASCII characters with no spaces"),
-    "background": (_switch, "true or false"),
+    "background": (switch, "true or false"),
+    "base_url": (_base_url, "the site's address, such as https://example.com"),
+    "vapid_key": (_vapid_key, "the 43 characters that 'flask notifications vapid' prints"),
+    "vapid_contact": (_vapid_contact, "an address such as mailto:admin@example.com"),
 }
-_SECRET = {"listen_uri", "metrics_token"}
+_SECRET = {"listen_uri", "metrics_token", "vapid_key"}

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 from flask import current_app
 
@@ -15,12 +17,20 @@ from .declared import Types
 from .delivery.admission import Admission
 from .delivery.hub import Hub
 from .errors import ConfigurationError
+from .host.database import Context
 from .meter import Meter
 from .rendering import Language, LocaleLoader, Renderer
 from .settings import Settings
 from .store.base import Store
 from .store.saver import Saver
 from .store.storage import Storage
+
+if TYPE_CHECKING:  # an application with no channel imports none of these
+    from .background.courier import Courier, Observer, RecipientLoader
+    from .background.outbox import OutboxChore
+    from .channels.base import Channel
+    from .channels.push.web_push import WebPush
+    from .store.access import Access
 
 NAME = "sse_notifications"
 
@@ -33,7 +43,10 @@ class Callbacks:
 
     user_loader: UserLoader | None = None
     locale_loader: LocaleLoader | None = None
+    recipient_loader: RecipientLoader | None = None
     types: Types = field(default_factory=Types)
+    channels: dict[str, Channel] = field(default_factory=dict)
+    push: WebPush | None = None  # it is also among the channels
 
 
 class Process:
@@ -47,6 +60,8 @@ class Process:
         on_feed_lost = [self.admission.reset, store.feed_lost]
         self.hub = Hub(new_feed, context, on_feed_lost, types.rendered, settings, meter)
         self.schedule = Runner(ScheduleChore(store, types, meter), context, meter)
+        self.outbox: Runner | None = None  # until it is started
+        self.lock = threading.Lock()
 
 
 @dataclass(eq=False)
@@ -56,6 +71,7 @@ class State:
     settings: Settings
     meter: Meter
     renderer: Renderer
+    delivery_observers: list[Observer] = field(default_factory=list, init=False)
     _processes: dict[int, Process] = field(default_factory=dict, init=False)
 
     @property
@@ -69,6 +85,40 @@ class State:
             process = Process(self.storage, self.callbacks.types, self.settings, self.meter)
             self._processes.setdefault(pid, process)
         return self._processes[pid]
+
+    @property
+    def background(self) -> bool | None:
+        """NOTIFICATIONS_BACKGROUND, which a channel makes true by default."""
+        given = self.settings.background
+        return True if given is None and self.callbacks.channels else given
+
+    def courier(self, access: Access, context: Context) -> Courier:
+        from .background.courier import Courier
+
+        return Courier(
+            access,
+            context,
+            self.renderer,
+            self.settings,
+            self.meter,
+            lambda: self.callbacks.recipient_loader,
+            self.delivery_observers,
+        )
+
+    def outbox_chore(self) -> OutboxChore:
+        from .background.outbox import OutboxChore
+        from .store.access import HomeAccess
+
+        access = HomeAccess(self.store)
+        courier = self.courier(access, self.storage.context)
+        return OutboxChore(self.callbacks.channels, access, courier, self.meter)
+
+    def require_ready(self, channel: Channel) -> None:
+        """Raise ``ConfigurationError`` for what would fail every delivery."""
+        from .background.courier import require_loader
+
+        channel._require_settings(current_app, self.settings)
+        require_loader(channel, self.callbacks.recipient_loader)
 
     def language(self) -> Language:
         """That of the current request's user, or outside a request the default."""

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
+from email.message import EmailMessage
 from typing import Any
 
 from flask import Flask, current_app, has_app_context
@@ -19,18 +20,34 @@ from sqlalchemy.engine import Connection
 from werkzeug.datastructures import Headers
 
 from . import validate
+from .background.outbox import timing_of
+from .channels.attempt import Attempt
+from .channels.base import Channel
 from .delivery import frames
 from .errors import NotificationsError
 from .host import sessions
 from .item import Item, Row
+from .recipient import Recipient
 from .rendering import Language
-from .state import NAME, current_state
+from .state import NAME, State, current_state
+from .store.access import SessionAccess
 from .store.changes import Change, Sync
+from .store.outbox import backlog
+from .store.outbox.leases import Claim, Record
 from .store.schedule import DeliverDue
 from .store.writes import Removed
 from .web.subscribe import OPENING_ONLY
 
-__all__ = ["Captured", "Event", "SentItem", "SentSync", "capture", "read_stream", "run_due"]
+__all__ = [
+    "Captured",
+    "Delivery",
+    "Event",
+    "SentItem",
+    "SentSync",
+    "capture",
+    "read_stream",
+    "run_due",
+]
 
 
 class SentItem(Item):
@@ -46,6 +63,20 @@ class SentSync:
     data: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Delivery:
+    """One ``deliver`` that succeeded. ``message`` is that of an ``EmailDigest``."""
+
+    channel: str
+    recipient: Recipient
+    items: list[Item]
+    message: EmailMessage | None
+
+    @property
+    def user_id(self) -> str:
+        return self.recipient.user_id
+
+
 @dataclass
 class Captured:
     """What was committed, oldest first."""
@@ -53,6 +84,7 @@ class Captured:
     notifications: list[SentItem] = field(default_factory=list)
     syncs: list[SentSync] = field(default_factory=list)
     removed: list[SentItem] = field(default_factory=list)
+    deliveries: list[Delivery] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -95,15 +127,22 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
             if isinstance(change, Sync)
         ]
 
+    def note(channel: Channel, recipient: Recipient, items: list[Item], attempt: Attempt) -> None:
+        captured.deliveries.append(Delivery(channel.name, recipient, items, attempt.message))
+
     storage.observers.append(collect)
+    state.delivery_observers.append(note)
     try:
         yield captured
     finally:
         storage.observers.remove(collect)
+        state.delivery_observers.remove(note)
 
 
 def run_due(app: Flask | None = None, at: datetime | None = None) -> None:
-    """Deliver what is scheduled for now or earlier, through ``db.session``, and commit.
+    """Deliver what is scheduled, and send what is due on the channels, through ``db.session``.
+
+    It commits. A channel's exception is not raised: it is logged, and retried at a later time.
 
     :param app: by default, the current application.
     :param at: an aware datetime to take for now.
@@ -111,16 +150,36 @@ def run_due(app: Flask | None = None, at: datetime | None = None) -> None:
     moment = None if at is None else validate.moment("at", at)
     with _context(app):
         state = current_state()
-        storage, session = state.storage, state.storage.database.session
-        while True:
-            sessions.begin(session)
-            session.commit()  # the last batch, or at first what the test has scheduled
-            with storage.reading(feature="the schedule") as reader:
-                due = DeliverDue.find(reader, state.callbacks.types.rules_of, moment)
-            if due is None:
-                return
-            sessions.begin(session)
-            storage.add(due)
+        _run_schedule(state, moment)
+        for channel in state.callbacks.channels.values():
+            _run_channel(state, channel, moment)
+
+
+def _run_schedule(state: State, moment: datetime | None) -> None:
+    storage, session = state.storage, state.storage.database.session
+    while True:
+        sessions.begin(session)
+        session.commit()  # the last batch, or at first what the test has scheduled
+        with storage.reading(feature="the schedule") as reader:
+            due = DeliverDue.find(reader, state.callbacks.types.rules_of, moment)
+        if due is None:
+            return
+        sessions.begin(session)
+        storage.add(due)
+
+
+def _run_channel(state: State, channel: Channel, moment: datetime | None) -> None:
+    access, timing = SessionAccess(state.storage), timing_of(channel)
+    courier = state.courier(access, nullcontext)
+    while True:
+        with access.reading() as reader:
+            user_ids = backlog.due_users(reader, timing, backlog.clock(reader, moment))
+        if not user_ids:
+            return channel._rest()
+        state.require_ready(channel)
+        access.commit(claim := Claim(timing, moment, user_ids))
+        if results := [courier.attempt(channel, lease) for lease in claim.won]:
+            access.commit(Record(timing, moment, results))
 
 
 def _context(app: Flask | None) -> AbstractContextManager[object]:

@@ -47,6 +47,8 @@ INDEXES = {
     "sse_notifications_mutes": {
         f"mutes_actor_{n}": (f"actor_{n}", f'"actor_{n}" IS NOT NULL') for n in "abc"
     },
+    "sse_notifications_outbox": {"outbox_due": ("channel waits_from", "")},
+    "sse_notifications_devices": {"devices_user": ("user_id", "")},
 }
 
 
@@ -102,6 +104,42 @@ def upgrade() -> None:
         *[sa.Column(f"actor_{n}", exact(255)) for n in "abc"],
         **OPTIONS,
     )
+    op.create_table(
+        "sse_notifications_outbox",
+        sa.Column("user_id", exact(255), primary_key=True),
+        sa.Column("channel", exact(64), primary_key=True),
+        sa.Column("item_id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("group_id", exact(32)),
+        sa.Column("follows", sa.BigInteger()),
+        sa.Column("type", exact(64), nullable=False),
+        sa.Column("subject", SUBJECT),
+        sa.Column("required", sa.Boolean(), nullable=False),
+        sa.Column("queued_at", TIME, nullable=False),
+        sa.Column("waits_from", TIME, nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("first_failed_at", TIME),
+        **OPTIONS,
+    )
+    op.create_table(
+        "sse_notifications_leases",
+        sa.Column("user_id", exact(255), primary_key=True),
+        sa.Column("channel", exact(64), primary_key=True),
+        sa.Column("busy_until", TIME, nullable=False),
+        sa.Column("holder", exact(32)),
+        sa.Column("failure", long()),
+        **OPTIONS,
+    )
+    op.create_table(
+        "sse_notifications_devices",
+        sa.Column("id", exact(64), primary_key=True),
+        sa.Column("user_id", exact(255), nullable=False),
+        sa.Column("endpoint", long()),
+        sa.Column("p256dh", sa.String(87), nullable=False),
+        sa.Column("auth", sa.String(22), nullable=False),
+        sa.Column("used_at", TIME, nullable=False),
+        sa.Column("took", sa.BigInteger()),
+        **OPTIONS,
+    )
     for table, indexes in INDEXES.items():
         for name, (columns, condition) in indexes.items():
             where = sa.text(condition) if condition else None
@@ -116,7 +154,7 @@ def upgrade() -> None:
 
 
 def downgrade() -> None:
-    for table in ("mutes", "preferences", "schedule", "calls"):
+    for table in ("devices", "leases", "outbox", "mutes", "preferences", "schedule", "calls"):
         op.drop_table(f"sse_notifications_{table}")
     for name in INDEXES["notifications"]:
         op.drop_index(f"idx_notifications_{name}", "notifications")

@@ -20,6 +20,7 @@ from ..item import compact
 from ..state import current_state
 from ..store.prune import Pruner
 from . import send
+from .channels import test, vapid
 from .errors import plain_errors
 from .terminal import printable, say
 from .upgrade import upgrade
@@ -28,7 +29,7 @@ from .work import work
 
 
 def install(app: Flask, notify: Callable[..., None]) -> None:
-    commands = [send.command(notify), tail, work, prune, upgrade, doctor]
+    commands = [send.command(notify), tail, work, test, vapid, prune, upgrade, doctor]
     help = "Send, watch and prune notifications, and check or upgrade their set-up."
     # The application may have, or later add, a command of its own with the short name.
     taken = "notifications" in app.cli.commands
@@ -124,6 +125,7 @@ def prune(age: timedelta, include_unread: bool, dry_run: bool, batch_size: int) 
                 bar.update(batch.ids_passed)
         if not dry_run:
             pruner.delete_stray_calls(batch_size)
+            pruner.tidy_outbox(batch_size)
     finally:  # what an interrupted run has deleted stays deleted
         say(
             f"{'Would delete' if dry_run else 'Deleted'} {pruned:,} "

@@ -11,7 +11,7 @@ from flask import current_app
 
 from ..host import green
 from ..state import State
-from . import application, database
+from . import application, channels, database
 from .findings import Finding, Level, explain, fail
 from .site import Site, check_site
 
@@ -32,7 +32,7 @@ class Check:
 _LOCKS = "Check the role's privileges, and look for a transaction that has the table locked."
 
 
-def _checks(site: Site | None) -> Iterator[Check]:
+def _checks(site: Site | None, has_channels: bool) -> Iterator[Check]:
     yield Check("settings", application.settings, "Check the application's config.")
     yield Check("routes", application.routes, "Check the application's routes.")
     yield Check("descriptors", application.descriptors, "Check 'ulimit -n'.")
@@ -61,6 +61,9 @@ def _checks(site: Site | None) -> Iterator[Check]:
         needs="session",
     )
     yield Check("schedule", database.schedule, _LOCKS, needs="tables")
+    if has_channels:
+        yield Check("channels", channels.settings, "Check the application's config.")
+        yield Check("outbox", channels.outbox, _LOCKS, needs="tables")
     yield Check(
         "login",
         application.login,
@@ -76,8 +79,9 @@ def examine(state: State, site: Site | None) -> Iterator[tuple[str, Finding]]:
     """Findings as they are made, each with the name of its check."""
     if green.patched():  # threads are then greenlets, and a blocked driver would stop the clock
         green.make_drivers_cooperate()
+    has_channels = bool(state.callbacks.channels) or len(state.callbacks.types.channels) > 1
     causes: dict[str, str] = {}  # for each check that did not pass, the one to fix first
-    for check in _checks(site):
+    for check in _checks(site, has_channels):
         if check.needs in causes:
             cause = causes[check.name] = causes[check.needs]
             yield check.name, Finding(Level.SKIP, f"Not checked until '{cause}' passes.")

@@ -82,19 +82,19 @@ def _schedule(state: State) -> Finding:
     with state.store.borrow() as reader:
         seconds = seconds_until_due(reader) if reader.is_upgraded() else None
     runner = {True: "Web workers run it", False: "It is for 'flask notifications work' to run"}
-    if seconds is not None and state.settings.background is None:
+    if seconds is not None and state.background is None:
         return warn(
             "Notifications are scheduled, but NOTIFICATIONS_BACKGROUND is not set.",
             "Set it to True, or set it to False and run 'flask notifications work'.",
         )
-    if state.settings.background is None:
+    if state.background is None:
         return ok("It is not in use.")
     if seconds is not None and -seconds > OVERDUE_SECONDS:
         return warn(
             f"A scheduled notification is {timedelta(seconds=round(-seconds))} overdue.",
-            f"{runner[state.settings.background]}. See that one is running, and read its log.",
+            f"{runner[state.background]}. See that one is running, and read its log.",
         )
-    return ok(f"{runner[state.settings.background]}, and nothing is overdue.")
+    return ok(f"{runner[state.background]}, and nothing is overdue.")
 
 
 def listener(site: Site | None, state: State) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ import copy
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
 from typing import Any
@@ -33,6 +33,7 @@ class Store(ABC):
     has_one_writer = False  # so that any commit may have to wait, and writers retry, not queue
     # Finds the statements after which the tables' names may mean another tenant's.
     switches_tables: re.Pattern[str] | None = None
+    channels: Collection[str] = ()  # those that the application has added
 
     def __init__(self, engine: Engine, tables: Tables, sql: Sql) -> None:
         self.engine = engine
@@ -132,7 +133,7 @@ class Store(ABC):
             if all(change.is_needless(reader) for change in changes):
                 return
             with self._locked(connection, user_ids, committing=committing) as writer:
-                writer.removed = removed
+                writer.removed, writer.has_channels = removed, bool(self.channels)
                 for change in changes:
                     change.apply(writer)
                 writer.finish()

@@ -9,6 +9,7 @@ import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from .outbox import entries
 from .reads import Reader
 from .selection import Selection
 from .writes import Users, Writer
@@ -71,6 +72,9 @@ class Mark(Change):
         return reader.unread_with(self.selection, as_unread=not self.read)
 
     def apply(self, writer: Writer) -> None:
+        # What has been read is never sent.
+        if not self.read and writer.has_channels and writer.is_upgraded:
+            entries.drop_settled(writer, self.selection.users or ())
         if writer.mark(self.selection, read=self.read):
             writer.wakeups.inbox += self.selection.users or ()
 

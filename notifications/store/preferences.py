@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass
 
 from .changes import Change
+from .outbox import entries
 from .reads import Reader
 from .selection import Selection, Where, covering
 from .sql import Sql
@@ -52,6 +53,9 @@ class SetPreference(_UsersChoice):
             channel=self.channel,
             enabled=self.enabled,
         )
+        if not self.enabled:
+            channel = None if self.channel == INBOX else self.channel
+            entries.drop_unwanted(writer, Selection(self.user_id, type=self.type), channel)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +81,7 @@ class Mute(_UsersChoice):
             subject=self.subject,
             **values,
         )
+        entries.drop_unwanted(writer, Selection(self.user_id, subject=self.subject))
 
     def _named_actors(self, reader: Reader) -> list[str]:
         """Those whose names are in the label. It has to go when one of them is forgotten."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from .base import Store, rest_after
 from .changes import Change
+from .outbox.leases import Tidy
 from .writes import Writer
 
 
@@ -111,6 +112,19 @@ class Pruner:
             if strays := [group_id for group_id, exists in groups if not exists]:
                 self._commit_and_rest(_DeleteCalls(strays))
             after = groups[-1][0]
+
+    def tidy_outbox(self, size: int) -> None:
+        """Runners clear it as they go, but not for a channel that the application has dropped."""
+        sql = self._store.sql
+        for table in (sql.outbox, sql.leases) if self._is_upgraded else ():
+            after = ""
+            while users := self._read(
+                f"SELECT DISTINCT user_id FROM {table} WHERE user_id > :after "
+                "ORDER BY user_id LIMIT :size",
+                {"after": after, "size": size},
+            ):
+                self._commit_and_rest(Tidy([user_id for (user_id,) in users]))
+                after = users[-1][0]
 
     def _read(self, statement: str, params: dict[str, Any]) -> Sequence[Any]:
         with self._store.connect_for_chore() as connection:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from . import groups, preferences
 from .changes import Change
+from .outbox import entries
 from .reads import Reader
 from .selection import Selection
 from .writes import Users, Writer
@@ -61,3 +62,4 @@ class Forget(Change):
         if writer.is_upgraded:
             Remove(Selection(None, actor_id=self.user_id)).apply(writer)
             preferences.forget(writer, self.user_id)
+            entries.forget(writer, self.user_id)

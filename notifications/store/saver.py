@@ -6,7 +6,7 @@ Such a request holds no lock for long, and no connection while it waits for othe
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 from ..host import sessions
 from ..slots import Slots
 from .base import rest_after
-from .changes import Change, Disconnect, Mark
+from .changes import Change, Mark
 from .place import Place
 from .selection import Selection
 from .storage import Storage
@@ -75,11 +75,11 @@ class Saver:
             sessions.begin(session)  # for a teardown function to commit
         return unread
 
-    def commit(self, place: Place | None, change: Disconnect) -> None:
+    def commit(self, place: Place | None, user_id: str, changes: Sequence[Change]) -> None:
         """In a transaction of its own, once the session's is over."""
         store = self._storage.store
-        with self._slot(change.user_id) if store.has_one_writer else nullcontext():
-            (store if place is None else store.at(place)).commit([change])
+        with self._slot(user_id) if store.has_one_writer else nullcontext():
+            (store if place is None else store.at(place)).commit(changes)
 
     def _save_in_steps(self, session: Session, place: Place, user_id: str, change: Change) -> int:
         storage = self._storage

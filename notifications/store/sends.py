@@ -10,6 +10,7 @@ from typing import Any
 from ..item import Content
 from . import groups, preferences
 from .changes import Change
+from .outbox import entries
 from .reads import Reader
 from .selection import Where
 from .sql import Sql
@@ -23,6 +24,7 @@ class Rules:
     declared: bool = False
     group: bool = False
     required: bool = False
+    routes: tuple[entries.Route, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,16 +60,26 @@ class Notify(Change):
 
     def apply(self, writer: Writer) -> None:
         writer.require_locked(self.user_ids)
+        routes = self.rules.routes if self.deliver_at is None else ()
         for user_ids in writer.in_parts(self.user_ids):
-            if self.rules.group and self.deliver_at is None:
-                self._merge(writer, user_ids)
+            if not routes:
+                self._store(writer, user_ids)
                 continue
-            if self.replace:
-                self._replace(writer, user_ids)
-            else:
-                writer.send(*self._insert(writer, user_ids))
-            if self.deliver_at is None:
-                writer.wakeups.new += user_ids
+            before = entries.newest_id(writer, user_ids)
+            self._store(writer, user_ids)
+            was_due = self.was_due_at is not None
+            entries.add(writer, user_ids, before, routes, self.rules.required, was_due=was_due)
+
+    def _store(self, writer: Writer, user_ids: list[str]) -> None:
+        if self.rules.group and self.deliver_at is None:
+            self._merge(writer, user_ids)
+            return
+        if self.replace:
+            self._replace(writer, user_ids)
+        else:
+            writer.send(*self._insert(writer, user_ids))
+        if self.deliver_at is None:
+            writer.wakeups.new += user_ids
 
     def _replace(self, writer: Writer, user_ids: list[str]) -> None:
         sql = writer.sql

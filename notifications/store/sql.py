@@ -52,6 +52,8 @@ class Sql(ABC):
         self.table, self.wakeups = self.names[tables.notifications], self.names[tables.wakeups]
         self.calls, self.schedule = self.names[tables.calls], self.names[tables.schedule]
         self.preferences, self.mutes = self.names[tables.preferences], self.names[tables.mutes]
+        self.outbox, self.leases = self.names[tables.outbox], self.names[tables.leases]
+        self.devices = self.names[tables.devices]
         self.key = names.quote_identifier("key")
         self.quote = names.quote
         self.content_columns = ", ".join(map(names.quote, CONTENT_COLUMNS))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -35,6 +35,7 @@ class Storage:
         self.tables = tables
         self.context = context
         self.observers: list[pending.Observer] = []
+        self.channels: Collection[str] = ()
         self._a_write = tables.notifications.update()
         self._warned = False
         self._home: Place | None = None
@@ -45,7 +46,9 @@ class Storage:
         # Not before first use, as db.init_app and the host's models may come after ours.
         if name := self.tables.redefined():
             log.warning("The application has redefined the table %r. %s", name, USE_A_PREFIX)
-        return open_store(self.database.engine, self.tables)
+        store = open_store(self.database.engine, self.tables)
+        store.channels = self.channels
+        return store
 
     def add(
         self,

@@ -33,6 +33,9 @@ _NAMES = {
     "schedule": "sse_notifications_schedule",
     "preferences": "sse_notifications_preferences",
     "mutes": "sse_notifications_mutes",
+    "outbox": "sse_notifications_outbox",
+    "leases": "sse_notifications_leases",
+    "devices": "sse_notifications_devices",
 }
 
 
@@ -45,6 +48,9 @@ class Tables:
     schedule: sa.Table
     preferences: sa.Table
     mutes: sa.Table
+    outbox: sa.Table
+    leases: sa.Table
+    devices: sa.Table
     own_columns: frozenset[sa.Column[Any]]
 
     @property
@@ -54,7 +60,8 @@ class Tables:
     @property
     def added(self) -> tuple[sa.Table, ...]:
         """By format 2."""
-        return self.calls, self.schedule, self.preferences, self.mutes
+        for_channels = self.outbox, self.leases, self.devices
+        return self.calls, self.schedule, self.preferences, self.mutes, *for_channels
 
     @cached_property
     def added_columns(self) -> list[sa.Column[Any]]:
@@ -213,6 +220,48 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         *[sa.Column(name, types.exact(USER_ID_LENGTH)) for name in NAMED_ACTORS],
         *[index_of_set(f"mutes_{name}", name) for name in NAMED_ACTORS],
     )
+    # Each call that waits to go out on a channel.
+    table(
+        "outbox",
+        _user_id(primary_key=True),
+        sa.Column("channel", types.exact(TYPE_LENGTH), primary_key=True),
+        sa.Column("item_id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        # In a group, these two name the call.
+        sa.Column("group_id", types.exact(FIELD["group_id"].length)),
+        sa.Column("follows", sa.BigInteger()),
+        # By these three, a mute or a switch drops it.
+        sa.Column("type", types.exact(TYPE_LENGTH), nullable=False),
+        sa.Column("subject", types.ordered(SUBJECT_LENGTH)),
+        sa.Column("required", sa.Boolean(), nullable=False),
+        _time("queued_at"),
+        # It is due the channel's delay after this. A lease or a retry moves it on.
+        _time("waits_from"),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        _time("first_failed_at", nullable=True),
+        index("outbox_due", "channel", "waits_from"),
+    )
+    # Until when nothing more may go to a user on a channel.
+    table(
+        "leases",
+        _user_id(primary_key=True),
+        sa.Column("channel", types.exact(TYPE_LENGTH), primary_key=True),
+        _time("busy_until"),
+        sa.Column("holder", types.exact(32)),  # while a runner is delivering
+        sa.Column("failure", types.text()),  # why the last attempt failed
+    )
+    # Browsers that take Web Push.
+    table(
+        "devices",
+        sa.Column("id", types.exact(64), primary_key=True),  # a hash of the endpoint
+        _user_id(),
+        sa.Column("endpoint", types.text()),  # NULL once the push service has ended it
+        sa.Column("p256dh", sa.String(87), nullable=False),
+        sa.Column("auth", sa.String(22), nullable=False),
+        _time("used_at"),
+        # The newest item that it took in an attempt that failed for another device.
+        sa.Column("took", sa.BigInteger()),
+        index("devices_user", "user_id"),
+    )
     # Of two indexes that SQLite rates alike, it takes the one made later. A set has no order, and
     # by name, as Alembic makes them, unread_type comes after the two that it improves on.
     inbox = tables["notifications"]
@@ -235,8 +284,8 @@ def _user_id(*, primary_key: bool = False) -> sa.Column[str]:
     )
 
 
-def _time(name: str) -> sa.Column[Any]:
-    return sa.Column(name, types.time(), nullable=False)
+def _time(name: str, *, nullable: bool = False) -> sa.Column[Any]:
+    return sa.Column(name, types.time(), nullable=nullable)
 
 
 def _column(field: Field[Any], longest: int | None = None) -> sa.Column[Any]:

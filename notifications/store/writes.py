@@ -32,6 +32,7 @@ class Writer(ABC):
         self.sql = sql
         self.wakeups = Wakeups()
         self.removed: Removed | None = None  # a list while a test is capturing
+        self.has_channels = False  # without any, nothing has to look at the outbox
         self._locked = locked
         self._is_upgraded = is_upgraded
 

@@ -14,6 +14,7 @@ from . import (
     assets,
     bell,
     csrf,
+    devices,
     domains,
     held_slot,
     identity,
@@ -24,6 +25,7 @@ from . import (
     scrape,
     subscribe,
     teardown,
+    unsubscribe,
     writing,
 )
 
@@ -51,6 +53,8 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
     inbox.add_routes(blueprint)
     actions.add_route(blueprint)
     preferences.add_routes(blueprint)
+    devices.add_routes(blueprint)
+    unsubscribe.add_route(blueprint)
     assets.add_route(blueprint)
     probe.add_route(blueprint, state)
     if expose_metrics and state.settings.metrics_token:

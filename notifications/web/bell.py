@@ -45,7 +45,7 @@ def notification_bell(
     visitor = current_visitor(headers)
     if visitor is None:
         return Markup()
-    words = translate(BELL, visitor.words, given)
+    words = translate({**BELL, **visitor.push_labels}, visitor.words, given)
     name = words["title"]
     if unread := visitor.options["unread"]:
         name = given.get("title_unread", counted("title_unread", visitor.words, unread))

@@ -6,6 +6,8 @@ import importlib
 
 from flask import Blueprint, current_app, request, session
 
+from . import unsubscribe
+
 
 def exempt(blueprint: Blueprint) -> None:
     if csrf := current_app.extensions.get("csrf"):
@@ -15,10 +17,13 @@ def exempt(blueprint: Blueprint) -> None:
 def pass_manual_check() -> None:
     """A host's own call of Flask-WTF's ``protect()`` ignores exemptions. Give it a token."""
     config = current_app.config
-    if request.method != "POST" or request.mimetype != "application/json":
+    is_signed = request.endpoint == unsubscribe.ENDPOINT  # its URL is its token
+    if request.method != "POST" or not (is_signed or request.mimetype == "application/json"):
         return
     if "csrf" not in current_app.extensions or not config.get("WTF_CSRF_HEADERS"):
         return
+    if is_signed:  # a mail provider's POST has none
+        request.environ["HTTP_REFERER"] = request.host_url
     # Making a first token changes the session, so don't where the check is likely to be skipped.
     if config["WTF_CSRF_FIELD_NAME"] in session or not config["WTF_CSRF_CHECK_DEFAULT"]:
         header = config["WTF_CSRF_HEADERS"][0].upper().replace("-", "_")

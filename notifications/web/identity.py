@@ -13,6 +13,9 @@ from sqlalchemy.exc import SQLAlchemyError
 from .. import inbox, validate
 from ..errors import ConfigurationError, InvalidNotification, log, summary
 from ..state import State, current_state
+from ..store.changes import Change
+from ..store.devices import RemoveDevices
+from . import device_cookie
 from .replies import Refusal
 
 _LOGGED_OUT = "_sse_notifications_logged_out"
@@ -85,13 +88,19 @@ def _note_logout(app: Flask, user: Any, **extra: object) -> None:
         if user_id is None:
             log.warning("Could not tell whose streams to end at a logout: %s", summary(error))
             return
-    g.setdefault(_LOGGED_OUT, []).append((place, inbox.disconnect(user_id)))
+    g.setdefault(_LOGGED_OUT, []).append((place, user_id, signing_out(user_id)))
+
+
+def signing_out(user_id: str) -> list[Change]:
+    """It ends the user's streams, and push to this request's browser."""
+    ends_push = [RemoveDevices(user_id, id) for id in device_cookie.forget_all()]
+    return [*ends_push, inbox.disconnect(user_id)]
 
 
 def _disconnect(app: Flask, **extra: object) -> None:
     """A logout seldom commits, so this has its own transaction, once the session's is over."""
-    for place, change in g.pop(_LOGGED_OUT, ()):
+    for place, user_id, changes in g.pop(_LOGGED_OUT, ()):
         try:
-            current_state().process.saver.commit(place, change)
+            current_state().process.saver.commit(place, user_id, changes)
         except SQLAlchemyError as error:
             log.warning("Could not end a signed-out user's streams: %s", summary(error))

@@ -65,7 +65,13 @@ PREFERENCES = {
     "no_preferences": "There is nothing to set yet.",
     "needs_script": "These settings need JavaScript.",
 }
-LABELS = {**BELL, **INBOX, **PREFERENCES}
+# For the bell and the preferences, where there is a WebPush channel.
+PUSH = {
+    "push": "Push notifications in this browser",
+    "push_blocked": "Blocked. Allow notifications for this site in your browser's settings.",
+    "push_unsupported": "Not available here. On an iPhone, add the site to your Home Screen.",
+}
+LABELS = {**BELL, **INBOX, **PREFERENCES, **PUSH}
 
 SINGULARS = {"title_unread": "Notifications, {count} unread", "burst": "{count} new notification"}
 # Between them, these take every plural form of every catalogue. dom.js has the same numbers.

@@ -30,4 +30,5 @@ def notification_preferences(
     if visitor.options["cursor"] is not None:
         with current_state().storage.reading(feature=FEATURE):
             pass  # which names the upgrade, where the page could only say that it failed
-    return render("preferences.html", visitor, translate(PREFERENCES, visitor.words, given), nonce)
+    words = translate({**PREFERENCES, **visitor.push_labels}, visitor.words, given)
+    return render("preferences.html", visitor, words, nonce)

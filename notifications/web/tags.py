@@ -22,7 +22,9 @@ from ..rendering import Language
 from ..state import State, current_state
 from ..words import Words
 from . import assets
+from .devices import push_options
 from .identity import account_tag, current_user_id
+from .labels import PUSH
 from .replies import STREAM_ENDPOINT
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -39,6 +41,10 @@ class Visitor:
     @property
     def words(self) -> Words:
         return self.language.words
+
+    @property
+    def push_labels(self) -> Mapping[str, str]:
+        return PUSH if "push" in self.options else {}
 
 
 def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
@@ -71,6 +77,8 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
         "locale": language.locale,
         "headers": as_text(headers),
     }
+    if push := push_options(state, user_id):
+        options["push"] = push
     return Visitor(user_id, language, options)
 
 
@@ -108,6 +116,7 @@ def render(
             # A host that names no locale may still have a page, and labels, in another language.
             lang=None if locale == "en" else locale,
             nonce=nonce,
+            has_push="push" in visitor.options,
             **values,
         )
     )

@@ -6,14 +6,18 @@ const LISTS =
   "listing list days row avatars buttons pointer feed time edits changes actions choices";
 const ROW_STYLES = "rows avatars buttons";
 /**
- * For each module that exports `Views`: all that it imports, directly or not, and that bell.js
+ * For each module that is loaded later: all that it imports, directly or not, and that bell.js
  * doesn't; and its styles.
  * @type {Record<string, [string, string]>}
  */
 const BUNDLES = {
   views: [`panel toasts toast-home ${LISTS}`, `base bell ${ROW_STYLES} toasts`],
   inbox: [`place ${LISTS}`, `base page ${ROW_STYLES} inbox`],
-  preferences: ["switches mutes pointer edits changes actions choices", "base page preferences"],
+  preferences: [
+    "switches mutes pointer edits changes actions choices",
+    "base page switch preferences",
+  ],
+  push: ["subscription seen", "switch push"],
 };
 const VERSION = import.meta.url.split("/").at(-2);
 

@@ -37,6 +37,7 @@ export class Tag {
     });
     // Back may show this page again, to whoever has the browser by then.
     on(window, "pagehide", () => this.putAway());
+    this.#startPush().catch(() => {}); // the rest works without it, and the next page tries again
   }
 
   start() {
@@ -91,6 +92,13 @@ export class Tag {
 
   /** The views have loaded, or have failed to. */
   afterLoading() {}
+
+  async #startPush() {
+    const { root, connection, labels, signal } = this;
+    const { push } = JSON.parse(this.element.dataset.options ?? "{}");
+    const module = push && (await loadBundle("push"));
+    if (module && !signal.aborted) module.startPush({ root, connection, labels, signal }, push);
+  }
 
   /** The name of the label that matters most just now. @param {string} state */
   #message(state) {

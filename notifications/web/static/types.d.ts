@@ -107,6 +107,16 @@ export interface Options {
   heartbeat: number;
   locale: string;
   headers: Record<string, string>;
+  push?: PushOptions;
+}
+
+/** Only where the application has a WebPush channel. */
+export interface PushOptions {
+  key: string;
+  worker: string;
+  /** Whether this account had push on in this browser, when the server last heard from it. */
+  on: boolean;
+  types: string[];
 }
 
 export type Labels = Record<string, string>;

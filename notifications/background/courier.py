@@ -1,0 +1,154 @@
+"""Takes one user's waiting items to one channel. All of the host's code for that runs here."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from ..channels.attempt import Attempt, TryLater, Unreachable, attempting
+from ..channels.base import Channel
+from ..errors import ConfigurationError, NotificationsError, Undeliverable, log, summary
+from ..host.database import Context
+from ..item import Item, Row
+from ..meter import Meter
+from ..recipient import Recipient
+from ..rendering import Language, Renderer
+from ..settings import Settings
+from ..store.access import Access
+from ..store.changes import Change
+from ..store.outbox import backlog
+from ..store.outbox.leases import Lease, Result
+from ..store.reads import Reader
+
+WARN_SECONDS = 60.0
+REASON_LENGTH = 300
+
+RecipientLoader = Callable[[str], object]
+# Told of each delivery that has succeeded.
+Observer = Callable[[Channel, Recipient, list[Item], Attempt], None]
+
+
+@dataclass(frozen=True)
+class Parcel:
+    recipient: Recipient
+    language: Language
+    items: list[Item]
+
+
+class Courier:
+    """Any number of threads may use it. Between them they hold one connection of the host's."""
+
+    def __init__(
+        self,
+        access: Access,
+        context: Context,
+        renderer: Renderer,
+        settings: Settings,
+        meter: Meter,
+        loader: Callable[[], RecipientLoader | None],
+        observers: Sequence[Observer] = (),
+    ) -> None:
+        self._access = _OneAtATime(access)
+        self._context = context
+        self._renderer = renderer
+        self._settings = settings
+        self._meter = meter
+        self._loader = loader
+        self._observers = observers
+        self._warn_at: dict[tuple[str, str], float] = {}
+
+    def attempt(self, channel: Channel, lease: Lease) -> Result:
+        """It raises nothing."""
+        started, result = time.monotonic(), Result(lease, lease.last_id)
+        try:
+            # Read only now, so that what the user has read since the claim is left out.
+            with self._access.lock, self._context():
+                with self._access.reading() as reader:
+                    rows = backlog.unsent(reader, channel.name, lease.user_id, lease.first_id)
+                if not rows:
+                    return result
+                result = replace(result, last_id=max(lease.last_id, rows[-1].id))
+                parcel = self.pack(channel, lease.user_id, rows)
+            # In a new context, as the loader's session has kept its connection until now.
+            with self._context():
+                self.hand_over(channel, parcel)
+        except Unreachable:
+            return result
+        except Undeliverable as error:
+            self._meter.channel_gave_up(channel.name)
+            self._warn(channel, "can't reach", lease, reason(error))
+            return result
+        except BaseException as error:  # also gevent's Timeout, and a library's sys.exit()
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            seconds = error.seconds if isinstance(error, TryLater) else 0
+            return replace(self.failed(channel, result, reason(error)), retry_after=seconds)
+        lag = lease.overdue.total_seconds() + time.monotonic() - started
+        self._meter.channel_sent(channel.name, lag)
+        return replace(result, is_sent=True)
+
+    def failed(self, channel: Channel, result: Result, why: str) -> Result:
+        self._meter.channel_failed(channel.name)
+        self._warn(channel, "failed, and will try again, for", result.lease, why)
+        return replace(result, failure=why)
+
+    def pack(self, channel: Channel, user_id: str, rows: Sequence[Row]) -> Parcel:
+        loader = self._loader()
+        require_loader(channel, loader)
+        found = Recipient() if loader is None else loader(user_id)
+        if found is None:
+            raise Unreachable("The recipient loader returned None.")
+        if not isinstance(found, Recipient):
+            raise ConfigurationError(
+                f"The recipient loader returned {type(found).__name__}.",
+                fix="Return a Recipient, or None.",
+            )
+        renderer, locale = self._renderer, found.locale and str(found.locale)
+        language = Language(renderer, locale=locale) if locale else Language.default(renderer)
+        return Parcel(replace(found, user_id=user_id), language, list(map(language.item, rows)))
+
+    def hand_over(self, channel: Channel, parcel: Parcel) -> None:
+        attempt = Attempt(self._settings, self._access, parcel.language.words)
+        with attempting(attempt), self._renderer.speaking(parcel.language):
+            channel.deliver(parcel.recipient, list(parcel.items))
+        for observer in self._observers:
+            observer(channel, parcel.recipient, parcel.items, attempt)
+
+    def _warn(self, channel: Channel, what: str, lease: Lease, why: str) -> None:
+        """Once a minute for each channel, as an outage fails thousands."""
+        if (now := time.monotonic()) >= self._warn_at.get((channel.name, what), 0):
+            self._warn_at[channel.name, what] = now + WARN_SECONDS
+            log.warning("The channel %r %s user %r: %s", channel.name, what, lease.user_id, why)
+
+
+def require_loader(channel: Channel, loader: RecipientLoader | None) -> None:
+    if loader is None and channel._needs_recipient_loader:
+        raise ConfigurationError(
+            f"The channel {channel.name!r} can't tell a user's address.",
+            fix="Register a function that returns a Recipient with @notifier.recipient_loader.",
+        )
+
+
+def reason(error: BaseException) -> str:
+    """One line, which a log and any database can hold."""
+    is_ours = isinstance(error, NotificationsError)
+    text = summary(error) if is_ours else f"{type(error).__name__}: {summary(error)}"
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:REASON_LENGTH])
+
+
+class _OneAtATime:
+    def __init__(self, access: Access) -> None:
+        self.lock = threading.RLock()
+        self._access = access
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        with self.lock, self._access.reading() as reader:
+            yield reader
+
+    def commit(self, change: Change) -> None:
+        with self.lock:
+            self._access.commit(change)

@@ -1,0 +1,54 @@
+"""What our own channels need beside ``deliver``'s arguments, and how they say more than "sent"."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from email.message import EmailMessage
+
+from ..errors import ConfigurationError, NotificationsError
+from ..settings import Settings
+from ..store.access import Access
+from ..words import Words
+
+
+class Unreachable(NotificationsError):
+    """The user has no address, or no device. That is nobody's fault, so it is not logged."""
+
+
+class TryLater(NotificationsError):
+    def __init__(self, reason: str, seconds: float = 0) -> None:
+        super().__init__(reason)
+        self.seconds = seconds  # the wait that the other side has asked for
+
+
+@dataclass
+class Attempt:
+    settings: Settings
+    access: Access
+    words: Words  # in the recipient's language
+    message: EmailMessage | None = None  # what was sent, for tests to see
+
+
+_current: ContextVar[Attempt] = ContextVar("attempt")
+
+
+@contextmanager
+def attempting(attempt: Attempt) -> Iterator[None]:
+    token = _current.set(attempt)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def current_attempt() -> Attempt:
+    try:
+        return _current.get()
+    except LookupError:
+        raise ConfigurationError(
+            "A channel's deliver() is for the runner to call.",
+            fix="Use notifications.testing.run_due(), or 'flask notifications test'.",
+        ) from None

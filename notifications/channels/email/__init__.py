@@ -1,0 +1,1 @@
+"""Email: a digest, its headers, its link to unsubscribe, and SMTP."""

@@ -1,0 +1,142 @@
+"""The email channel."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from datetime import timedelta, timezone, tzinfo
+from email.message import EmailMessage
+from urllib.parse import quote, urljoin, urlsplit
+from zoneinfo import ZoneInfo
+
+from flask import Flask, current_app
+
+from ...declared import require_function
+from ...errors import ConfigurationError
+from ...item import Item, compact
+from ...recipient import Recipient
+from ...settings import Settings
+from ...words import Words
+from ..attempt import Unreachable, current_attempt
+from ..base import Channel
+from ..text import shortened
+from . import message, templates, unsubscribe
+from .smtp import Connections, Server
+
+BODY_LENGTH = 400  # Gmail clips a long message, and the link to unsubscribe with it
+
+
+class EmailDigest(Channel):
+    """Mails a user all that they haven't read, in one message.
+
+    :param send: takes the ``EmailMessage``. Without it, Flask-Mail's ``MAIL_*`` settings name the
+        SMTP server.
+    :param delay: by default, 15 minutes.
+    :param min_interval: by default, an hour.
+    """
+
+    name = "email"
+    delay = timedelta(minutes=15)
+    min_interval = timedelta(hours=1)
+    _needs_recipient_loader = True
+
+    def __init__(
+        self,
+        send: Callable[[EmailMessage], object] | None = None,
+        *,
+        delay: timedelta | None = None,
+        min_interval: timedelta | None = None,
+    ) -> None:
+        super().__init__(delay=delay, min_interval=min_interval)
+        if send is not None:
+            require_function("send", send, "message")
+        self._send = send
+        self._connections = Connections()
+
+    def deliver(self, recipient: Recipient, items: list[Item]) -> None:
+        attempt, app = current_attempt(), current_app
+        self._require_settings(app, attempt.settings)
+        if not (address := str(recipient.email or "").strip()):
+            raise Unreachable("The recipient has no email address.")
+        address, sender = message.bare_address(address), message.sender(app.config)
+        base_url, words = str(attempt.settings.base_url), attempt.words
+        domain = urlsplit(base_url).hostname or ""
+        token = unsubscribe.sign(app, unsubscribe.Link(self.name, recipient.user_id, words.locale))
+        unsubscribe_url = f"{base_url}{attempt.settings.url_prefix}{unsubscribe.PATH}/{token}"
+        zone = _zone(recipient.timezone)
+        values = {
+            "recipient": recipient,
+            "items": items,
+            "site": (sender and sender.name) or domain,
+            "base_url": base_url,
+            "unsubscribe_url": unsubscribe_url,
+            "link": lambda item: _link(base_url, item),
+            "when": lambda item: _when(item, zone, words),
+            "excerpt": lambda item: shortened(item.body or "", BODY_LENGTH),
+        }
+        attempt.message = message.build(
+            sender=sender,
+            to=address,
+            subject=templates.render("subject.txt", words, values),
+            text=templates.render("digest.txt", words, values),
+            html=templates.render("digest.html", words, values),
+            id=f"{_fingerprint(self.name, recipient, items)}@{message.literal(domain)}",
+            unsubscribe_url=unsubscribe_url,
+        )
+        if self._send is not None:
+            self._send(attempt.message)
+        elif sender and not (server := Server.of(app)).is_suppressed:
+            self._connections.send(server, domain, sender.address, address, attempt.message)
+
+    def _require_settings(self, app: Flask, settings: Settings) -> None:
+        if settings.base_url is None:
+            raise ConfigurationError(
+                "An email's links need NOTIFICATIONS_BASE_URL.",
+                fix="Set it to the site's address, such as https://example.com.",
+            )
+        if not app.secret_key:
+            raise ConfigurationError("The link to unsubscribe is signed.", fix="Set SECRET_KEY.")
+        sender = message.sender(app.config)
+        if self._send is None:
+            Server.of(app)
+            if sender is None:
+                raise ConfigurationError(
+                    "An email needs a sender.",
+                    fix="Set MAIL_DEFAULT_SENDER, such as 'Example <hello@example.com>'.",
+                )
+
+    def _rest(self) -> None:
+        self._connections.close()
+
+
+def _fingerprint(channel: str, recipient: Recipient, items: list[Item]) -> str:
+    """The same for a retry, so that a mailbox can drop the repeat."""
+    # With their times, as a restored database issues ids again.
+    parts = [channel, recipient.user_id, [(item.id, item["created_at"]) for item in items]]
+    return hashlib.sha256(compact(parts).encode()).hexdigest()[:32]
+
+
+def _link(base_url: str, item: Item) -> str:
+    try:
+        url = urljoin(f"{base_url}/", item.url or "")
+    except ValueError:  # such as http://[
+        url = base_url
+    return quote(url, safe="%/:?#[]@!$&'()*+,;=")
+
+
+def _zone(given: str | tzinfo | None) -> tzinfo:
+    """Users choose it, so a name that isn't known is no reason to send nothing."""
+    if isinstance(given, tzinfo):
+        return given
+    try:
+        return ZoneInfo(given) if given else timezone.utc
+    except (KeyError, ValueError, TypeError, OSError):
+        return timezone.utc
+
+
+def _when(item: Item, zone: tzinfo, words: Words) -> str:
+    time = item.created_at.astimezone(zone)
+    months = words.gettext("Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec").split("|")
+    return words.gettext("{month} {day}, {time}").format(
+        month=months[time.month - 1], day=time.day, time=f"{time:%H:%M %Z}".strip()
+    )

@@ -1,0 +1,99 @@
+"""Builds the message, so that nobody's text can add to its headers.
+
+Headers are encoded here and stored raw. ``EmailMessage`` would decode a title such as
+``=?utf-8?q?=0ABcc...?=`` into a line break, and encode a long ``List-Unsubscribe`` beyond use.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email import policy
+from email.header import Header
+from email.message import EmailMessage
+from email.utils import formataddr, formatdate, parseaddr
+from typing import Any
+
+from ...errors import ConfigurationError, Undeliverable
+from ..text import one_line, shortened
+
+SUBJECT_LENGTH = 150
+ADDRESS_LENGTH = 254
+
+_POLICY = policy.SMTP.clone(refold_source="none", cte_type="7bit")
+_ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
+_ADDRESS = re.compile(rf"{_ATOM}(\.{_ATOM})*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*")
+
+
+@dataclass(frozen=True)
+class Sender:
+    name: str
+    address: str
+
+
+def bare_address(given: str) -> str:
+    local, _, domain = given.rpartition("@")
+    try:
+        address = f"{local}@{domain.encode('idna').decode()}"
+    except UnicodeError:
+        address = ""
+    if len(address) > ADDRESS_LENGTH or "=?" in address or not _ADDRESS.fullmatch(address):
+        raise Undeliverable("The address is not one plain address, with ASCII before its @.")
+    return address
+
+
+def sender(config: Mapping[str, Any]) -> Sender | None:
+    """As in Flask-Mail, it is an address, perhaps with a name, or a pair of the two."""
+    if not (given := config.get("MAIL_DEFAULT_SENDER")):
+        return None
+    try:
+        name, address = parseaddr(given) if isinstance(given, str) else given
+        return Sender(one_line(str(name or "")), bare_address(address.strip()))
+    except (Undeliverable, ValueError, TypeError, AttributeError):
+        raise ConfigurationError(
+            f"MAIL_DEFAULT_SENDER must be such as 'Example <hello@example.com>', not {given!r}."
+        ) from None
+
+
+def literal(host: str) -> str:
+    """A host as mail names it, where an IP address is in brackets."""
+    if ":" in host:
+        return f"[IPv6:{host}]"
+    return f"[{host}]" if re.fullmatch(r"[\d.]+", host) else host
+
+
+def build(
+    *,
+    sender: Sender | None,
+    to: str,
+    subject: str,
+    text: str,
+    html: str,
+    id: str,
+    unsubscribe_url: str,
+) -> EmailMessage:
+    message = EmailMessage(_POLICY)
+    headers = {
+        "From": sender and formataddr((sender.name, sender.address)),
+        "To": to,
+        "Subject": _subject(subject),
+        "Date": formatdate(usegmt=True),
+        "Message-ID": f"<{id}>",
+        "List-Unsubscribe": f"<{unsubscribe_url}>",
+        "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
+        "Auto-Submitted": "auto-generated",  # so that no out-of-office reply comes back
+    }
+    for name, value in headers.items():
+        if value:
+            message.set_raw(name, value)
+    message.set_content(text, cte="quoted-printable")
+    message.add_alternative(html, subtype="html", cte="quoted-printable")
+    return message
+
+
+def _subject(text: str) -> str:
+    line = shortened(text, SUBJECT_LENGTH)
+    if line.isascii() and "=?" not in line:
+        return line
+    return Header(line, "utf-8", header_name="Subject").encode(maxlinelen=76)

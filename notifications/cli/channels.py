@@ -1,0 +1,62 @@
+"""``flask notifications test`` and ``flask notifications vapid``."""
+
+from __future__ import annotations
+
+import click
+from flask.cli import with_appcontext
+
+from .. import validate
+from ..errors import ConfigurationError
+from ..item import CONTENT_COLUMNS, row_of
+from ..state import current_state
+from .errors import plain_errors
+from .terminal import printable, say
+
+_TEST = {
+    **dict.fromkeys(CONTENT_COLUMNS),
+    "type": "sse-notifications-test",
+    "title": "A test notification",
+    "body": "If you can read this, the channel works.",
+    "data": "{}",
+}
+
+
+@click.command()
+@click.argument("channel")
+@click.argument("user")
+@with_appcontext
+@plain_errors()
+def test(channel: str, user: str) -> None:
+    """Send a test message on CHANNEL to the user whose id is USER, now.
+
+    It stores nothing, and heeds no preference.
+    """
+    from ..background.courier import reason
+    from ..store.access import HomeAccess
+
+    state, user_id = current_state(), validate.user_id(user)
+    if (chosen := state.callbacks.channels.get(channel)) is None:
+        added = ", ".join(state.callbacks.channels) or "none. Call notifier.add_channel()"
+        raise click.UsageError(printable(f"There is no channel {channel!r}. There are: {added}."))
+    state.require_ready(chosen)
+    courier = state.courier(HomeAccess(state.store), state.storage.context)
+    try:
+        courier.hand_over(chosen, courier.pack(chosen, user_id, [row_of(_TEST, None)]))
+    except Exception as error:
+        raise click.ClickException(printable(f"Not sent. {reason(error)}")) from None
+    finally:
+        chosen._rest()
+    say(f"Sent to user {user_id} by {channel}.")
+
+
+@click.command()
+def vapid() -> None:
+    """Print a new key for NOTIFICATIONS_VAPID_KEY, which signs pushes."""
+    from ..channels.push import keys
+
+    try:
+        keys.require_extra()
+    except ConfigurationError as error:
+        raise click.ClickException(str(error)) from None
+    say(keys.new_key())
+    say("Set NOTIFICATIONS_VAPID_KEY to this, in every process. Keep it secret.", aside=True)

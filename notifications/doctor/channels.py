@@ -1,0 +1,92 @@
+"""Checks on the channels, and on what waits to go out on them. They send nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from flask import current_app
+from werkzeug.exceptions import HTTPException
+
+from ..errors import ConfigurationError, UpgradeNeeded
+from ..state import State
+from ..store.preferences import INBOX
+from .database import OVERDUE_SECONDS
+from .findings import Finding, from_error, ok, warn
+
+
+def settings(state: State) -> Iterator[Finding]:
+    from ..channels import EmailDigest
+
+    added, listed = state.callbacks.channels, state.callbacks.types.channels
+    for name in listed:
+        if name != INBOX and name not in added:
+            yield warn(
+                f"A type lists {name!r}, but there is no such channel, so nothing is sent on it.",
+                "Add it with notifier.add_channel(), or take it out of the type's channels.",
+            )
+    for name, channel in added.items():
+        try:
+            state.require_ready(channel)
+        except ConfigurationError as error:
+            yield from_error(error)
+            continue
+        if name not in listed:
+            yield warn(
+                f"No type lists {name!r}, so nothing is sent on it.",
+                f"Declare one with notifier.add_type(..., channels=[{name!r}]).",
+            )
+        elif isinstance(channel, EmailDigest) and (status := _stops_unsubscribing(state)):
+            yield warn(
+                f"A before_request function answers the link to unsubscribe with {status}.",
+                "Have it skip requests whose request.blueprint is 'sse_notifications'.",
+            )
+        else:
+            yield ok(f"{name} is set up. Try it with 'flask notifications test {name} USER'.")
+
+
+def _stops_unsubscribing(state: State) -> int | None:
+    """A mail provider posts with no cookie."""
+    path = f"{state.settings.url_prefix}/email/unsubscribe/token"
+    with current_app.test_request_context(path, state.settings.base_url, method="POST"):
+        try:
+            reply = current_app.preprocess_request()
+        except HTTPException as error:
+            reply = error.get_response()
+        return None if reply is None else current_app.make_response(reply).status_code
+
+
+def outbox(state: State) -> Iterator[Finding]:
+    from ..background.outbox import timing_of
+    from ..store.outbox import backlog
+
+    timings = [timing_of(channel) for channel in state.callbacks.channels.values()]
+    if not timings:
+        return
+    with state.store.borrow() as reader:
+        if is_upgraded := reader.is_upgraded():
+            _, waits = backlog.seconds_until_due(reader, timings)
+            healths = {timing: backlog.health(reader, timing.channel) for timing in timings}
+    if not is_upgraded:
+        yield from_error(UpgradeNeeded("channels"))
+        return
+    runner = "a web worker" if state.background else "'flask notifications work'"
+    for timing, health in healths.items():
+        name, overdue = timing.channel, -waits.get(timing, 0)
+        waiting = f"{name}: {health.waiting:,} waiting"
+        if health.failing:
+            yield warn(
+                f"{waiting}, and it has failed for {health.failing:,}. {health.failure or ''}",
+                f"Run 'flask notifications test {name} USER'. Each is retried for a day.",
+            )
+        if overdue > OVERDUE_SECONDS:
+            late = f"{waiting}, and the oldest is {timedelta(seconds=round(overdue))} overdue."
+            if health.is_being_sent:
+                yield warn(f"{late} It is being sent.", "If this lasts, add more runners.")
+            else:
+                yield warn(
+                    f"{late} No runner is at work.",
+                    f"See that {runner} is running, and read its log.",
+                )
+        elif not health.failing:
+            yield ok(f"{waiting}, and nothing is overdue.")
