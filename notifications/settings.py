@@ -107,7 +107,8 @@ def _token(value: Any) -> str:
 
 
 def _base_url(value: Any) -> str:
-    url = iri_to_uri(str(value))
+    [word] = str(value).split()
+    url = iri_to_uri(word)
     if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?(/[\w.~%/-]*)?", url):
         raise ValueError
     return url.rstrip("/")

@@ -16,8 +16,8 @@ PACKAGE = ROOT / "notifications"
 SOURCES = {path.relative_to(PACKAGE): path.read_text("utf-8") for path in PACKAGE.rglob("*.py")}
 # As in docs/architecture.md. What is not named here is below them all.
 LAYERS = ["__init__", "extension testing", "cli doctor metrics", "web serving", "state"]
-LAYERS += ["background delivery", "inbox preferences sending", "rendering", "declared", "store"]
-LAYERS += ["host"]
+LAYERS += ["background delivery", "channels", "inbox preferences sending", "rendering", "declared"]
+LAYERS += ["store", "host"]
 
 
 def imports(path):

@@ -25,11 +25,11 @@ UNWANTED = [
 class Site:
     """One database and one folder of templates, for any number of gunicorns."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, **settings):
         self.folder = folder
         url = f"sqlite:///{folder}/site.db"
         sql(url, "PRAGMA journal_mode = WAL")
-        self.host = Host(url).create_tables()
+        self.host = Host(url, **settings).create_tables()
         declare_types(self.host.notifier)
 
     def gunicorn(self, *args, env=None, **settings):

@@ -24,13 +24,16 @@ RECORD = """<script>
 
 
 @contextmanager
-def start_firefox():
+def start_firefox(preferences=(), args=()):
+    """`args` are geckodriver's."""
     options = webdriver.FirefoxOptions()
     options.binary_location = program("firefox-esr")
     options.add_argument("-headless")
     options.set_preference("services.settings.server", "data:,")
     options.set_preference("network.proxy.type", 0)
-    service = webdriver.FirefoxService(program("geckodriver"), env={**os.environ, **OFFLINE})
+    options.preferences.update(preferences)
+    env = {**os.environ, **OFFLINE}
+    service = webdriver.FirefoxService(program("geckodriver"), service_args=list(args), env=env)
     with webdriver.Firefox(options, service) as driver:
         yield driver
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from flask import abort, redirect, render_template_string, request, send_from_directory
 
+from notifications.channels import WebPush
+
 from ..support.host import Host
 from ..support.manual import blocks
 from ..support.system import ROOT
@@ -46,6 +48,15 @@ def create_app():
     @notifier.user_loader
     def current_user_id():
         return request.cookies.get("user")
+
+    if origin := os.environ.get("TEST_PUSH_SERVICE"):
+        notifier.add_channel(WebPush([origin]))
+
+    @app.post("/logout")
+    def sign_out():
+        notifier.sign_out(current_user_id())
+        host.db.session.commit()
+        return ""
 
     @app.before_request
     def own_checks():

@@ -9,6 +9,8 @@ from .people import INBOX, PREFERENCES, document
 
 STATIC = ROOT / "notifications/web/static"
 RELOAD = "Reload the page to see your notifications."
+FOR_CHANNELS = {"push.js", "push.css", "subscription.js", "seen.js", "push-worker.js"}
+FOR_CHANNELS |= {"unsubscribe.css"}
 
 
 def test_at_most_20_kb_load_with_a_page_and_the_rest_when_needed(me):
@@ -36,6 +38,8 @@ def test_at_most_20_kb_load_with_a_page_and_the_rest_when_needed(me):
         expect(tab.part(drawn)).to_be_visible()
         assert {name for name in files("fetch") if ".js" in name} == files("script") - at_first
         needed |= files()
+    assert not needed & FOR_CHANNELS
+    needed |= FOR_CHANNELS
     assert needed == {file.name for file in STATIC.iterdir() if file.suffix in (".js", ".css")}
 
 

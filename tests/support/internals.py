@@ -5,7 +5,9 @@ import threading
 
 import sqlalchemy as sa
 
+from notifications.background.outbox import OutboxChore
 from notifications.background.schedule import ScheduleChore
+from notifications.channels.push.posting import Poster
 from notifications.delivery.admission import Admission
 from notifications.doctor import Site
 from notifications.settings import Settings
@@ -15,6 +17,7 @@ from notifications.store.changes import Change
 from notifications.store.mysql import writer as mysql_writer
 from notifications.store.postgres.writer import LOCK_SPACE, STRIPES, PostgresWriter, stripe
 from notifications.store.reads import Reader
+from notifications.store.saver import Saver
 from notifications.store.selection import Selection
 from notifications.web import assets
 from notifications.web.labels import LABELS
@@ -37,6 +40,12 @@ CONSTANTS = {
     "rows in a user's commit": "store.saver.ROWS_PER_COMMIT",
     "wait to save": "store.saver.WAIT_SECONDS",
     "idle runner": "background.schedule.IDLE_SECONDS",
+    "idle outbox": "background.outbox.IDLE_SECONDS",
+    "longest attempt": "background.outbox.LONGEST_ATTEMPT_SECONDS",
+    "lease": "store.outbox.leases.LEASE_SECONDS",
+    "first retry": "store.outbox.leases.FIRST_RETRY_SECONDS",
+    "smtp timeout": "channels.email.smtp.TIMEOUT_SECONDS",
+    "push timeout": "channels.push.posting.TIMEOUT_SECONDS",
     "runner retry": "background.runner.RETRY_SECONDS",
     "calls in a runner's commit": "store.schedule.CALLS_PER_COMMIT",
     "recipients in a runner's commit": "store.schedule.RECIPIENTS_PER_COMMIT",
@@ -55,6 +64,9 @@ MOMENTS = {
     "prune's delete": (prune.Pruner, "_delete"),
     "a chore's commit": (Store, "commit_chore"),
     "the schedule's turn": (ScheduleChore, "run_once"),
+    "the outbox's turn": (OutboxChore, "run_once"),
+    "a route's save": (Saver, "save"),
+    "a post to a push service": (Poster, "post"),
 }
 
 
@@ -153,9 +165,10 @@ class Internals:
         for process in self._state._processes.values():
             feed = process.hub._listener._feed
             process.hub.close()
-            process.schedule.stop()
-            if process.schedule._thread:
-                process.schedule._thread.join(5)
+            for runner in filter(None, (process.schedule, process.outbox)):
+                runner.stop()
+                if runner._thread:
+                    runner._thread.join(5)
             for thread in before:
                 if feed in getattr(thread, "_args", ()):
                     thread.join(5)

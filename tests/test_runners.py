@@ -1,0 +1,247 @@
+"""The outbox under real runners: threads that hang, leases that run out, and kills."""
+
+import json
+import os
+import random
+import threading
+import time
+from collections import Counter
+
+import pytest
+import sqlalchemy as sa
+
+from notifications import Recipient
+from notifications.testing import run_due
+
+from .support.away import Flaky, Recorder, run_in, waiting, with_channels
+from .support.commands import FLASK, run
+from .support.host import host_environment
+from .support.internals import intercept, note_reads
+from .support.postgres import sql
+from .support.programs import Program
+from .support.system import PATIENCE, wait_until
+
+only = pytest.mark.databases
+pytestmark = only("sqlite", "psycopg2")
+# Set TEST_KILLED_ITEMS=10000 for the full run.
+KILLED_ITEMS = int(os.environ.get("TEST_KILLED_ITEMS", 1200))
+
+
+@pytest.fixture(autouse=True)
+def quick(tune):
+    tune({"idle outbox": 0.02})
+
+
+@pytest.fixture
+def hang(stack):
+    """A `before` that waits until it is set. It lists the users who have come."""
+
+    class Hang(threading.Event):
+        def __call__(self, recipient, items):
+            self.users.append(recipient.user_id)
+            self.wait(2 * PATIENCE)
+
+    event = Hang()
+    event.users = []
+    stack.callback(event.set)
+    return event
+
+
+def start(host):
+    assert host.app.test_client().get("/page").status_code == 200
+    return host
+
+
+def test_hung_channel_runs_ten_at_once_holds_no_connection_and_delays_nothing(host, hang, server):
+    stuck, chat = Recorder("stuck", hang), Recorder()
+    with_channels(host, stuck, chat)
+
+    @host.notifier.recipient_loader
+    def recipient(user_id):
+        host.db.session.execute(sa.text("SELECT 1"))
+        return Recipient()
+
+    host.call("notify_many", range(30), "a")
+    stream = server.live_stream(1)
+    wait_until(lambda: len(chat.calls) == 30 and len(hang.users) == 10)
+    wait_until(lambda: host.engine.pool.checkedout() == 0)
+    assert host.most_checked_out <= 5
+    host.call("notify_many", range(30), "b")
+    assert stream.titles(1) == ["b"] and server.get("/page").status_code == 200
+    wait_until(lambda: len(chat.calls) == 60)
+    assert len(hang.users) == 10
+    hang.set()
+    wait_until(lambda: not waiting(host))
+    got = {user: [t for titles in calls for t in titles] for user, calls in stuck.take().items()}
+    assert got == {str(user): ["a", "b"] for user in range(30)}
+
+
+def test_slow_attempt_keeps_its_lease_from_other_runners(make_host, hang, tune):
+    tune({"lease": 1.5})
+    slow, other = Recorder(before=hang), Recorder()
+    host = start(with_channels(make_host(), slow))
+    host.send(1, "a")
+    wait_until(lambda: hang.users)
+    start(with_channels(make_host(), other))
+    renewals, ends = set(), "SELECT busy_until FROM sse_notifications_leases"
+    wait_until(lambda: renewals.update(sql(host.url, ends)) or len(renewals) > 4)
+    hang.set()
+    wait_until(lambda: not waiting(host))
+    assert (slow.take(), other.take()) == ({"1": [["a"]]}, {})
+
+
+@only("sqlite")
+def test_attempt_that_never_ends_is_given_up_on_and_repeated(host, hang, tune, caplog):
+    tune({"longest attempt": 0.1, "first retry": 0.01})
+    chat = Recorder(before=lambda *args: hang.users or hang(*args))
+    start(with_channels(host, chat)).send(1, "a")
+    wait_until(lambda: chat.calls)
+    assert "No answer in 0.1 seconds" in caplog.text
+
+
+def test_runner_that_lost_its_lease_records_nothing(make_host):
+    def overtaken(recipient, items):
+        run_in(second, 30)
+        assert not other.calls
+        run_in(second, 61)
+        raise OSError("late")
+
+    other = Recorder(min_interval=3600)
+    host = with_channels(make_host(background=False), Recorder(before=overtaken))
+    second = with_channels(make_host(background=False), other)
+    host.send(1, "a")
+    run_due(host.app)
+    host.send(1, "b")
+    run_in(second, 3000)
+    assert other.take() == {"1": [["a"]]}  # the failure has not cut the rest short
+
+
+def test_what_is_read_between_the_claim_and_the_attempt_is_left_out(make_host, monkeypatch):
+    host = with_channels(make_host(background=False), chat := Recorder())
+    read, _ = host.send(1, "a", "b")
+    host.send(2, "c")
+
+    def read_after(proceed, change):
+        proceed()
+        host.call("mark_read", 1, [read])
+        host.call("mark_all_read", 2)
+
+    intercept(monkeypatch, "a chore's commit", read_after)
+    assert "chat: 1 sent, 0 to be tried again." in run(host.app, "work", "--once").output
+    assert chat.take() == {"1": [["b"]]} and not waiting(host)
+
+
+@only("sqlite")
+def test_result_is_kept_through_an_outage(host, tune, caplog):
+    def outage(recipient, items):
+        sql(host.url, "ALTER TABLE sse_notifications_leases RENAME TO away")
+
+    tune({"runner retry": 0.01})
+    start(with_channels(host, chat := Recorder(before=outage))).send(1, "a")
+    wait_until(lambda: "Can't run the outbox" in caplog.text)
+    sql(host.url, "ALTER TABLE away RENAME TO sse_notifications_leases")
+    wait_until(lambda: not waiting(host))
+    assert chat.take() == {"1": [["a"]]}
+
+
+def test_idle_runner_asks_once_for_all_channels(host, monkeypatch, tune):
+    tune({"idle outbox": 5})
+    with_channels(host, Recorder("a", delay=600), Recorder("b")).call("mute", 1, "s")
+    turns, reads = [], []
+
+    def watch(proceed):
+        reads.clear()
+        turns.append((proceed(), sum("_outbox" in read for read in reads)))
+        return 0.001
+
+    intercept(monkeypatch, "the outbox's turn", watch)
+    note_reads(monkeypatch, reads)
+    start(host)
+    wait_until(lambda: len(turns) > 3)
+    assert set(turns[1:4]) == {(5, 1)}
+
+
+@only("sqlite")
+def test_no_runner_under_testing_or_with_background_off(make_host):
+    threads = set(threading.enumerate())
+    for settings in ({"config": {"TESTING": True}}, {"background": False}):
+        start(with_channels(make_host(**settings), Recorder()))
+    assert set(threading.enumerate()) <= threads
+
+
+@only("sqlite")
+def test_doctor_metrics_and_the_test_command(make_host):
+    host = make_host(background=False, metrics_token="t" * 32)
+    with_channels(host, chat := Recorder("ops"))
+    host.notifier.add_type("typo", channels=["emial"])
+    assert run(host.app, "test", "ops", "7").output == "Sent to user 7 by ops.\n"
+    assert chat.take() == {"7": [["A test notification"]]} and host.titles(7) == []
+    assert "There are: ops." in run(host.app, "test", "emial", "7").output
+    report = run(host.app, "doctor").output
+    assert "A type lists 'emial'" in report and "ops: 0 waiting, and nothing is overdue" in report
+
+    host.call("notify_many", [1, 2], "t")
+    sql(host.url, "UPDATE sse_notifications_outbox SET waits_from = '2020-01-01 00:00:00.000000'")
+    assert "overdue. No runner is at work." in run(host.app, "doctor").output
+    chat.before = lambda recipient, items: {"1": None}[recipient.user_id]
+    assert "ops: 1 sent, 1 to be tried again." in run(host.app, "work", "--once").output
+    assert "it has failed for 1. KeyError: '2'" in run(host.app, "doctor").output
+    refused = run(host.app, "test", "ops", "7")
+    assert refused.exit_code == 1 and "Not sent. KeyError: '7'" in refused.output
+
+    token = {"Authorization": f"Bearer {'t' * 32}"}
+    page = host.app.test_client().get("/notifications/metrics", headers=token).text
+    values = {
+        line.split("{")[0].removeprefix("sse_notifications_channel_"): float(line.split()[-1])
+        for line in page.splitlines()
+        if 'channel="ops"' in line
+    }
+    assert [values[f"{name}_total"] for name in ("sent", "failed", "given_up")] == [1, 1, 0]
+    assert values["lag_seconds_sum"] > 86_400
+
+
+def test_four_runners_killed_at_random_miss_nothing_and_send_nothing_undone(host, stack, tmp_path):
+    log, chance, users = tmp_path / "log", random.Random(1), range(KILLED_ITEMS // 2)
+    with_channels(host, Flaky())
+    for title in ("first", "read", "second"):
+        host.call("notify_many", users, title, key=title)
+    with host.app.app_context():
+        host.notifier.notify_many(users, "rolled back")
+        host.db.session.rollback()
+        for user in users:
+            host.notifier.mark_read(user, key="read")
+        host.db.session.commit()
+
+    constants = {"lease": 4, "first retry": 0.1, "idle outbox": 0.1}
+    env = host_environment(host.url, background=False, constants=constants)
+    env |= {"TEST_CHANNEL": "flaky", "TEST_LOG": str(log)}
+    command = [*FLASK[:-1], "tests.support.away:from_environment()", "notifications", "work"]
+    runners = [stack.enter_context(Program(command, env)) for _ in range(4)]
+    total, kills = waiting(host), max(3, KILLED_ITEMS // 500)
+    killed = set()
+    for left in range(kills, 0, -1):
+        wait_until(lambda: waiting(host) < total * left / (kills + 1), timeout=90)  # noqa: B023
+        time.sleep(chance.random() / 100)
+        victim = runners.pop(chance.randrange(4))
+        victim.kill()
+        killed.add(victim.process.pid)
+        runners.append(stack.enter_context(Program(command, env)))
+    wait_until(lambda: not waiting(host), timeout=90)
+
+    lines = [json.loads(line) for line in log.read_text().splitlines()]
+    sent = Counter(user for _, what, user, _ in lines if what == "sent")
+    failed = Counter(user for _, what, user, _ in lines if what == "failed")
+    assert sent.keys() == set(map(str, users))
+    assert {tuple(titles) for *_, titles in lines} == {("first", "second")}
+    # Of a user's sends, all but the last were in an attempt that failed, or that a kill cut off.
+    last_pid, cut_off = {}, Counter()
+    for pid, what, user, _ in lines:
+        if what == "sent" and user in last_pid:
+            cut_off[last_pid[user]] += 1
+        last_pid[user] = pid
+        if what == "failed":
+            del last_pid[user]
+    assert cut_off.keys() <= killed and max(cut_off.values(), default=0) <= 10
+    repeats = sent.total() - len(sent)
+    print(f"{kills} kills, {failed.total()} failures, {cut_off.total()} cut off, {repeats} repeats")
+    assert 0 < repeats <= failed.total() + cut_off.total()
