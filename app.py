@@ -11,7 +11,7 @@ from flask_login import LoginManager
 from flask_migrate import Migrate
 from flask_wtf.csrf import CSRFProtect
 
-from demo import accounts, bots, config, forum, wire
+from demo import accounts, bots, config, forum, mail, wire
 from demo.models import User, db
 from demo.notifying import notifier
 
@@ -30,7 +30,7 @@ def create_app(overrides: dict[str, Any] | None = None) -> Flask:
     login.unauthorized_handler(accounts.to_front_page)
     notifier.init_app(app)
 
-    for module in (accounts, forum, bots, wire):
+    for module in (accounts, forum, bots, mail, wire):
         app.register_blueprint(module.pages)
     app.jinja_env.globals.update(get_locale=get_locale, languages=accounts.LANGUAGES)
     app.after_request(protect_page)
@@ -40,5 +40,6 @@ def create_app(overrides: dict[str, Any] | None = None) -> Flask:
 def protect_page(response: Response) -> Response:
     if response.mimetype == "text/html":
         response.headers["Cache-Control"] = "no-store"  # or Back would show it after a sign-out
-        response.headers["Content-Security-Policy"] = "default-src 'self'; frame-ancestors 'none'"
+        policy = "default-src 'self'; frame-ancestors 'none'"
+        response.headers.setdefault("Content-Security-Policy", policy)
     return response

@@ -16,7 +16,7 @@ from tests.support.system import ROOT
 
 from .processes import Failure
 from .report import machine, progress, say
-from .sections import commits, fanout, groups, peers, scale, soak, tables
+from .sections import channels, commits, fanout, groups, peers, scale, soak, tables
 
 SECTIONS = {
     "peers": peers,
@@ -25,6 +25,7 @@ SECTIONS = {
     "tables": tables,
     "fanout": fanout,
     "groups": groups,
+    "channels": channels,
     "soak": soak,
 }
 CHART = "docs/images/performance.svg"

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from flask import Blueprint, flash, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
-from flask_login import login_user, logout_user
+from flask_login import current_user, login_user, logout_user
 from flask_wtf.csrf import CSRFError
 from werkzeug.security import check_password_hash, generate_password_hash
 
@@ -60,6 +60,7 @@ def sign_in() -> ResponseReturnValue:
 
 def sign_up(name: str, password: str) -> User | None:
     user = User(name=name, password_hash=generate_password_hash(password))
+    user.language = chosen_language()
     try:
         db.session.add(user)
         db.session.flush()
@@ -80,6 +81,9 @@ def sign_out() -> ResponseReturnValue:
 def choose_language() -> ResponseReturnValue:
     if request.form["language"] in LANGUAGES:
         session["language"] = request.form["language"]
+        if current_user.is_authenticated:
+            current_user.language = session["language"]
+            db.session.commit()
     return redirect(request.referrer or url_for("forum.home"))
 
 

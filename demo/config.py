@@ -1,7 +1,9 @@
-"""The demo's settings: its database, its secret key and its logging."""
+"""The demo's settings: its database, its secret keys and its logging."""
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import logging
 import os
 import secrets
@@ -23,11 +25,14 @@ def load(app: Flask, overrides: dict[str, Any]) -> None:
         # A page with a live bell stays open for hours, so its forms last as long as the session.
         WTF_CSRF_TIME_LIMIT=None,
         BABEL_TRANSLATION_DIRECTORIES="demo/translations",
-        NOTIFICATIONS_BACKGROUND=True,  # which delivers the reminders
+        MAIL_DEFAULT_SENDER="Demo forum <forum@example.com>",
+        NOTIFICATIONS_BASE_URL="http://localhost:8000",
+        NOTIFICATIONS_VAPID_CONTACT="mailto:forum@example.com",
     )
     app.config.update({k: v for k, v in os.environ.items() if k.startswith("NOTIFICATIONS_")})
     app.config.update(overrides)
     app.secret_key = app.secret_key or os.environ.get("SECRET_KEY") or stored_secret(app)
+    app.config.setdefault("NOTIFICATIONS_VAPID_KEY", push_key(app))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("notifications").setLevel(logging.INFO)
 
@@ -48,6 +53,12 @@ def tune_sqlite(app: Flask) -> None:
 
 def use_write_ahead_log(connection: Any, record: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
+
+
+def push_key(app: Flask) -> str:
+    """So that there is nothing to set. A real site runs 'flask notifications vapid' once."""
+    digest = hashlib.sha256(f"push {app.secret_key!r}".encode()).digest()
+    return base64.urlsafe_b64encode(digest).decode()
 
 
 def stored_secret(app: Flask) -> str:

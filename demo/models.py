@@ -30,6 +30,11 @@ class User(UserMixin, db.Model):  # type: ignore[misc, name-defined]
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(sa.String(40), unique=True)
     password_hash: Mapped[str] = mapped_column(sa.String(255))
+    language: Mapped[str | None] = mapped_column(sa.String(8))  # for email and push
+
+    @property
+    def email(self) -> str:
+        return f"user{self.id}@example.com"
 
     @hybrid_property
     def is_bot(self) -> bool:
@@ -81,3 +86,11 @@ class Post(db.Model):  # type: ignore[misc, name-defined]
     def url(self) -> str:
         # With a query, so that the link also loads the post on a page that is already open.
         return url_for("forum.topic", id=self.topic_id, post=self.id, _anchor=f"post-{self.id}")
+
+
+class Mail(db.Model):  # type: ignore[misc, name-defined]
+    __tablename__ = "mails"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    address: Mapped[str] = mapped_column(sa.String(255), index=True)
+    source: Mapped[bytes] = mapped_column(sa.LargeBinary(2**20))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from flask import abort
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_babel import ngettext
 
-from notifications import Actor, Item, Notifications
+from notifications import Actor, Item, Notifications, Recipient
+from notifications.channels import EmailDigest, WebPush
 
+from . import mail
 from .models import Post, Topic, User, db
 
 notifier = Notifications(db=db)
@@ -18,6 +20,23 @@ notifier = Notifications(db=db)
 
 def actor(user: User) -> Actor:
     return Actor(user.id, user.name, avatar=user.avatar_url)
+
+
+# People who are away are reminded of what they haven't read.
+
+AWAY = ["push", "email"]
+SOON = timedelta(seconds=20)  # a real site would keep email's defaults
+
+notifier.add_channel(WebPush())
+notifier.add_channel(EmailDigest(send=mail.keep, delay=SOON, min_interval=SOON))
+
+
+@notifier.recipient_loader
+def recipient(user_id: str) -> Recipient | None:
+    user = db.session.get(User, int(user_id))
+    if user is None or user.is_bot:
+        return None
+    return Recipient(email=user.email, locale=user.language)
 
 
 # Replies: one item for each topic, until it is read.
@@ -34,7 +53,7 @@ def reply_text(item: Item, locale: str) -> str:
     )
 
 
-notifier.add_type("reply", label=_l("Replies"), render=reply_text, group=True)
+notifier.add_type("reply", label=_l("Replies"), render=reply_text, group=True, channels=AWAY)
 
 
 def replied(post: Post) -> None:
@@ -61,7 +80,7 @@ def like_text(item: Item, locale: str) -> str:
     )
 
 
-notifier.add_type("like", label=_l("Likes"), render=like_text, group=True)
+notifier.add_type("like", label=_l("Likes"), render=like_text, group=True, channels=AWAY)
 
 
 def liked(post: Post, user: User) -> None:
@@ -88,7 +107,7 @@ def invitation_text(item: Item, locale: str) -> str:
     return _("%(names)s invited you to follow “%(topic)s”", names=names, topic=topic)
 
 
-notifier.add_type("invitation", label=_l("Invitations"), render=invitation_text)
+notifier.add_type("invitation", label=_l("Invitations"), render=invitation_text, channels=AWAY)
 
 
 def invite(guest: User, topic: Topic, host: User) -> None:
@@ -117,7 +136,9 @@ def reminder_text(item: Item, locale: str) -> str:
     return _("Reminder: “%(topic)s”", topic=item.data["topic"])
 
 
-notifier.add_type("reminder", label=_l("Reminders"), render=reminder_text, required=True)
+notifier.add_type(
+    "reminder", label=_l("Reminders"), render=reminder_text, required=True, channels=AWAY
+)
 
 
 def remind(user: User, topic: Topic, at: datetime) -> None:

@@ -103,6 +103,20 @@ def test_reminder_that_is_asked_for_twice_comes_once_and_in_the_readers_language
     assert titles(client, "type=reminder") == ["Erinnerung: „Say hello to first“"]
 
 
+def test_what_stays_unread_is_mailed_to_its_owners_page_and_push_needs_no_setting(app):
+    first, second = signed_in(app, "first"), signed_in(app, "second")
+    submit(first, "/language", language="de")
+    assert "No mail yet" in second.get("/mail").text
+    testing.run_due(app, at=datetime.now(timezone.utc) + timedelta(seconds=21))
+    page = first.get("/mail").text
+    [frame] = re.findall(r'<iframe src="(.*?)"', page)
+    assert "3 neue Mitteilungen" in page and second.get(frame).status_code == 404
+    links = re.findall(r'target="_top" href="(.*?)"', first.get(frame).text)
+    assert [first.get(link).status_code for link in links] == [200] * 5
+    assert app.test_client().post(links[-1]).status_code == 200
+    assert "push-switch" in first.get("/settings").text
+
+
 @pytest.mark.parametrize("path", ["/inbox", "/settings", "/wire", "/topics/1"])
 def test_page_of_the_forum_needs_a_login(app, path):
     assert app.test_client().get(path).location == "/"

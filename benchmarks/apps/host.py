@@ -1,5 +1,6 @@
 """A host application for this project. It uses the public API only."""
 
+import importlib
 import os
 from typing import Any
 
@@ -45,6 +46,8 @@ def create_app(url: str | None = None) -> Flask:
     notifier.init_app(app)
     app.post("/send")(send)
     app.get("/change/<method>")(change)
+    if seconds := app.config.get("CHANNEL_SECONDS"):
+        importlib.import_module(".away", __package__).add_channel(seconds)
     if path := app.config.get("SQLITE_TRACE"):
 
         def record(statement: str) -> None:

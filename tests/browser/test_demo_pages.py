@@ -72,7 +72,7 @@ def test_newcomer_sees_groups_an_invitation_both_pages_and_another_language(demo
     bell.part("preferences-link").click()
     expect(bell.tag("preferences").part("muted")).to_contain_text("replied to")
     page.get_by_role("button", name="العربية").click()
-    expect(page.get_by_role("switch", name="الردود")).to_be_checked()
+    expect(page.get_by_role("switch", name="الردود").first).to_be_checked()
     assert bell.violations() == []
     bell.open_panel().part("inbox-link").click()
     expect(inbox.part("day")).to_have_text(["اليوم"])

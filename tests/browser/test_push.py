@@ -164,7 +164,7 @@ def test_sign_out_or_another_account_ends_it_for_good(fox, service):
     assert not endpoints(fox)
 
     endpoint = turn_on(fox)
-    fox.set_cookie("user", "someone else")
+    fox.set_cookie("user", "another")
     fox.open(BELL)
     wait_until(lambda: not is_subscribed(endpoint))
     assert endpoint not in str(sql(fox.site.host.url, "SELECT * FROM sse_notifications_devices"))

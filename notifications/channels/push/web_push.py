@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 from flask import Flask, current_app
 
@@ -88,7 +89,8 @@ class WebPush(Channel):
 
     def _push(self, attempt: Attempt, device: Device, origin: Origin, items: list[Item]) -> Answer:
         settings = attempt.settings
-        message = payload.payload(items, attempt.words, f"{settings.base_url or ''}/")
+        home = urlsplit(settings.base_url or "").path + "/"  # on the browser's own origin
+        message = payload.payload(items, attempt.words, home)
         headers = {
             "Authorization": keys.authorization(
                 str(settings.vapid_key), str(settings.vapid_contact), str(origin)
