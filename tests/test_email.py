@@ -223,6 +223,8 @@ def test_send_takes_the_place_of_smtp_and_tests_send_nothing(mailing, mailbox):
     with capture(host.app) as captured:
         run_due(host.app)
     assert captured.deliveries[0].message["Subject"] == "b" and not mailbox.envelopes
+    assert "Not sent, as MAIL_SUPPRESS_SEND" in run(host.app, "test", "email", "1").output
+    assert "due on 'email' is dropped" in run(host.app, "doctor").output
     with pytest.raises(ConfigurationError, match="run_due"):
         EmailDigest().deliver(Recipient(), [])
 

@@ -47,5 +47,9 @@ class Channel(ABC):
     def _require_settings(self, app: Flask, settings: Settings) -> None:  # noqa: B027
         """Raise ``ConfigurationError`` for what would fail every delivery."""
 
+    def _is_suppressed(self, app: Flask) -> bool:
+        """Whether a setting has it take each delivery and send nothing."""
+        return False
+
     def _rest(self) -> None:  # noqa: B027
         """Nothing is due. Let go of what was kept for the next delivery."""

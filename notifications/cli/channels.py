@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import click
+from flask import current_app
 from flask.cli import with_appcontext
 
 from .. import validate
@@ -39,6 +40,8 @@ def test(channel: str, user: str) -> None:
         added = ", ".join(state.callbacks.channels) or "none. Call notifier.add_channel()"
         raise click.UsageError(printable(f"There is no channel {channel!r}. There are: {added}."))
     state.require_ready(chosen)
+    if chosen._is_suppressed(current_app):
+        raise click.ClickException("Not sent, as MAIL_SUPPRESS_SEND or TESTING is set.")
     courier = state.courier(HomeAccess(state.store), state.storage.context)
     try:
         courier.hand_over(chosen, courier.pack(chosen, user_id, [row_of(_TEST, None)]))

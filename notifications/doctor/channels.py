@@ -36,6 +36,11 @@ def settings(state: State) -> Iterator[Finding]:
                 f"No type lists {name!r}, so nothing is sent on it.",
                 f"Declare one with notifier.add_type(..., channels=[{name!r}]).",
             )
+        elif channel._is_suppressed(current_app):
+            yield warn(
+                f"MAIL_SUPPRESS_SEND or TESTING is set, so what is due on {name!r} is dropped.",
+                "Set MAIL_SUPPRESS_SEND to false where mail should go out.",
+            )
         elif isinstance(channel, EmailDigest) and (status := _stops_unsubscribing(state)):
             yield warn(
                 f"A before_request function answers the link to unsubscribe with {status}.",

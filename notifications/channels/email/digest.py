@@ -105,6 +105,9 @@ class EmailDigest(Channel):
                     fix="Set MAIL_DEFAULT_SENDER, such as 'Example <hello@example.com>'.",
                 )
 
+    def _is_suppressed(self, app: Flask) -> bool:
+        return self._send is None and Server.of(app).is_suppressed
+
     def _rest(self) -> None:
         self._connections.close()
 
