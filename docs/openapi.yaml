@@ -9,7 +9,7 @@ info:
     - The user is whoever the application's own login says. Signed out is `401`, never a redirect.
     - An empty query parameter counts as absent.
     - Ids that are unknown, or another user's, are ignored.
-    - Writes take only `application/json`, which is their defence against CSRF.
+    - A signed-in user's writes take only `application/json`, which is their defence against CSRF.
     - Clients ignore fields and events that they don't know.
 security:
   - login: []
@@ -319,6 +319,122 @@ paths:
                 subject: {$ref: "#/components/schemas/Subject"}
       responses: *choice-responses
 
+  /notifications/me/devices:
+    post:
+      operationId: add_device
+      summary: Turn push on for this browser, or keep it up
+      description: |
+        The subscription becomes this user's, whoever had it before. A 21st replaces their longest
+        unused. An endpoint outside the allowed push services, or a key that is no point of P-256,
+        is a `400`. The answer sets a cookie, by which a sign-out ends push to this browser.
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: The JSON of a `PushSubscription`.
+              required: [endpoint, keys]
+              properties:
+                endpoint: {$ref: "#/components/schemas/Endpoint"}
+                keys:
+                  type: object
+                  required: [p256dh, auth]
+                  properties:
+                    p256dh: {type: string, description: 65 bytes in base64.}
+                    auth: {type: string, description: 16 bytes in base64.}
+                renews:
+                  type: boolean
+                  description: Only keep up what this user has turned on in this browser.
+                old_endpoint:
+                  anyOf: [{$ref: "#/components/schemas/Endpoint"}, {type: "null"}]
+                  description: The subscription that this one replaces.
+      responses:
+        <<: &push-responses
+          <<: *choice-responses
+          "404":
+            description: "`not-found`: there is no `WebPush` channel, or none for this tenant."
+            content: *error
+        "200":
+          description: With `expired`, get a new subscription and post that.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [unread, push]
+                properties:
+                  unread: {$ref: "#/components/schemas/Unread"}
+                  push: {enum: ["on", "off", expired]}
+
+  /notifications/me/devices/remove:
+    post:
+      operationId: remove_device
+      summary: Turn push off for one of the user's browsers
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [endpoint]
+              properties:
+                endpoint: {$ref: "#/components/schemas/Endpoint"}
+      responses: *push-responses
+
+  /notifications/me/seen:
+    post:
+      operationId: seen
+      summary: Say what a visible tab has shown, so that it is not pushed
+      description: It marks nothing as read, and other channels still send it.
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [up_to]
+              properties:
+                up_to: {$ref: "#/components/schemas/Id"}
+      responses: *push-responses
+
+  /notifications/email/unsubscribe/{token}:
+    get:
+      operationId: ask_to_unsubscribe
+      summary: Ask whether to stop the emails
+      description: It changes nothing, as mail scanners follow links.
+      security: []
+      parameters: &token
+        - name: token
+          in: path
+          required: true
+          description: From an email. It signs the purpose and the user.
+          schema: {type: string}
+      responses: &unsubscribe-responses
+        "200":
+          description: A page, in the language of the email.
+          content:
+            text/html: {}
+        "404":
+          description: The token is not valid, or the application has no channel.
+          content:
+            <<: *error
+            text/html: {}
+    post:
+      operationId: unsubscribe
+      summary: Turn off the user's main switch for email
+      description: For the page's form, and for the one-click POST of RFC 8058. The body is ignored.
+      security: []
+      parameters: *token
+      responses:
+        <<: *unsubscribe-responses
+        "503": {$ref: "#/components/responses/Unavailable"}
+
   /notifications/static/{version}/{filename}:
     get:
       operationId: static
@@ -452,6 +568,7 @@ components:
       maxItems: 1000
       items: {$ref: "#/components/schemas/Id"}
     Name: {type: string, minLength: 1, maxLength: 64, pattern: '^[^\x00]*$'}
+    Endpoint: {type: string, minLength: 1, maxLength: 2048, pattern: '^[^\x00]*$'}
     OptionalName:
       anyOf: [{$ref: "#/components/schemas/Name"}, {type: "null"}]
     Subject:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -11,8 +12,11 @@ from flask import request
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from notifications import Actor
+from notifications import Actor, Recipient
+from notifications.channels import EmailDigest, WebPush
 
+from .support import push
+from .support.commands import run
 from .support.system import ROOT
 
 pytestmark = pytest.mark.databases("sqlite")
@@ -40,19 +44,21 @@ def test_it_is_valid_openapi(schema):
 
 def test_it_has_every_route_and_no_other(make_host):
     routes = {
-        rule.endpoint.partition(".")[2]: (method, re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule.rule))
+        (rule.endpoint.partition(".")[2], method, re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule.rule))
         for rule in make_host(metrics_token=TOKEN).app.url_map.iter_rules()
         if rule.endpoint.startswith("sse_notifications.")
         for method in rule.methods - {"HEAD", "OPTIONS"}
     }
-    assert routes == OPERATIONS
+    assert routes == {(name.removeprefix("ask_to_"), *route) for name, route in OPERATIONS.items()}
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
 @pytest.mark.databases("psycopg2")  # the stricter of the two about what it is sent
 def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
     # With no room for streams, each ends after its opening.
-    host = make_host(max_streams=0, replay_limit=3, metrics_token=TOKEN)
+    away = {"background": False, "base_url": "https://example.com", **push.SETTINGS}
+    host = make_host(max_streams=0, replay_limit=3, metrics_token=TOKEN, **away)
+    host.notifier.add_channel(WebPush(["https://push.example"]))  # nothing is posted to it
     host.notifier.user_loader(lambda: 1 if request.cookies.get("session") == "good" else None)
     host.send(1, *"abcde", body="é\n", url="/x", data={"n": [1]})
     host.call("mark_read", 1, up_to=2)
@@ -79,17 +85,29 @@ def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
         assume(not any(isinstance(value, float) for value in (case.query or {}).values()))
         statuses.add(case.call_and_validate(**login, excluded_checks=excluded).status_code)
 
-    # No generated name is one that this host has declared.
-    examples = {
+    # No generated name, key or token is one that this host takes.
+    bodies = {
         "act": {"id": 1, "action": "accept"},
         "set_preference": {"type": "reply", "channel": "email", "enabled": False},
+        "add_device": push.Subscriber(SimpleNamespace(origin="https://push.example")).json,
     }
+    examples = {n: {"body": body, "media_type": "application/json"} for n, body in bodies.items()}
+    if name.endswith("unsubscribe"):
+        examples[name] = {"path_parameters": {"token": token_in_a_mail(host)}}
     excluded = [schemathesis.checks.positive_data_acceptance] if name in examples else []
     if name in examples:
-        case = operation.Case(body=examples[name], media_type="application/json")
+        case = operation.Case(**examples[name])
         statuses.add(case.call_and_validate(**login).status_code)
     check()
     assert 200 in statuses
+
+
+def token_in_a_mail(host):
+    mails = []
+    host.notifier.add_channel(EmailDigest(mails.append))
+    host.notifier.recipient_loader(lambda user_id: Recipient(email="a@example.com"))
+    run(host.app, "test", "email", "1")
+    return mails[0]["List-Unsubscribe"].strip("<>").rpartition("/")[2]
 
 
 def test_every_kind_of_event_keeps_to_it(make_host, serve, schema):
