@@ -23,6 +23,7 @@ from . import validate
 from .background.outbox import timing_of
 from .channels.attempt import Attempt
 from .channels.base import Channel
+from .channels.email import message
 from .delivery import frames
 from .errors import NotificationsError
 from .host import sessions
@@ -128,7 +129,8 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
         ]
 
     def note(channel: Channel, recipient: Recipient, items: list[Item], attempt: Attempt) -> None:
-        captured.deliveries.append(Delivery(channel.name, recipient, items, attempt.message))
+        mail = None if attempt.mail is None else message.parse(attempt.mail)
+        captured.deliveries.append(Delivery(channel.name, recipient, items, mail))
 
     storage.observers.append(collect)
     state.delivery_observers.append(note)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from email.message import EmailMessage
 
 from ..errors import ConfigurationError, NotificationsError
 from ..settings import Settings
@@ -29,7 +28,7 @@ class Attempt:
     settings: Settings
     access: Access
     words: Words  # in the recipient's language
-    message: EmailMessage | None = None  # what was sent, for tests to see
+    mail: bytes | None = None  # what was sent, for tests to see
 
 
 _current: ContextVar[Attempt] = ContextVar("attempt")

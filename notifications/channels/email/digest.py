@@ -74,7 +74,7 @@ class EmailDigest(Channel):
             "when": lambda item: _when(item, zone, words),
             "excerpt": lambda item: shortened(item.body or "", BODY_LENGTH),
         }
-        attempt.message = message.build(
+        attempt.mail = message.build(
             sender=sender,
             to=address,
             subject=templates.render("subject.txt", words, values),
@@ -84,9 +84,9 @@ class EmailDigest(Channel):
             unsubscribe_url=unsubscribe_url,
         )
         if self._send is not None:
-            self._send(attempt.message)
+            self._send(message.parse(attempt.mail))
         elif sender and not (server := Server.of(app)).is_suppressed:
-            self._connections.send(server, domain, sender.address, address, attempt.message)
+            self._connections.send(server, domain, sender.address, address, attempt.mail)
 
     def _require_settings(self, app: Flask, settings: Settings) -> None:
         if settings.base_url is None:

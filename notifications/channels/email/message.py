@@ -1,15 +1,16 @@
 """Builds the message, so that nobody's text can add to its headers.
 
-Headers are encoded here and stored raw. ``EmailMessage`` would decode a title such as
-``=?utf-8?q?=0ABcc...?=`` into a line break, and encode a long ``List-Unsubscribe`` beyond use.
+It is written as bytes. ``EmailMessage`` would decode a title such as ``=?utf-8?q?=0ABcc...?=`` into
+a line break, encode a long ``List-Unsubscribe`` beyond use, and take a third of a delivery's time.
 """
 
 from __future__ import annotations
 
+import quopri
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from email import policy
+from email import message_from_bytes, policy
 from email.header import Header
 from email.message import EmailMessage
 from email.utils import formataddr, formatdate, parseaddr
@@ -22,6 +23,7 @@ SUBJECT_LENGTH = 150
 ADDRESS_LENGTH = 254
 
 _POLICY = policy.SMTP.clone(refold_source="none", cte_type="7bit")
+_BOUNDARY = "=_digest"  # no quoted-printable text has "=_"
 _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
 _ADDRESS = re.compile(rf"{_ATOM}(\.{_ATOM})*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*")
 
@@ -72,8 +74,7 @@ def build(
     html: str,
     id: str,
     unsubscribe_url: str,
-) -> EmailMessage:
-    message = EmailMessage(_POLICY)
+) -> bytes:
     headers = {
         "From": sender and formataddr((sender.name, sender.address)),
         "To": to,
@@ -83,13 +84,27 @@ def build(
         "List-Unsubscribe": f"<{unsubscribe_url}>",
         "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
         "Auto-Submitted": "auto-generated",  # so that no out-of-office reply comes back
+        "MIME-Version": "1.0",
+        "Content-Type": f'multipart/alternative; boundary="{_BOUNDARY}"',
     }
-    for name, value in headers.items():
-        if value:
-            message.set_raw(name, value)
-    message.set_content(text, cte="quoted-printable")
-    message.add_alternative(html, subtype="html", cte="quoted-printable")
-    return message
+    head = "".join(f"{name}: {value}\n" for name, value in headers.items() if value)
+    source = f"{head}\n{_part('plain', text)}{_part('html', html)}--{_BOUNDARY}--\n"
+    return source.replace("\n", "\r\n").encode("ascii")
+
+
+def parse(source: bytes) -> EmailMessage:
+    """For the host's own code. It is written out again as it was."""
+    return message_from_bytes(source, policy=_POLICY)
+
+
+def _part(kind: str, text: str) -> str:
+    lines = b"\n".join(text.encode().splitlines())
+    return (
+        f"--{_BOUNDARY}\n"
+        f'Content-Type: text/{kind}; charset="utf-8"\n'
+        "Content-Transfer-Encoding: quoted-printable\n\n"
+        f"{quopri.encodestring(lines).decode()}\n"
+    )
 
 
 def _subject(text: str) -> str:

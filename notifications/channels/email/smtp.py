@@ -7,7 +7,6 @@ import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from email.message import EmailMessage
 from functools import cached_property
 from typing import Any
 
@@ -75,11 +74,11 @@ class Connections:
     def __init__(self) -> None:
         self._idle: list[_Connection] = []
 
-    def send(self, server: Server, site: str, sender: str, to: str, message: EmailMessage) -> None:
-        data, connection = message.as_bytes(), None
+    def send(self, server: Server, site: str, sender: str, to: str, source: bytes) -> None:
+        connection = None
         try:
             connection = self._kept(server) or self._connect(server, site)
-            connection.smtp.sendmail(sender, [to], data)
+            connection.smtp.sendmail(sender, [to], source)
         except BaseException as error:
             if connection:
                 connection.smtp.close()
