@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -110,8 +111,16 @@ class State:
         from .store.access import HomeAccess
 
         access = HomeAccess(self.store)
-        courier = self.courier(access, self.storage.context)
+        courier = self.courier(access, self._context_of_an_attempt)
         return OutboxChore(self.callbacks.channels, access, courier, self.meter)
+
+    @contextmanager
+    def _context_of_an_attempt(self) -> Iterator[None]:
+        with self.storage.context():
+            try:
+                yield
+            finally:
+                self.storage.database.end_threads_session()
 
     def require_ready(self, channel: Channel) -> None:
         """Raise ``ConfigurationError`` for what would fail every delivery."""

@@ -38,6 +38,9 @@ class HostDatabase(ABC):
     def end_session(self) -> None:
         """One of our requests is ending."""
 
+    def end_threads_session(self) -> None:  # noqa: B027
+        """An application context is ending, on a thread of ours that has run the host's code."""
+
     @abstractmethod
     def before_session_ends(self, app: Flask, function: Teardown) -> None:
         """Run it at the end of each application context, after the host's own functions."""

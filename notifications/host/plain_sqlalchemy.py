@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 from collections.abc import Callable
+from contextlib import suppress
 
 from flask import Flask, current_app, has_request_context
 from flask.ctx import AppContext
@@ -87,6 +88,12 @@ class PlainDatabase(HostDatabase):
 
     def end_session(self) -> None:
         pass  # that is the host's to do
+
+    def end_threads_session(self) -> None:
+        # The host may remove its sessions only after a request, and this one had none.
+        if isinstance(self._current, scoped_session):
+            with suppress(RuntimeError):  # its scope is the request
+                self._current.remove()
 
     def before_session_ends(self, app: Flask, function: Teardown) -> None:
         others = [each for each in app.teardown_appcontext_funcs if each is not function]

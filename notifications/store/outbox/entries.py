@@ -59,7 +59,7 @@ def add(
 
 def _newest(sql: Sql) -> str:
     """The id of the newest notification of the user ``value``."""
-    source = f"FROM {sql.table} WHERE {sql.is_user('value')}"
+    source = f"FROM {sql.table_by('user_id_id')} WHERE {sql.is_user('value')}"
     return f"(SELECT id {source} ORDER BY user_id DESC, id DESC LIMIT 1)"
 
 

@@ -231,12 +231,11 @@ class Tidy(Change):
 
     def apply(self, writer: Writer) -> None:
         sql = writer.sql
-        entries.drop_settled(writer, self.user_ids)
-        writer.send(
-            f"DELETE FROM {sql.leases} WHERE {sql.is_among('user_id', ':users', 'text')} "
-            "AND busy_until < :too_old",
-            {
-                "users": sql.pack(self.user_ids),
-                "too_old": sql.pack_time(clock(writer.reader) - RETRY_FOR),
-            },
-        )
+        too_old = sql.pack_time(clock(writer.reader) - RETRY_FOR)
+        for user_ids in writer.in_parts(self.user_ids):
+            entries.drop_settled(writer, user_ids)
+            writer.send(
+                f"DELETE FROM {sql.leases} WHERE {sql.is_among('user_id', ':users', 'text')} "
+                "AND busy_until < :too_old",
+                {"users": sql.pack(user_ids), "too_old": too_old},
+            )
