@@ -62,7 +62,7 @@ class Courier:
 
     def attempt(self, channel: Channel, lease: Lease) -> Result:
         """It raises nothing."""
-        started, result = time.monotonic(), Result(lease, lease.last_id)
+        result = Result(lease, lease.last_id)
         try:
             # Read only now, so that what the user has read since the claim is left out.
             with self._access.lock, self._context():
@@ -86,7 +86,7 @@ class Courier:
                 raise
             seconds = error.seconds if isinstance(error, TryLater) else 0
             return replace(self.failed(channel, result, reason(error)), retry_after=seconds)
-        lag = lease.overdue.total_seconds() + time.monotonic() - started
+        lag = lease.overdue.total_seconds() + time.monotonic() - lease.claimed
         self._meter.channel_sent(channel.name, lag)
         return replace(result, is_sent=True)
 

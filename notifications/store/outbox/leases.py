@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import random
 import secrets
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -37,6 +38,7 @@ class Lease:
     last_id: int
     failures: int  # of the entry that has had the fewest
     overdue: timedelta  # when it was claimed
+    claimed: float = field(default_factory=time.monotonic)
 
 
 @dataclass(frozen=True, slots=True)
