@@ -111,6 +111,25 @@ def test_choice_made_by_a_process_with_no_channel_is_heeded_too(host, chat, make
     assert chat.take() == {"1": [["required"]], "2": [["required"]], "4": [["t", "required"]]}
 
 
+@only("pymysql")
+def test_commit_sees_past_the_hosts_old_snapshot(host, chat, make_host):
+    other = make_host(background=False)
+    add(other, Recorder())
+    with host.app.app_context():
+        assert host.notifier.unread_count(1) == 0  # which takes the snapshot
+        other.call("notify_many", [1, 2, 3], "a", type="like", key="k")
+        other.call("set_preference", 2, "opt in", "chat", True)
+        other.call("mark_all_read", 3)
+        other.call("notify", 4, "has no channel", type="other", key="taken")
+        host.notifier.notify(1, type="like")
+        host.notifier.notify(2, "opted in", type="opt in")
+        host.notifier.mark_unread(3, other.ids(3))
+        host.notifier.notify(4, "skipped for its key", key="taken")
+        host.db.session.commit()
+    run_in(host, 601)
+    assert chat.take() == {"1": [["2 likes"]], "2": [["1 likes", "opted in"]]}
+
+
 def test_defaults_switches_and_required_types(host, chat):
     host.call("set_preference", 2, "opt in", "chat", True)
     host.call("set_preference", 3, "warning", "chat", False)
@@ -197,7 +216,6 @@ def test_failure_is_retried_within_30_seconds_with_what_is_still_unread(host, ca
     assert chat.take() == {"1": [["b"]]}
 
 
-@only("sqlite", "psycopg2")
 def test_retries_back_off_and_end_after_a_day(host):
     chat = add(host, Recorder(before=failing(SystemExit())))
     host.send(1, "a")
@@ -334,7 +352,6 @@ def test_without_a_channel_nothing_touches_the_outbox_or_imports_it(host, statem
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 
-@only("sqlite", "psycopg2")
 def test_prune_clears_what_a_dropped_channel_has_left(host, chat, make_host):
     host.call("notify_many", [1, 2], "t")
     host.call("mark_all_read", 1)

@@ -15,6 +15,7 @@ from notifications import Actor, ConfigurationError, Recipient
 from notifications.channels import WebPush
 from notifications.testing import capture
 
+from .conftest import DATABASES
 from .support.away import run_in, waiting, with_channels
 from .support.commands import run
 from .support.internals import intercept
@@ -33,7 +34,7 @@ from .support.push import (
 
 only = pytest.mark.databases
 pytestmark = only("sqlite")
-everywhere = only("sqlite", "psycopg2", "psycopg")
+everywhere = pytest.mark.databases(*DATABASES)
 
 
 @pytest.fixture
@@ -162,6 +163,16 @@ def test_what_a_visible_tab_has_shown_is_not_pushed(host, browser):
     assert (phone.titles, others.titles) == (["c"], ["another's"])
 
 
+@only("pymysql")
+def test_users_whose_ids_look_alike_get_only_their_own(host, browser):
+    users = ["ann", "Ann", "änn"]
+    phones = [browser(user) for user in users]
+    for user in [*users, "ann "]:
+        host.send(user, f"for {user}")
+    run_in(host, 11)
+    assert [phone.titles for phone in phones] == [[f"for {user}"] for user in users]
+
+
 @everywhere
 def test_retry_leaves_out_the_devices_that_took_it(host, browser, tune, caplog):
     tune({"push timeout": 0.5})
@@ -240,6 +251,7 @@ def test_subscription_belongs_to_one_account_and_only_that_removes_it(host, brow
     assert shared.titles == ["still the first's", "the second's"]
 
 
+@everywhere
 def test_one_device_too_many_replaces_the_longest_unused(host, browser):
     first, second = browser(), browser()
     sql(host.url, "UPDATE sse_notifications_devices SET used_at = '2020-01-01 00:00:00.000000'")
@@ -250,7 +262,7 @@ def test_one_device_too_many_replaces_the_longest_unused(host, browser):
 
 
 @pytest.mark.parametrize("way", ["Flask-Login", "sign_out"])
-@only("sqlite", "psycopg2")
+@everywhere
 def test_signing_out_ends_push_to_that_browser_alone(host, browser, way):
     class User(flask_login.UserMixin):
         id = 1
@@ -288,6 +300,7 @@ def test_renewal_that_a_sign_out_overtakes_does_not_turn_it_on_again(host, brows
     assert not phone.posts
 
 
+@everywhere
 def test_disconnect_with_devices_and_forget_end_push_everywhere(host, browser):
     kept, reset, forgotten = (browser(user) for user in (1, 2, 3))
     host.call("disconnect", 1)

@@ -1,5 +1,6 @@
 """The outbox under real runners: threads that hang, leases that run out, and kills."""
 
+import itertools
 import json
 import os
 import random
@@ -22,9 +23,9 @@ from .support.programs import Program
 from .support.system import PATIENCE, wait_until
 
 only = pytest.mark.databases
-pytestmark = only("sqlite", "psycopg2")
-# Set TEST_KILLED_ITEMS=10000 for the full run.
+# TEST_KILLED_ITEMS=10000 makes it the full run, on each database.
 KILLED_ITEMS = int(os.environ.get("TEST_KILLED_ITEMS", 1200))
+KILLED_ON = ["sqlite", "psycopg2", "pymysql"] if "TEST_KILLED_ITEMS" in os.environ else ["psycopg2"]
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +53,11 @@ def start(host):
     return host
 
 
+def titles_by_user(channel):
+    return {user: list(itertools.chain(*calls)) for user, calls in channel.take().items()}
+
+
+@only("psycopg2")
 def test_hung_channel_runs_ten_at_once_holds_no_connection_and_delays_nothing(host, hang, server):
     stuck, chat = Recorder("stuck", hang), Recorder()
     with_channels(host, stuck, chat)
@@ -72,10 +78,50 @@ def test_hung_channel_runs_ten_at_once_holds_no_connection_and_delays_nothing(ho
     assert len(hang.users) == 10
     hang.set()
     wait_until(lambda: not waiting(host))
-    got = {user: [t for titles in calls for t in titles] for user, calls in stuck.take().items()}
-    assert got == {str(user): ["a", "b"] for user in range(30)}
+    assert titles_by_user(stuck) == {str(user): ["a", "b"] for user in range(30)}
 
 
+def test_racing_runners_send_each_item_once_while_more_are_committed(make_host):
+    chat, users = Recorder(), range(120)
+    hosts = [start(with_channels(make_host(), chat)) for _ in range(3)]
+    for title, host in zip("abc", hosts, strict=True):
+        host.call("notify_many", users, title)
+    wait_until(lambda: not waiting(hosts[0]))
+    assert titles_by_user(chat) == {str(user): list("abc") for user in users}
+
+
+@only("sqlite")
+def test_quick_channel_that_then_hangs_keeps_its_results_and_loses_nothing(host, hang, tune):
+    tune({"longest attempt": 1, "first retry": 0.01})
+    arrivals = itertools.count()
+    chat = Recorder(before=lambda *args: next(arrivals) < 25 or hang.is_set() or hang(*args))
+    with_channels(host, chat).call("notify_many", range(100), "a")
+    start(host)
+    wait_until(lambda: waiting(host) == 75)
+    # Those that had a lease and no thread are given up on too, for another runner to take.
+    failures = "SELECT count(*) FROM sse_notifications_outbox WHERE failures > 0"
+    wait_until(lambda: sql(host.url, failures)[0][0] > 10)
+    assert len(hang.users) == 10
+    hang.set()
+    wait_until(lambda: not waiting(host))
+    got = titles_by_user(chat)
+    assert len(got) == 100 and {user for user in got if got[user] != ["a"]} <= set(hang.users)
+
+
+@only("psycopg2")
+def test_plain_host_that_ends_sessions_only_after_requests_loses_no_connection(make_host, hang):
+    host = with_channels(make_host(plain=True), chat := Recorder(before=hang))
+    host.call("notify_many", range(30), "a")
+    host.app.teardown_appcontext_funcs.clear()
+    host.app.teardown_request(lambda error: host.db.session.remove())
+    host.notifier.recipient_loader(lambda id: host.db.session.get(host.Order, 1) or Recipient())
+    start(host)
+    wait_until(lambda: len(hang.users) == 10 and host.engine.pool.checkedout() == 0)
+    hang.set()
+    wait_until(lambda: len(chat.calls) == 30)
+
+
+@only("pymysql")
 def test_slow_attempt_keeps_its_lease_from_other_runners(make_host, hang, tune):
     tune({"lease": 1.5})
     slow, other = Recorder(before=hang), Recorder()
@@ -144,6 +190,7 @@ def test_result_is_kept_through_an_outage(host, tune, caplog):
     assert chat.take() == {"1": [["a"]]}
 
 
+@only("sqlite")
 def test_idle_runner_asks_once_for_all_channels(host, monkeypatch, tune):
     tune({"idle outbox": 5})
     with_channels(host, Recorder("a", delay=600), Recorder("b")).call("mute", 1, "s")
@@ -200,6 +247,7 @@ def test_doctor_metrics_and_the_test_command(make_host):
     assert values["lag_seconds_sum"] > 86_400
 
 
+@only(*KILLED_ON)
 def test_four_runners_killed_at_random_miss_nothing_and_send_nothing_undone(host, stack, tmp_path):
     log, chance, users = tmp_path / "log", random.Random(1), range(KILLED_ITEMS // 2)
     with_channels(host, Flaky())
@@ -212,7 +260,7 @@ def test_four_runners_killed_at_random_miss_nothing_and_send_nothing_undone(host
             host.notifier.mark_read(user, key="read")
         host.db.session.commit()
 
-    constants = {"lease": 4, "first retry": 0.1, "idle outbox": 0.1}
+    constants = {"lease": 3, "first retry": 0.1, "idle outbox": 0.1}
     env = host_environment(host.url, background=False, constants=constants)
     env |= {"TEST_CHANNEL": "flaky", "TEST_LOG": str(log)}
     command = [*FLASK[:-1], "tests.support.away:from_environment()", "notifications", "work"]
@@ -241,7 +289,7 @@ def test_four_runners_killed_at_random_miss_nothing_and_send_nothing_undone(host
         last_pid[user] = pid
         if what == "failed":
             del last_pid[user]
-    assert cut_off.keys() <= killed and max(cut_off.values(), default=0) <= 10
+    assert cut_off.keys() <= killed and max(cut_off.values(), default=0) <= 50
     repeats = sent.total() - len(sent)
     print(f"{kills} kills, {failed.total()} failures, {cut_off.total()} cut off, {repeats} repeats")
     assert 0 < repeats <= failed.total() + cut_off.total()

@@ -41,7 +41,7 @@ CONSTANTS = {
     "wait to save": "store.saver.WAIT_SECONDS",
     "idle runner": "background.schedule.IDLE_SECONDS",
     "idle outbox": "background.outbox.IDLE_SECONDS",
-    "longest attempt": "background.outbox.LONGEST_ATTEMPT_SECONDS",
+    "longest attempt": "background.lane.LONGEST_ATTEMPT_SECONDS",
     "lease": "store.outbox.leases.LEASE_SECONDS",
     "first retry": "store.outbox.leases.FIRST_RETRY_SECONDS",
     "smtp timeout": "channels.email.smtp.TIMEOUT_SECONDS",
