@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import smtplib
 import socket
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from email.message import EmailMessage
 from statistics import median
 
 import psutil
@@ -17,7 +19,7 @@ from tests.support.system import free_port, wait_until
 
 from .. import servers
 from ..apps.away import add_channel
-from ..apps.host import db, notifier
+from ..apps.host import Order, db, notifier
 from ..client import fetch, get_request, message, new_mark, posting
 from ..databases import DATABASES, Database, add_databases_option, database, enter_host
 from ..processes import PATIENCE, Failure, Team, daemon, team
@@ -41,11 +43,12 @@ def run(options: argparse.Namespace) -> dict[str, object]:
     for kind in options.databases:
         name = DATABASES[kind]
         progress(f"{name}, {options.digests:,} digests")
-        rate, before, after = _digests(kind, options.digests)
+        rate, by_hand, before, after = _digests(kind, options.digests)
         progress(f"{name}, a slow channel and a hung one")
         at_once, times = _at_once(kind), _beside_a_hung_channel(kind)
-        raw[kind] = {"rate": rate, "memory": [before, after], "at once": at_once, "times": times}
-        row = [name, f"{figure(rate)}, {verdict(rate >= LEAST_A_SECOND)}"]
+        rates, memory = [rate, by_hand], [before, after]
+        raw[kind] = {"rates": rates, "memory": memory, "at once": at_once, "times": times}
+        row = [name, f"{figure(rate)}, {verdict(rate >= LEAST_A_SECOND)}", figure(by_hand)]
         row += [figure(before / 2**20), figure(after / 2**20)]
         drains.append([*row, f"{figure(at_once)}, {verdict(at_once >= LEAST_AT_ONCE)}"])
         sites.append([name, *(figure(1e3 * seconds) for seconds in times)])
@@ -55,7 +58,12 @@ def run(options: argparse.Namespace) -> dict[str, object]:
         f"backlog of a tenth that size, and at most during this one. The slow channel takes "
         f"{SLOW_SECONDS * 1000:g} ms, and its figure is the mean of deliveries under way."
     )
-    headers = [f"Digests a second; at least {LEAST_A_SECOND}", "Memory before (MB)", "At most (MB)"]
+    say(
+        "The plain loop makes that query, fills an `EmailMessage` with fixed text of a digest's "
+        "size, and sends it on one open connection. It keeps no record."
+    )
+    headers = [f"Digests a second; at least {LEAST_A_SECOND}", "A plain loop"]
+    headers += ["Memory before (MB)", "At most (MB)"]
     table(["Database", *headers, f"Slow ones at once; at least {LEAST_AT_ONCE}"], drains)
     say(
         f"Median milliseconds of {REQUESTS} interleaved requests to two gevent workers: one with "
@@ -73,7 +81,7 @@ def _process(store: Database, seconds: float | None, smtp_port: int = 0) -> Iter
         yield process
 
 
-def _digests(kind: str, count: int) -> tuple[float, int, int]:
+def _digests(kind: str, count: int) -> tuple[float, float, int, int]:
     port = free_port()
     smtp = f"-m aiosmtpd -n -l 127.0.0.1:{port} -c aiosmtpd.handlers.Sink"
     with ExitStack() as stack:
@@ -91,7 +99,8 @@ def _digests(kind: str, count: int) -> tuple[float, int, int]:
                 break
             most = max(most, process.memory_info().rss)
             time.sleep(1)
-        return count / result()[0], before, most
+        rate = count / result()[0]
+        return rate, sender.start(_plain_loop, count // 10, port)()[0], before, most
 
 
 def _at_once(kind: str) -> float:
@@ -154,6 +163,22 @@ def _send(users: int, items: int) -> None:
             range(users), content["title"], content["body"], url=content["url"], type="away"
         )
     db.session.commit()
+
+
+def _plain_loop(count: int, smtp_port: int) -> float:
+    """Mails a second, as the simplest job of a host's own would send them."""
+    line, started = "Some words of a notification, für you. " * 2 + "\n", time.monotonic()
+    with smtplib.SMTP("127.0.0.1", smtp_port, "example.com") as smtp:
+        for user in range(count):
+            db.session.get(Order, user)
+            db.session.rollback()
+            mail = EmailMessage()
+            mail["From"], mail["To"] = "Bench <bench@example.com>", f"{user}@example.com"
+            mail["Subject"] = "3 new notifications"
+            mail.set_content(line * 8)
+            mail.add_alternative(line * 40, subtype="html")
+            smtp.send_message(mail)
+    return count / (time.monotonic() - started)
 
 
 def _drain(expected: int) -> float:
