@@ -277,6 +277,7 @@ def test_link_unsubscribes_its_user_from_email_signed_out_and_only_on_a_post(mai
     for headers in ({}, {"X-User": "2"}):
         reply = client.post(link, data={"List-Unsubscribe": "One-Click"}, headers=headers)
         assert reply.status_code == 200 and has_email() == [False, True]
+    assert '<a href="/">Forum</a>' in reply.text
     assert host.call("preferences", "ann/é")["info"]["inbox"]
     run_due(host.app)
     assert len(mailbox.accepted) == 2

@@ -30,7 +30,7 @@ def unsubscribe(token: str) -> Response:
     state = current_state()
     if not state.callbacks.channels:
         raise Refusal(404, "not-found", "This application sends no email.")
-    from ..channels.email import templates
+    from ..channels.email import message, templates
     from ..channels.email.unsubscribe import verify
 
     link = verify(current_app, token)
@@ -44,7 +44,8 @@ def unsubscribe(token: str) -> Response:
     values = {
         "step": step,
         "base_url": base_url,
-        "site": urlsplit(base_url).hostname or request.host,
+        "home": f"{urlsplit(base_url).path}/",  # on this origin, where the user may be signed in
+        "site": message.site_name(current_app.config, urlsplit(base_url).hostname or request.host),
         "stylesheet": url_for(assets.ENDPOINT, filename="unsubscribe.css"),
     }
     with state.renderer.speaking(language):

@@ -67,7 +67,7 @@ class EmailDigest(Channel):
         values = {
             "recipient": recipient,
             "items": items,
-            "site": (sender and sender.name) or domain,
+            "site": message.site_name(app.config, domain),
             "base_url": base_url,
             "unsubscribe_url": unsubscribe_url,
             "link": lambda item: _link(base_url, item),

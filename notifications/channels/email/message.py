@@ -9,6 +9,7 @@ from __future__ import annotations
 import quopri
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from email import message_from_bytes, policy
 from email.header import Header
@@ -56,6 +57,14 @@ def sender(config: Mapping[str, Any]) -> Sender | None:
         raise ConfigurationError(
             f"MAIL_DEFAULT_SENDER must be such as 'Example <hello@example.com>', not {given!r}."
         ) from None
+
+
+def site_name(config: Mapping[str, Any], domain: str) -> str:
+    """The sender's name, if there is one."""
+    with suppress(ConfigurationError):  # which must not keep anyone from unsubscribing
+        if (found := sender(config)) and found.name:
+            return found.name
+    return domain
 
 
 def literal(host: str) -> str:
