@@ -36,6 +36,7 @@ def site(stack, webhook, monkeypatch):
     app = flask.Flask(__name__)
     app.config.update(TESTING=True, SECRET_KEY="test", SQLALCHEMY_DATABASE_URI="sqlite://")
     app.config.update(CHAT_WEBHOOK=f"{webhook.origin}/hook", MAIL_PORT=free_port())
+    app.config["SQLALCHEMY_TRACK_MODIFICATIONS"] = False  # or release 2.5 warns
     db = SQLAlchemy(app)
     notifier = Notifications(db=db)
     notifier.user_loader(lambda: flask.session.get("user_id"))

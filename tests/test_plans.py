@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from notifications import Actor
 from notifications.testing import read_stream
 
+from .support.away import Recorder, run_in
 from .support.commands import run
 from .support.postgres import is_mysql, sql
 
@@ -77,7 +78,7 @@ def work(host):
             values = list(values)
             for text in statement.split("; "):
                 own, values = values[: text.count("%s")], values[text.count("%s") :]
-                if re.search(r"[ ._]notifications(_calls)? ", text) and not text.startswith(
+                if re.search(r"[ ._]notifications(_calls|_outbox)? ", text) and not text.startswith(
                     "INSERT"
                 ):
                     cursor.execute("SAVEPOINT plan")
@@ -142,6 +143,18 @@ def test_heavy_users_stream_reads_little(host, work):
 def test_prune_reads_each_row_a_few_times(host, work):
     assert work(run, host.app, "prune", "--older-than", "0") < 6 * ROWS
     assert len(host.ids("heavy")) == HEAVY / 2
+
+
+def test_one_delivery_reads_neither_the_backlog_nor_a_heavy_inbox(host, work):
+    for channel in (Recorder("later", delay=3600), chat := Recorder()):
+        host.notifier.add_channel(channel)
+        host.notifier.add_type(channel.name, channels=[channel.name], group=True)
+    host.call("notify_many", range(USERS), "t", type="later")
+    for user in ("heavy", 7):
+        assert work(host.call, "notify", user, "t", type="chat", subject="topic:1") < 300
+    assert work(host.call, "mark_unread", "heavy", [1]) < 300
+    assert work(run_in, host, 1) < 1000
+    assert chat.take() == {"heavy": [["t"]], "7": [["t"]]}
 
 
 def test_subjects_keys_and_actors_are_found_without_a_scan(host, work):

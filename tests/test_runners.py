@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import random
+import sys
 import threading
 import time
 from collections import Counter
@@ -15,7 +16,7 @@ from notifications import Recipient
 from notifications.testing import run_due
 
 from .support.away import Flaky, Recorder, run_in, waiting, with_channels
-from .support.commands import FLASK, run
+from .support.commands import run
 from .support.host import host_environment
 from .support.internals import intercept, note_reads
 from .support.postgres import sql
@@ -263,7 +264,8 @@ def test_four_runners_killed_at_random_miss_nothing_and_send_nothing_undone(host
     constants = {"lease": 3, "first retry": 0.1, "idle outbox": 0.1}
     env = host_environment(host.url, background=False, constants=constants)
     env |= {"TEST_CHANNEL": "flaky", "TEST_LOG": str(log)}
-    command = [*FLASK[:-1], "tests.support.away:from_environment()", "notifications", "work"]
+    env["FLASK_APP"] = "tests.support.away:from_environment()"
+    command = [sys.executable, "-m", "flask", "notifications", "work"]
     runners = [stack.enter_context(Program(command, env)) for _ in range(4)]
     total, kills = waiting(host), max(3, KILLED_ITEMS // 500)
     killed = set()

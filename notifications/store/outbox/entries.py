@@ -80,7 +80,8 @@ def drop_settled(writer: Writer, user_ids: Sequence[str], channel: str | None = 
     """Those whose item was read or removed, or whose call was taken back from its group."""
     writer.require_locked(user_ids)
     sql, entry = writer.sql, writer.sql.outbox
-    unread = f"{sql.table} WHERE user_id = {entry}.user_id AND read_at IS NULL"
+    # These name no user, or the planner might read all of that user's inbox.
+    unread = f"{sql.table} WHERE read_at IS NULL"
     has_item = sql.has_row(f"{unread} AND id = {entry}.item_id")
     # A group's id changes with each call.
     has_group = sql.has_row(f"{unread} AND group_id = {entry}.group_id")
