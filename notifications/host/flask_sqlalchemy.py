@@ -63,5 +63,6 @@ class FlaskSQLAlchemyDatabase(HostDatabase):
 def current_engines() -> list[Engine]:
     """Those of any release of Flask-SQLAlchemy, or of Flask-SQLAlchemy-Lite."""
     state = current_app.extensions.get("sqlalchemy")
-    connectors = getattr(state, "connectors", {}).values()
-    return [*getattr(state, "engines", {}).values(), *(each.get_engine() for each in connectors)]
+    if (engines := getattr(state, "engines", None)) is not None:
+        return list(engines.values())
+    return [each.get_engine() for each in getattr(state, "connectors", {}).values()]  # before 3.0
