@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from flask import url_for
 from flask_login import UserMixin
 from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy.dialects.mysql import MEDIUMBLOB
 from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
@@ -93,4 +94,6 @@ class Mail(db.Model):  # type: ignore[misc, name-defined]
 
     id: Mapped[int] = mapped_column(primary_key=True)
     address: Mapped[str] = mapped_column(sa.String(255), index=True)
-    source: Mapped[bytes] = mapped_column(sa.LargeBinary(2**20))
+    source: Mapped[bytes] = mapped_column(
+        sa.LargeBinary().with_variant(MEDIUMBLOB, "mysql", "mariadb")
+    )

@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.dialects.mysql import MEDIUMBLOB
 
 revision = "0004"
 down_revision = "0003"
@@ -13,7 +14,9 @@ def upgrade() -> None:
         "mails",
         sa.Column("id", sa.Integer(), primary_key=True),
         sa.Column("address", sa.String(255), nullable=False, index=True),
-        sa.Column("source", sa.LargeBinary(2**20), nullable=False),
+        sa.Column(
+            "source", sa.LargeBinary().with_variant(MEDIUMBLOB, "mysql", "mariadb"), nullable=False
+        ),
     )
 
 
