@@ -1,3 +1,4 @@
+import gc
 import os
 import resource
 from contextlib import ExitStack, closing, contextmanager
@@ -52,6 +53,11 @@ def pytest_collection_modifyitems(config, items):
         ]
     if drivers := config.getoption("drivers"):
         items[:] = [item for item in items if driver(item) in drivers.split(",")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that no collection goes over all that has been imported
+    gc.set_threshold(10_000)
 
 
 @pytest.hookimpl(wrapper=True)

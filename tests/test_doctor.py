@@ -46,7 +46,7 @@ def failure(app, check, *args):
 
 def follow_the_advice(host, check, url=None):
     """Run the SQL that doctor gives, and see that it is then content."""
-    advice = failure(host.app, check)
+    advice = findings(host.app, "FAIL")[check]
     sql(url or host.url, re.search(r"[Rr]un: (.+)", advice)[1])
     assert findings(host.app, "FAIL") == {}
     return advice

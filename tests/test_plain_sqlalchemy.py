@@ -119,7 +119,7 @@ def test_first_requests_tenant_is_not_taken_for_the_default(build, new_database,
     app.teardown_appcontext(lambda error: "session" in g and g.session.close())
     app.testing = True
     assert app.test_client().post("/send?as=red").status_code == 200
-    with pytest.raises(ConfigurationError, match="only in the default database"):
+    with pytest.raises(ConfigurationError, match="Only the default database"):
         app.test_client().post("/send?as=red&later")
     assert sql(engines["red"].url, "SELECT title FROM notifications") == [("sent",)]
 

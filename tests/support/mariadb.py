@@ -18,6 +18,8 @@ QUICK = ("debug-no-sync", "innodb-file-per-table=0", "innodb-stats-persistent=0"
 def scratch_database(server_url, driver="pymysql"):
     """It is latin1, and its collation ignores case and trailing spaces."""
     admin = with_url(server_url, drivername="mysql+pymysql")
+    if driver != "pymysql":
+        server_url = sa.engine.make_url(server_url).difference_update_query(["ssl_disabled"])
     name = f"test_{secrets.token_hex(6)}"
     sql(admin, f"CREATE DATABASE {name} CHARACTER SET latin1")
     try:
@@ -40,7 +42,9 @@ class MariaDB:
     def __init__(self, settings=QUICK):
         self.settings = ["default-time-zone=+05:45", "innodb-log-file-size=32M", *settings]
         self.port = free_port()
-        self.url = f"mysql+pymysql://root@127.0.0.1:{self.port}/site?charset=utf8mb4"
+        # Or PyMySQL loads all the system's certificates for each connection, which is slow.
+        query = "charset=utf8mb4&ssl_disabled=1"
+        self.url = f"mysql+pymysql://root@127.0.0.1:{self.port}/site?{query}"
 
     def __enter__(self):
         install = program("mariadb-install-db")
