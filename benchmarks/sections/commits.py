@@ -40,7 +40,8 @@ def _equal_row(user: int) -> None:
 
 @cache
 def _insert() -> sa.Insert:
-    return db.metadata.tables["notifications"].insert()
+    as_text = {name: sa.bindparam(name, type_=sa.String) for name in ("user_id", "type")}
+    return db.metadata.tables["notifications"].insert().values(as_text)  # on MySQL they are bytes
 
 
 TRANSACTIONS: dict[str, list[Callable[[int], None]]] = {
