@@ -6,6 +6,8 @@ from notifications import Actor, InvalidNotification
 
 from .support.postgres import sql
 
+pytestmark = pytest.mark.every_driver
+
 ANN, BO, CY, DI = (Actor(f"u{name}", name, f"/{name}.png") for name in ("Ann", "Bo", "Cy", "Di"))
 
 

@@ -7,6 +7,8 @@ from flask import jsonify
 
 from notifications import Actor, InvalidNotification
 
+pytestmark = pytest.mark.every_driver
+
 
 def unread_titles(host, user=1):
     return [item.title for item in reversed(host.call("inbox", user, unread_only=True).items)]
