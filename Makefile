@@ -2,15 +2,20 @@ PORT ?= 8000
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint catalogues chaos bench
+.PHONY: run test test-long lint catalogues chaos bench
 
 run: .venv/requirements.installed
 	$(BIN)/flask --app app db upgrade
 	$(BIN)/gunicorn --bind 127.0.0.1:$(PORT) wsgi:app
 
 # Without npm, the tests that need its packages are skipped.
-test: .venv/requirements-dev.installed $(if $(shell command -v npm 2>/dev/null),node_modules/.installed)
-	$(BIN)/pytest -n 4 --dist worksteal
+FOR_TESTS := .venv/requirements-dev.installed $(if $(shell command -v npm 2>/dev/null),node_modules/.installed)
+
+test: $(FOR_TESTS)
+	$(BIN)/pytest -n 4 --dist worksteal -m "not long"
+
+test-long: $(FOR_TESTS)
+	$(BIN)/pytest -n 4 --dist worksteal -m long
 
 lint: .venv/requirements-dev.installed node_modules/.installed
 	$(BIN)/ruff check .

@@ -24,6 +24,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", f"databases(*names): run on these of {DRIVERS} only")
     config.addinivalue_line("markers", "every_driver: run on both drivers of each database")
+    config.addinivalue_line("markers", "long: `make test-long` runs it, and `make test` does not")
     config.addinivalue_line(
         "markers", "not_on_lowest: it needs SQLAlchemy 2, or a Flask of its time"
     )

@@ -3,6 +3,8 @@ import pytest
 from .chaos.faults import DEPLOYMENTS
 from .chaos.run import MUST_BE_ZERO, run
 
+pytestmark = pytest.mark.long
+
 IMPATIENT = {"listener answer": 3, "listener ping": 0.5}
 
 

@@ -29,7 +29,7 @@ from .support.system import (
     wait_until,
 )
 
-pytestmark = pytest.mark.databases("sqlite")
+pytestmark = [pytest.mark.long, pytest.mark.databases("sqlite")]
 
 STREAMS = "streams/myapp-streams.service"
 UNITS = ["myapp.service", "myapp-prune.service", "myapp-prune.timer", STREAMS]

@@ -18,6 +18,8 @@ from .support.postgres import Postgres, is_mysql, pgbouncer, sql, with_url
 from .support.sse import EventSource
 from .support.system import program, wait_until
 
+pytestmark = pytest.mark.long
+
 only = pytest.mark.databases
 on_postgres = only("psycopg2")
 on_servers = only("psycopg2", "pymysql")

@@ -9,11 +9,15 @@ import time
 import traceback
 from collections import Counter
 
+import pytest
+
 from notifications import Actor
 
 from .support.host import Host
 from .support.postgres import sql
 from .support.programs import Program
+
+pytestmark = pytest.mark.long
 
 WRITERS, CALLS, ACTORS = 8, 100, 30
 

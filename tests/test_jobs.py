@@ -2,12 +2,15 @@
 
 import sys
 
+import pytest
 from redis import Redis
 from rq import Queue, Retry
 
 from .support.host import Host
 from .support.programs import Program
 from .support.system import free_port, program
+
+pytestmark = pytest.mark.long
 
 
 def export_finished(url, marker):

@@ -4,10 +4,13 @@ import os
 import subprocess
 import sys
 
+import pytest
 import sqlalchemy as sa
 
 from .support.postgres import is_mysql, sql
 from .support.system import ROOT
+
+pytestmark = pytest.mark.long
 
 HOST = """
 import os

@@ -4,6 +4,7 @@ import copy
 import itertools
 from datetime import datetime, timezone
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
@@ -12,6 +13,8 @@ from notifications import Actor
 from notifications.testing import run_due
 
 from .support.model import TYPES, Call, Inbox, covers, shown
+
+pytestmark = pytest.mark.long
 
 LIMIT = 3
 LATER = datetime(2999, 1, 1, tzinfo=timezone.utc)

@@ -54,6 +54,7 @@ def test_it_has_every_route_and_no_other(make_host):
 
 @pytest.mark.parametrize("name", OPERATIONS)
 @pytest.mark.databases("psycopg2")  # the stricter of the two about what it is sent
+@pytest.mark.long
 def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
     # With no room for streams, each ends after its opening.
     away = {"background": False, "base_url": "https://example.com", **push.SETTINGS}

@@ -12,6 +12,8 @@ import sqlalchemy as sa
 from .support.servers import Gunicorn
 from .support.system import ROOT, program
 
+pytestmark = pytest.mark.long
+
 # What the README's reader already has, around its snippet.
 BEFORE = """
 from flask import Flask, render_template_string, url_for

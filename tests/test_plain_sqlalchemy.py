@@ -202,6 +202,7 @@ command.check(settings)
 """
 
 
+@pytest.mark.long
 def test_plain_alembic_writes_the_migration(database_url, tmp_path):
     (tmp_path / "models.py").write_text(MODELS)
     advice = re.search(r"`(include_name=.*?)`", (ROOT / "docs/troubleshooting.md").read_text())[1]

@@ -16,6 +16,8 @@ from .support.away import Recorder, run_in
 from .support.commands import run
 from .support.postgres import is_mysql, sql
 
+pytestmark = pytest.mark.long
+
 ROWS, USERS, HEAVY = 60_000, 4000, 20_000
 AS_HEAVY = {"X-User": "heavy"}
 

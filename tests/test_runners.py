@@ -249,6 +249,7 @@ def test_doctor_metrics_and_the_test_command(make_host):
 
 
 @only(*KILLED_ON)
+@pytest.mark.long
 def test_four_runners_killed_at_random_miss_nothing_and_send_nothing_undone(host, stack, tmp_path):
     log, chance, users = tmp_path / "log", random.Random(1), range(KILLED_ITEMS // 2)
     with_channels(host, Flaky())

@@ -192,6 +192,7 @@ def test_gunicorns_workers_run_it_with_no_request(host, stack, gunicorn, monkeyp
     assert host.titles(1) == ["t"]
 
 
+@pytest.mark.long
 def test_runners_killed_at_random_deliver_each_once_and_in_order(host, stack):
     users, titles, chance = range(20), [str(n) for n in range(60)], random.Random(1)
     with host.app.app_context():

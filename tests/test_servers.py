@@ -15,6 +15,8 @@ from .support.programs import Program
 from .support.servers import Gunicorn, Server
 from .support.system import PATIENCE, free_port, program
 
+pytestmark = pytest.mark.long
+
 only = pytest.mark.databases
 PYWSGI = ("-k", "gevent_pywsgi", "--graceful-timeout", "120")
 

@@ -88,6 +88,7 @@ def test_request_that_waits_too_long_behind_others_is_told_to_try_again(make_hos
 
 
 @pytest.mark.usefixtures("journal")
+@pytest.mark.long
 def test_workers_writing_at_once_never_see_a_locked_database(host, gunicorn):
     server = gunicorn(workers=3)
     source = server.event_source(1)

@@ -19,7 +19,10 @@ from .support.release import check_out_release, restore_format_1
 from .support.system import ROOT, wait_until
 from .test_migrations import HOST, migrate, schema
 
-pytestmark = pytest.mark.databases("sqlite", "psycopg2")  # the release ran on no other
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.databases("sqlite", "psycopg2"),  # the release ran on no other
+]
 only = pytest.mark.databases
 AS_1 = {"X-User": "1"}
 LATER = datetime(2999, 1, 1, tzinfo=timezone.utc)

@@ -71,6 +71,7 @@ def test_two_workers_deliver_to_an_outside_client(host, gunicorn, stack, args):
     assert "Traceback" not in server.log
 
 
+@pytest.mark.long
 def test_200_streams_on_a_pool_of_two_leave_pages_answering(host, gunicorn):
     server = gunicorn(engine={"pool_size": 2, "max_overflow": 0, "pool_timeout": 5})
     streams = [server.live_stream(user) for user in range(1, 201)]
@@ -221,6 +222,7 @@ def test_user_over_their_cap_polls_and_evicts_nobody(host, gunicorn):
 
 
 @only("psycopg2")
+@pytest.mark.long
 def test_descriptors_above_1024(host, gunicorn, stack):
     server = gunicorn(*PATIENT, options=descriptor_limit(1024, 4096), constants=LONG_WAITS)
     for user in range(1100):
@@ -363,6 +365,7 @@ def test_closed_aborted_and_head_requests_leave_nothing_behind(gunicorn, args):
 
 
 @only("psycopg2")
+@pytest.mark.long
 def test_storm_of_5000_reconnects_takes_a_bounded_share_of_the_pool(gunicorn, stack):
     server = gunicorn(*PATIENT, engine={"pool_size": 4, "max_overflow": 20}, constants=LONG_WAITS)
     waiting = stack.enter_context(selectors.DefaultSelector())

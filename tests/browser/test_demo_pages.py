@@ -11,6 +11,8 @@ from ..support.servers import Gunicorn
 from ..support.system import ROOT
 from .people import route_once
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):

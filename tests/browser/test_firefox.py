@@ -9,6 +9,8 @@ from ..support.system import wait_until
 from .firefox import FirefoxUser, start_firefox
 from .people import BELL, INBOX, PREFERENCES
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def firefox():

@@ -1,5 +1,6 @@
 """notification_preferences(): its switches and its mutes."""
 
+import pytest
 from playwright.sync_api import expect
 
 from ..support.system import wait_until
@@ -61,6 +62,7 @@ def test_switches_save_at_once_grey_what_they_overrule_and_follow_another_tab(me
     expect(switch(other, "Warnings, Email")).not_to_be_checked()
 
 
+@pytest.mark.long
 def test_ten_thousand_mutes_fit_a_phone_and_can_be_searched_and_unmuted(person):
     size = {"width": 320, "height": 568}
     me = person(viewport=size, screen=size, is_mobile=True, has_touch=True, color_scheme="dark")

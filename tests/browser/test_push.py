@@ -83,6 +83,7 @@ def turn_on(fox, query=""):
     return endpoints(fox)[0]
 
 
+@pytest.mark.long
 def test_firefox_shows_it_with_no_tab_of_the_site_and_a_click_opens_and_marks_it(fox):
     host, desktop = fox.site.host, Desktop(fox.driver)
 

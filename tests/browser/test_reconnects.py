@@ -8,6 +8,8 @@ from ..support.system import wait_until
 from .network import plain_nginx
 from .people import BELL, CONNECTION, SHOWN, document
 
+pytestmark = pytest.mark.long
+
 # Records each delay that the page sets, in milliseconds.
 RECORD_DELAYS = """() => {
   const set = setTimeout;

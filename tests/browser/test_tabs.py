@@ -5,6 +5,8 @@ import pytest
 from ..support.system import wait_until
 from .people import PLAIN_HOST
 
+pytestmark = pytest.mark.long
+
 
 def test_ten_tabs_share_one_stream_and_each_hears_an_item_once(me):
     me.stop_the_clock()  # so that a slow machine doesn't look like a frozen leader
