@@ -122,7 +122,7 @@ def mysql_server():
     if url := os.environ.get("TEST_MYSQL_URL"):
         yield url
     else:
-        with mariadb.MariaDB() as server:
+        with mariadb.new_server() as server:
             yield server.url
 
 

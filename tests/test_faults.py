@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from flask import request
 
 from .support.forwarder import Forwarder
-from .support.mariadb import MariaDB, end_connections
+from .support.mariadb import end_connections, new_server
 from .support.postgres import Postgres, is_mysql, pgbouncer, sql, with_url
 from .support.sse import EventSource
 from .support.system import program, wait_until
@@ -78,7 +78,7 @@ def test_blue_green_switch(gunicorn, stack):
 
 @on_servers
 def test_hard_restart_of_the_database(database_url, make_host, gunicorn, stack):
-    cluster = stack.enter_context(MariaDB() if is_mysql(database_url) else Postgres())
+    cluster = stack.enter_context(new_server() if is_mysql(database_url) else Postgres())
     url = with_url(cluster.url, drivername=sa.engine.make_url(database_url).drivername)
     host = make_host(url, engine={"pool_pre_ping": True})
     server = gunicorn(url=url)

@@ -3,6 +3,7 @@
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
@@ -11,6 +12,7 @@ from flask import request
 from notifications import Actor, ConfigurationError
 
 from .support.commands import run
+from .support.host import Host
 from .support.postgres import sql, with_url
 from .support.system import PATIENCE, wait_until
 
@@ -88,6 +90,18 @@ def test_url_that_begins_with_mariadb(database_url, make_host):
     host = make_host(with_url(database_url, drivername="mariadb+pymysql"))
     host.send("Ann", "😀")
     assert host.items("ann") == [] and "0 failed" in doctor(host)
+
+
+@both_drivers
+def test_workers_that_all_call_create_all_as_they_start(database_url, stack, in_background):
+    workers = [stack.enter_context(closing(Host(database_url))) for _ in range(4)]
+    together = threading.Barrier(4, timeout=PATIENCE)
+    for worker in workers:  # each has found the tables missing before any creates one
+        sa.event.listen(worker.db.metadata, "before_create", lambda *args, **kw: together.wait())
+        worker.db.metadata.remove(worker.Order.__table__)
+    for created in [in_background(worker.create_tables) for worker in workers]:
+        created.result()
+    assert "ok    tables" in run(workers[0].app, "doctor").output
 
 
 def test_second_writer_waits_for_the_first_ones_commit(host, server, in_background):

@@ -268,7 +268,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
     inbox.indexes = OrderedSet(sorted(inbox.indexes, key=lambda each: str(each.name)))
     columns = frozenset(column for each in tables.values() for column in each.columns)
     defined = Tables(prefix, own_columns=columns, **tables)
-    for each in defined.added:
+    for each in defined.all:
         allow_racing_creation(each)
     return defined
 

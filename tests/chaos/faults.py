@@ -6,7 +6,7 @@ from contextlib import closing
 
 from ..support.forwarder import Forwarder
 from ..support.host import Host, host_environment
-from ..support.mariadb import MariaDB, end_connections
+from ..support.mariadb import end_connections, new_server
 from ..support.postgres import Postgres, pgbouncer, sql, with_url
 from ..support.servers import Gunicorn
 from ..support.system import wait_until
@@ -65,7 +65,7 @@ class OnMariaDB(Deployment):
     listen_uri = None
 
     def __init__(self, *args):
-        super().__init__(*args, MariaDB(settings=()))
+        super().__init__(*args, new_server(settings=()))
 
     def terminate(self):
         end_connections(self.url, "site")

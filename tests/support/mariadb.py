@@ -1,5 +1,6 @@
-"""Throw-away MariaDB servers and databases."""
+"""Throw-away MariaDB and MySQL servers, and databases."""
 
+import os
 import secrets
 import shutil
 import subprocess
@@ -11,7 +12,11 @@ from .postgres import sql, with_url
 from .programs import Program
 from .system import free_port, program, unprivileged, unprivileged_folder
 
-QUICK = ("debug-no-sync", "innodb-file-per-table=0", "innodb-stats-persistent=0")
+QUICK = ("loose-debug-no-sync", "innodb-file-per-table=0", "innodb-stats-persistent=0")
+
+
+def new_server(settings=QUICK):
+    return (MySQL if "TEST_MYSQLD" in os.environ else MariaDB)(settings)
 
 
 @contextmanager
@@ -39,7 +44,7 @@ def end_connections(url, database):
 class MariaDB:
     """A server from the machine's binaries. Its zone is far from UTC on purpose."""
 
-    def __init__(self, settings=QUICK):
+    def __init__(self, settings):
         self.settings = ["default-time-zone=+05:45", "innodb-log-file-size=32M", *settings]
         self.port = free_port()
         # Or PyMySQL loads all the system's certificates for each connection, which is slow.
@@ -47,9 +52,8 @@ class MariaDB:
         self.url = f"mysql+pymysql://root@127.0.0.1:{self.port}/site?{query}"
 
     def __enter__(self):
-        install = program("mariadb-install-db")
+        (install, *options), self._program = self._programs()
         self.folder = unprivileged_folder()
-        options = ["--auth-root-authentication-method=normal", "--skip-test-db", "--debug-no-sync"]
         done = subprocess.run(
             [install, *self._options(), *options],
             capture_output=True,
@@ -66,13 +70,18 @@ class MariaDB:
         self.crash()
         shutil.rmtree(self.folder)
 
+    def _programs(self):
+        """The command that makes a data folder, and the server."""
+        options = ["--auth-root-authentication-method=normal", "--skip-test-db", "--debug-no-sync"]
+        return [program("mariadb-install-db"), *options], program("mariadbd")
+
     def _options(self):
         own = [f"datadir={self.folder}/data", f"tmpdir={self.folder}", *self.settings]
         return ["--no-defaults", *(f"--{setting}" for setting in own)]
 
     def start(self):
         where = [f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={self.folder}/s"]
-        command = [program("mariadbd"), *self._options(), *where, "--max-connections=500"]
+        command = [self._program, *self._options(), *where, "--max-connections=500"]
         self._server = Program(command, cwd=self.folder, **unprivileged())
         self._server.wait_for("ready for connections")
 
@@ -83,3 +92,14 @@ class MariaDB:
     @property
     def pid(self):
         return self._server.process.pid
+
+
+class MySQL(MariaDB):
+    """The server that TEST_MYSQLD names. Debian has none."""
+
+    def __init__(self, settings):
+        super().__init__(["mysqlx=0", "skip-log-bin", *settings])
+
+    def _programs(self):
+        server = os.environ["TEST_MYSQLD"]
+        return [server, "--initialize-insecure"], server

@@ -133,12 +133,16 @@ def bind(statement: str, params: Mapping[str, Any]) -> tuple[str, tuple[Any, ...
 @lru_cache(maxsize=256)
 def reading_the_latest(query: str) -> str:
     """Made to see past its transaction's snapshot. Each subquery has to ask for that itself."""
-    endings, parts = [], []
+    endings, parts = [_SHARED], []  # one for each open bracket
     for part in _BRACKET.split(query):
         if part in ("(SELECT", "("):
             endings.append("" if part == "(" else _SHARED)
+        elif part.endswith("FROM JSON_TABLE"):
+            endings[-1] = ""  # it has no snapshot, and MySQL refuses to lock it
+        elif " JOIN " in part:
+            endings[-1] = _SHARED  # better refused than read from the snapshot
         parts.append(endings.pop() + part if part == ")" else part)
-    return "".join(parts) + _SHARED
+    return "".join(parts) + endings.pop()
 
 
 def as_text(rows: Iterable[Iterable[Any]]) -> list[tuple[Any, ...]]:
