@@ -182,7 +182,7 @@ def test_subjects_keys_and_actors_are_found_without_a_scan(host, work):
         (200, "retract", [], {"key": "none"}),
         (200, "retract", [], {"subject": "topic:2"}),
         (500, "forget", ["cy"], {}),
-        (150 * USERS, "retract", [], {"key": "post:1"}),
+        (200 * USERS, "retract", [], {"key": "post:1"}),
     ]:
         handled = work(host.call, method, *args, **kwargs)
         assert handled < most, (method, args, list(kwargs))

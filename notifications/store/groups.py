@@ -89,7 +89,9 @@ def _open_groups(writer: Writer, user_ids: list[str], call: Mapping[str, Any]) -
     """Each user's newest unread group of the call's type and subject."""
     sql = writer.sql
     subject = "subject IS NULL" if call["subject"] is None else f"{sql.subject} = :subject"
-    has_actor = sql.has_row(f"{sql.calls} WHERE actor_id = :actor_id AND group_id = item.group_id")
+    has_actor = sql.has_row(
+        f"{sql.calls_by_actor} WHERE actor_id = :actor_id AND group_id = item.group_id"
+    )
     rows = writer.query(
         f"SELECT user_id, id, group_id, count, actor_count, actors, {has_actor} "
         f"FROM {sql.table} AS item WHERE {sql.is_among('user_id', ':users', 'text')} "
@@ -143,7 +145,7 @@ def _from_its_calls(sql: Sql, own: str) -> str:
     calls = f"FROM {sql.calls} AS this WHERE {own}"
     newest = "ORDER BY follows DESC LIMIT 1"
     acted_again = sql.has_row(
-        f"{sql.calls} WHERE actor_id = this.actor_id AND group_id = this.group_id "
+        f"{sql.calls_by_actor} WHERE actor_id = this.actor_id AND group_id = this.group_id "
         "AND follows > this.follows"
     )
     # A call's actors are a list of one, so this joins what is inside the brackets.

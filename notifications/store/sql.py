@@ -79,6 +79,11 @@ class Sql(ABC):
         """The inbox's table, to be read by the index of this short name, or by its primary key."""
         return self.table
 
+    @property
+    def calls_by_actor(self) -> str:
+        """The calls' table, to be searched for one actor in one group."""
+        return self.calls
+
     def concat(self, texts: Iterable[str]) -> str:
         """It is NULL if any of them is."""
         return " || ".join(texts)

@@ -66,6 +66,11 @@ class MySQLSql(Sql):
         name = "PRIMARY" if index is None else self.tables.index_name(index)
         return f"{self.table} FORCE INDEX ({name})"
 
+    @property
+    def calls_by_actor(self) -> str:
+        # MySQL would take the primary key, and read the whole group.
+        return f"{self.calls} FORCE INDEX ({self.tables.index_name('calls_actor')})"
+
     def is_user(self, value: str) -> str:
         # Compared with text, the column isn't taken for constant, and all its rows are sorted.
         return f"user_id = CAST({value} AS binary)"
