@@ -25,6 +25,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", f"databases(*names): run on these of {DRIVERS} only")
     config.addinivalue_line("markers", "every_driver: run on both drivers of each database")
     config.addinivalue_line("markers", "long: `make test-long` runs it, and `make test` does not")
+    config.addinivalue_line("markers", "mariadb_only: MySQL lacks what it tests")
     config.addinivalue_line(
         "markers", "not_on_lowest: it needs SQLAlchemy 2, or a Flask of its time"
     )

@@ -84,9 +84,8 @@ def test_any_sql_mode(make_host, serve, mode):
     assert stream.titles(1) == [text]
 
 
+@pytest.mark.mariadb_only
 def test_url_that_begins_with_mariadb(database_url, make_host):
-    if "MariaDB" not in sql(database_url, "SELECT version()")[0][0]:
-        pytest.skip("SQLAlchemy takes that name only for MariaDB")
     host = make_host(with_url(database_url, drivername="mariadb+pymysql"))
     host.send("Ann", "😀")
     assert host.items("ann") == [] and "0 failed" in doctor(host)
@@ -327,9 +326,8 @@ def test_commit_after_a_swallowed_deadlock_stores_none_of_the_lost_calls(host, i
     assert host.titles(1) == ["after it"]
 
 
-def test_commit_after_a_swallowed_snapshot_conflict_stores_none_either(host, make_host):
-    if not sql(host.url, "SHOW VARIABLES LIKE 'innodb_snapshot_isolation'"):
-        pytest.skip("only MariaDB has it")
+@pytest.mark.mariadb_only
+def test_commit_after_a_swallowed_snapshot_conflict_stores_none_either(make_host):
     host = make_host(engine={"connect_args": {"init_command": "SET innodb_snapshot_isolation = 1"}})
     sql(host.url, "INSERT INTO orders (id) VALUES (1)")
     with host.app.app_context():

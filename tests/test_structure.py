@@ -53,7 +53,8 @@ def test_only_the_host_package_imports_the_hosts_libraries():
 
 def test_shared_code_asks_no_dialects_name():
     asking = {f for f in files_matching(r"(dialect|engine)\.name\b") if "/mysql/" not in f}
-    assert asking == {"store/__init__.py", "host/database.py"}
+    # The host's create_all() runs on a connection of its own, for which no store was chosen.
+    assert asking == {"store/__init__.py", "host/database.py", "store/creation.py"}
 
 
 @pytest.mark.parametrize("text", ["README.md", "docs", "deploy", "demo"])

@@ -1,5 +1,6 @@
 """Throw-away MariaDB and MySQL servers, and databases."""
 
+import getpass
 import os
 import secrets
 import shutil
@@ -59,7 +60,7 @@ class MariaDB:
             capture_output=True,
             text=True,
             cwd=self.folder,
-            **unprivileged(),
+            **self._owner(),
         )
         assert done.returncode == 0, done.stdout + done.stderr
         self.start()
@@ -75,6 +76,9 @@ class MariaDB:
         options = ["--auth-root-authentication-method=normal", "--skip-test-db", "--debug-no-sync"]
         return [program("mariadb-install-db"), *options], program("mariadbd")
 
+    def _owner(self):
+        return unprivileged()
+
     def _options(self):
         own = [f"datadir={self.folder}/data", f"tmpdir={self.folder}", *self.settings]
         return ["--no-defaults", *(f"--{setting}" for setting in own)]
@@ -82,7 +86,7 @@ class MariaDB:
     def start(self):
         where = [f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={self.folder}/s"]
         command = [self._program, *self._options(), *where, "--max-connections=500"]
-        self._server = Program(command, cwd=self.folder, **unprivileged())
+        self._server = Program(command, cwd=self.folder, **self._owner())
         self._server.wait_for("ready for connections")
 
     def crash(self):
@@ -98,7 +102,10 @@ class MySQL(MariaDB):
     """The server that TEST_MYSQLD names. Debian has none."""
 
     def __init__(self, settings):
-        super().__init__(["mysqlx=0", "skip-log-bin", *settings])
+        super().__init__(["mysqlx=0", "skip-log-bin", f"user={getpass.getuser()}", *settings])
+
+    def _owner(self):
+        return {}  # another user may not be able to reach the program
 
     def _programs(self):
         server = os.environ["TEST_MYSQLD"]
