@@ -6,7 +6,7 @@ from contextlib import closing
 
 import click
 import pytest
-from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import MetaData, orm
 
 from notifications import Notifications
 
@@ -88,10 +88,10 @@ def test_missing_table_is_one_line_that_points_to_doctor(database_url, args, cap
 
 @pytest.mark.parametrize("host_is_first", [True, False])
 def test_hosts_own_notifications_command_is_left_alone(host_is_first):
-    app = bare_app()
+    app, session = bare_app(), orm.scoped_session(orm.sessionmaker())
     steps = [
         lambda: app.cli.command("notifications")(lambda: click.echo("the host's")),
-        lambda: Notifications(app, db=SQLAlchemy(app)),
+        lambda: Notifications(app, session=session, metadata=MetaData()),
     ]
     for step in steps if host_is_first else reversed(steps):
         step()

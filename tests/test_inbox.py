@@ -7,6 +7,8 @@ from flask import jsonify
 
 from notifications import Actor, InvalidNotification
 
+from .support.postgres import sql
+
 pytestmark = pytest.mark.every_driver
 
 
@@ -124,7 +126,7 @@ def test_bad_call_loses_nothing_else_in_the_transaction(host):
         with pytest.raises(InvalidNotification):
             host.notifier.notify_many([1, None], "refused whole")
         host.db.session.commit()
-        assert host.Order.query.count() == 1
+    assert sql(host.url, "SELECT count(*) FROM orders") == [(1,)]
     assert host.titles(1) == ["kept"]
 
 
