@@ -14,6 +14,7 @@ from sqlalchemy import orm
 from notifications import ConfigurationError, Notifications
 from notifications.testing import capture, read_stream, run_due
 
+from .support.away import Recorder
 from .support.commands import run
 from .support.host import Host, close_app
 from .support.postgres import sql
@@ -103,6 +104,25 @@ def test_stream_holds_no_connection_though_the_host_never_ends_its_session(
     wait_until(lambda: engine.pool.checkedout() == 0)
     server.post("/send")
     assert stream.titles(1) == ["sent"]
+
+
+@only("psycopg2")
+def test_channels_query_holds_no_connection_though_the_host_never_ends_its_session(
+    build, database_url
+):
+    engine = sa.create_engine(database_url)
+    session = orm.scoped_session(orm.sessionmaker(bind=engine))
+    app, notifier = build(engine, session)
+    kept = []
+
+    def query(recipient, items):
+        session.execute(sa.text("SELECT 1"))
+        kept.append(session())
+
+    notifier.add_channel(Recorder(before=query))
+    notifier.add_type("info", channels=["chat"])
+    app.test_client().post("/send")
+    wait_until(lambda: kept and not kept[0].in_transaction(), "the channel's session to end")
 
 
 @only("sqlite")
