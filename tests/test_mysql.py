@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import pymysql
 import pytest
 import sqlalchemy as sa
 from flask import request
@@ -33,6 +34,20 @@ def wait_for_waiters(host, count=1):
         "WHERE db = database() AND info LIKE 'SELECT id FROM %FOR UPDATE'"
     )
     wait_until(lambda: sql(host.url, waiting) == [(count,)], "writers to wait for the lock")
+
+
+def send_while_others_wait(host, in_background, title, others):
+    """They queue up between its taking the lock and its writes. Every one of them must commit."""
+    is_first, sends = threading.Lock(), []
+
+    @sa.event.listens_for(host.engine, "before_cursor_execute")
+    def let_others_queue_up(connection, cursor, statement, *rest):
+        if statement.startswith("INSERT") and is_first.acquire(blocking=False):
+            sends.extend(in_background(host.call, "notify", 1, title) for _ in range(others))
+            wait_for_waiters(host, min(others, 8))
+
+    host.call("notify", 1, title)
+    assert [each.exception() for each in sends] == [None] * others
 
 
 class Pause:
@@ -91,6 +106,27 @@ def test_url_that_begins_with_mariadb(database_url, make_host):
     assert host.items("ann") == [] and "0 failed" in doctor(host)
 
 
+def test_another_driver_is_refused_with_the_two_that_work(database_url):
+    host = Host(with_url(database_url, drivername="mysql+cymysql"), engine={"module": pymysql})
+    with pytest.raises(ConfigurationError, match=r"cymysql.*pymysql.*mysqldb"):
+        host.call("notify", 1, "a")
+
+
+def test_replay_sees_past_a_snapshot_that_came_back_to_the_pool(host, make_host, serve):
+    pool = {"pool_reset_on_return": None, "pool_size": 1, "max_overflow": 0}
+    lax = make_host(engine=pool, background=False)
+    # A query in the loader, or a listener, brings in the session, which would end the snapshot.
+    lax.notifier.user_loader(lambda: 1)
+    lax.stop_counting_checkouts()
+    server = serve(lax.app)
+    live = server.live_stream(1)
+    with closing(lax.engine.raw_connection()) as pooled:
+        pooled.cursor().execute("SELECT count(*) FROM notifications")
+    host.send(1, "after the snapshot")
+    assert live.titles(1) == ["after the snapshot"]  # so it won't reach the next one live
+    assert server.stream(1, "start").titles(1) == ["after the snapshot"]
+
+
 @both_drivers
 def test_workers_that_all_call_create_all_as_they_start(database_url, stack, in_background):
     workers = [stack.enter_context(closing(Host(database_url))) for _ in range(4)]
@@ -127,6 +163,11 @@ def test_rollback_of_the_very_first_writer_deadlocks_nobody(host, server, in_bac
     assert isinstance(first.exception(), RuntimeError)
     assert [each.exception() for each in others] == [None] * 4
     assert stream.titles(4) == ["kept"] * 4
+
+
+def test_first_wakeup_deadlocks_nobody_who_waits_for_the_lock(host, in_background):
+    send_while_others_wait(host, in_background, "a", others=3)
+    assert host.titles(1) == ["a"] * 4
 
 
 def test_frozen_writer_loses_the_lock(host, in_background, tune):
@@ -213,8 +254,7 @@ def test_old_wakeups_expire_while_others_wait_for_the_lock(host, server, in_back
     host.send(1, "a")
     assert stream.titles(1) == ["a"]
     sql(host.url, "UPDATE notifications_doorbell SET created_at = '2001-01-01'")
-    sends = [in_background(host.call, "notify", 1, "b") for _ in range(40)]
-    assert [each.exception() for each in sends] == [None] * 40
+    send_while_others_wait(host, in_background, "b", others=39)
     assert stream.titles(40) == ["b"] * 40
     ids = [id for (id,) in sql(host.url, "SELECT id FROM notifications_doorbell ORDER BY id")]
     assert ids == [-1, *range(2, 42)]
