@@ -35,7 +35,10 @@ class Site:
     def gunicorn(self, *args, env=None, **settings):
         host = host_environment(self.host.url, **settings)
         env = {**host, "TEST_PAGES": str(self.folder), **(env or {})}
-        return Gunicorn("tests.browser.site:create_app()", *args, env=env)
+        # gunicorn also closes a new connection that is silent for this long. A relay on a busy
+        # machine can take over the default two seconds, and a browser doesn't repeat that request.
+        patient = ("--keep-alive", str(PATIENCE))
+        return Gunicorn("tests.browser.site:create_app()", *patient, *args, env=env)
 
     def publish(self, source):
         name = secrets.token_hex(6)

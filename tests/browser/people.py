@@ -80,6 +80,8 @@ class Person:
         self.context.set_default_timeout(PATIENCE * 1000)
         self.context.add_init_script(RECORD)
         self.context.on("weberror", lambda error: self.errors.append(error.error))
+        # pytest shows these if the test fails.
+        self.context.on("requestfailed", lambda request: print(request.failure, request.url))
         self.set_cookie("user", self.user)
 
     def set_cookie(self, name, value):
