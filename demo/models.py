@@ -13,6 +13,8 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 db = SQLAlchemy()
 
 AVATARS = {"Amber Bot": "amber.svg", "Blue Bot": "blue.svg", "Mint Bot": "mint.svg"}
+# MySQL's default for a table may hold no emoji, and may take "zoe" and "zoë" for one name.
+EXACT_TEXT = {"mysql_collate": "utf8mb4_bin", "mariadb_collate": "utf8mb4_bin"}
 
 
 def users_of(name: str, table: str) -> sa.Table:
@@ -27,6 +29,7 @@ def users_of(name: str, table: str) -> sa.Table:
 
 class User(UserMixin, db.Model):  # type: ignore[misc, name-defined]
     __tablename__ = "users"
+    __table_args__ = EXACT_TEXT
 
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(sa.String(40), unique=True)
@@ -49,6 +52,7 @@ class User(UserMixin, db.Model):  # type: ignore[misc, name-defined]
 
 class Topic(db.Model):  # type: ignore[misc, name-defined]
     __tablename__ = "topics"
+    __table_args__ = EXACT_TEXT
 
     id: Mapped[int] = mapped_column(primary_key=True)
     author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
@@ -68,6 +72,7 @@ class Topic(db.Model):  # type: ignore[misc, name-defined]
 
 class Post(db.Model):  # type: ignore[misc, name-defined]
     __tablename__ = "posts"
+    __table_args__ = EXACT_TEXT
 
     id: Mapped[int] = mapped_column(primary_key=True)
     topic_id: Mapped[int] = mapped_column(sa.ForeignKey("topics.id"))

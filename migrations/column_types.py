@@ -11,6 +11,7 @@ OPTIONS: dict[str, Any] = {
     for name in MYSQL
     for option, value in {"engine": "InnoDB", "charset": "utf8mb4", "row_format": "DYNAMIC"}.items()
 }
+EXACT_TEXT: dict[str, Any] = {f"{name}_collate": "utf8mb4_bin" for name in MYSQL}
 SHORT_USER_ID: dict[str, Any] = {f"{name}_length": {"user_id": 1} for name in MYSQL}
 TIME = sa.DateTime(timezone=True).with_variant(mysql.DATETIME(fsp=6), *MYSQL)
 

@@ -22,8 +22,11 @@ from .support.system import ROOT
 
 
 @pytest.fixture
-def app(tmp_path, monkeypatch):
-    monkeypatch.setenv("DATABASE_URL", f"sqlite:///{tmp_path}/demo.db")
+def app(request, tmp_path, monkeypatch):
+    url = f"sqlite:///{tmp_path}/demo.db"
+    if "database_url" in request.fixturenames:
+        url = request.getfixturevalue("database_url")
+    monkeypatch.setenv("DATABASE_URL", url)
     monkeypatch.setenv("SECRET_KEY", "test")
     # The real hash takes a tenth of a second by design.
     monkeypatch.setattr(
@@ -75,6 +78,18 @@ def test_nobody_can_sign_in_as_a_bot(app):
             True,
             False,
         ]
+
+
+def test_names_and_posts_are_kept_as_typed_on_every_database(database_url, app):
+    names = ["zoe", "zoë", "zoe 😀", "zoe 🎉", "a bot"]
+    for name in names:
+        client = signed_in(app, name)
+        topic = items(client, "type=reply")[0]["url"].split("?")[0]
+        submit(client, topic, text="שלום 🎉")
+        page = client.get(topic).text
+        assert f"Say hello to {name}" in page and "שלום 🎉" in page
+    with app.app_context():
+        assert sorted(user.name for user in User.query if not user.is_bot) == sorted(names)
 
 
 def test_two_people_reply_like_unlike_and_read_by_visiting(app):

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from migrations.column_types import OPTIONS, SHORT_USER_ID, TIME, exact, long
+from migrations.column_types import EXACT_TEXT, OPTIONS, SHORT_USER_ID, TIME, exact, long
 
 revision = "0001"
 down_revision = None
@@ -65,6 +65,7 @@ def upgrade() -> None:
         sa.Column("password_hash", sa.String(length=255), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
+        **EXACT_TEXT,
     )
 
 

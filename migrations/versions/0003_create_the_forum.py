@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from migrations.column_types import EXACT_TEXT
+
 revision = "0003"
 down_revision = "0002"
 
@@ -16,6 +18,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), primary_key=True),
         sa.Column("author_id", sa.Integer(), sa.ForeignKey("users.id"), nullable=False),
         sa.Column("title", sa.String(100), nullable=False),
+        **EXACT_TEXT,
     )
     op.create_table(
         "posts",
@@ -23,6 +26,7 @@ def upgrade() -> None:
         sa.Column("topic_id", sa.Integer(), sa.ForeignKey("topics.id"), nullable=False),
         sa.Column("author_id", sa.Integer(), sa.ForeignKey("users.id"), nullable=False),
         sa.Column("text", sa.String(500), nullable=False),
+        **EXACT_TEXT,
     )
     for name, table in [("followers", "topic"), ("likes", "post")]:
         op.create_table(
