@@ -12,7 +12,7 @@ class Meter:
         """A stream is now held (+1), or no longer (-1)."""
 
     def polled(self, reason: str) -> None:
-        """A client got the opening only: docs/metrics.md lists the reasons."""
+        """A client got the opening only: docs/how-to/monitor.md lists the reasons."""
 
     def delivered(self, rows: Sequence[Row]) -> None:
         """These notifications were queued live, one entry for each frame."""

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 import sqlalchemy as sa
 
-from .support import mariadb
+from .support import examples, manual, mariadb
 from .support.host import Host, host_environment
 from .support.internals import set_constants
 from .support.postgres import Postgres, scratch_database, sql
@@ -24,6 +24,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", f"databases(*names): run on these of {DRIVERS} only")
     config.addinivalue_line("markers", "every_driver: run on both drivers of each database")
+    config.addinivalue_line("markers", "example(*addresses): it runs these blocks of the manual")
     config.addinivalue_line("markers", "long: `make test-long` runs it, and `make test` does not")
     config.addinivalue_line("markers", "mariadb_only: MySQL lacks what it tests")
     config.addinivalue_line(
@@ -76,6 +77,34 @@ def fail_skips_in_ci(report):
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"CI allows no skips: {report.longrepr}"
     return report
+
+
+def named_blocks(item):
+    return manual.find(*(each for mark in item.iter_markers("example") for each in mark.args))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    examples.forget_what_ran()
+    result = yield
+    if missed := [line for block in named_blocks(item) for line in examples.lines_not_run(block)]:
+        pytest.fail(f"The test names these lines of the manual, and did not run them: {missed}")
+    return result
+
+
+@pytest.fixture
+def blocks(request):
+    """The code blocks that the test's `example` mark names."""
+    return named_blocks(request.node)
+
+
+@pytest.fixture
+def project():
+    """The application around the manual's examples."""
+    from .support.reader import Project  # here, as some runs have no Flask-SQLAlchemy
+
+    with closing(Project()) as project:
+        yield project
 
 
 @pytest.fixture

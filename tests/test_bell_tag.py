@@ -146,8 +146,7 @@ def test_every_label_is_in_the_catalogues():
 
 
 def test_manual_gives_every_label_with_its_default():
-    pages = [ROOT / f"docs/{name}.md" for name in ("bell", "inbox-page", "preferences-page")]
-    words = "".join(p.read_text("utf-8").split("## Words")[1].split("\n## ")[0] for p in pages)
+    words = (ROOT / "docs/bell.md").read_text("utf-8").split("## Labels")[1].split("\n## ")[0]
     assert dict(re.findall(r"\| `(\w+)` \| (.+?) (?=\|)", words)) == LABELS
 
 

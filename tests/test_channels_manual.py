@@ -1,117 +1,127 @@
-"""The manual's examples of channels, run as they are printed."""
+"""The manual's examples of channels, and of an application's own tests."""
 
+import inspect
 import json
-import os
-from datetime import datetime, timedelta, timezone
+import re
+from contextlib import closing
 from types import SimpleNamespace
 
-import flask
 import pytest
-from flask_sqlalchemy import SQLAlchemy
-from jinja2 import DictLoader
 
-from notifications import Notifications
-from notifications.testing import capture, run_due
+from notifications.testing import capture
 
 from .support.away import run_in
-from .support.host import close_app
+from .support.examples import run_flask, run_python, use_templates
 from .support.internals import intercept
-from .support.manual import blocks
-from .support.push import SETTINGS, PushService, Subscriber
-from .support.system import free_port
+from .support.mail import smtp_server
+from .support.manual import find
+from .support.push import PushService, Subscriber
+from .support.reader import ANN, BO, TOPIC, Project
 
-PAGE = "channels.md"
-
-
-@pytest.fixture
-def webhook(stack):
-    return stack.enter_context(PushService())  # which takes any POST
+example = pytest.mark.example
+SETTINGS, CHANNEL = find("how-to/send-email.md#top")
 
 
-@pytest.fixture
-def site(stack, webhook, monkeypatch):
-    """Under TESTING nothing is mailed or pushed. If that broke, it still could not leave."""
-    intercept(monkeypatch, "a post to a push service", lambda *args: pytest.fail("It was posted."))
-    monkeypatch.setenv("VAPID_KEY", SETTINGS["vapid_key"])
-    app = flask.Flask(__name__)
-    app.config.update(TESTING=True, SECRET_KEY="test", SQLALCHEMY_DATABASE_URI="sqlite://")
-    app.config.update(CHAT_WEBHOOK=f"{webhook.origin}/hook", MAIL_PORT=free_port())
-    app.config["SQLALCHEMY_TRACK_MODIFICATIONS"] = False  # or release 2.5 warns
-    db = SQLAlchemy(app)
-    notifier = Notifications(db=db)
-    notifier.user_loader(lambda: flask.session.get("user_id"))
-
-    class User(db.Model):
-        id = db.Column(db.Integer, primary_key=True)
-        email, locale, timezone = "ann@example.com", "en", "Asia/Tokyo"
-
-    @app.post("/orders/7/ship")
-    def ship():
-        notifier.notify(1, "Your order shipped", "<b>", url="/orders/7", type="reply")
-        notifier.notify(2, "For a user who is gone", type="reply")
-        db.session.commit()
-        return ""
-
-    names = {**vars(flask), "app": app, "db": db, "notifier": notifier, "User": User}
-    names |= {"os": os, "timedelta": timedelta}
-
-    def follow(*headings):
-        for heading in (None, *headings):
-            exec(blocks(PAGE, heading)[-1], names)
-        notifier.init_app(app)
-        stack.callback(close_app, app)
-        with app.app_context():
-            db.create_all()
-            db.session.add(User(id=1))
-            db.session.commit()
-        return app.test_client()
-
-    return SimpleNamespace(app=app, follow=follow)
-
-
-def deliveries(site, seconds):
-    with capture(site.app) as captured:
-        run_in(site, seconds)
+def deliveries(project, seconds):
+    with capture(project.app) as captured:
+        run_in(project, seconds)
     return captured.deliveries
 
 
-def test_email_with_a_template_of_ones_own(site):
-    [template] = blocks(PAGE, "Your own email templates")
-    site.app.jinja_loader = DictLoader({"sse_notifications/digest.html": template})
-    site.follow("Email").post("/orders/7/ship")
-    [mail] = deliveries(site, 16 * 60)
+def reply(project, user_id=1):
+    project.call("notify", user_id, "Bo replied", "<b>", url="/posts/7", type="reply")
+
+
+@example("README.md#group-replies-and-email-what-stays-unread")
+def test_readme_groups_replies_and_mails_what_is_unread(project, blocks):
+    project.follow(SETTINGS).start().follow(*blocks)
+    for user in (ANN, BO):
+        project.call("replied", user, TOPIC)
+    project.call("mark_all_read", ANN.id)
+    assert project.titles(3) == ["Bo and Ann replied"] and not deliveries(project, 14 * 60)
+    mails = [each.message for each in deliveries(project, 16 * 60)]
+    assert {mail["To"]: mail["Subject"] for mail in mails} == {
+        "bo@example.com": "Ann replied",
+        "cy@example.com": "Bo and Ann replied",
+    }
+
+
+@example("how-to/send-email.md#top", "how-to/send-email.md#use-your-own-templates")
+def test_email_with_a_template_of_ones_own(project, blocks):
+    *code, template = blocks
+    use_templates(project.app, {"sse_notifications/digest.html": template})
+    reply(project.follow(*code).start())
+    reply(project, user_id=99)  # who is gone
+    [mail] = deliveries(project, 16 * 60)
     html = mail.message.get_body(["html"]).get_content()
     assert mail.message["To"] == "ann@example.com" and "JST<br>&lt;b&gt;" in html
-    assert '<a href="https://forum.example/orders/7">Your order shipped</a>' in html
+    assert '<a href="https://forum.example/posts/7">Bo replied</a>' in html
     assert f'{mail.message["List-Unsubscribe"].strip("<>")}">Unsubscribe from Forum' in html
 
 
-def test_the_example_of_a_test(site):
-    names = {"datetime": datetime, "timedelta": timedelta, "timezone": timezone}
-    names |= {"capture": capture, "run_due": run_due}
-    exec(*blocks("testing.md", "What goes out on a channel"), names)
-    names["test_an_unread_order_is_mailed"](site.app, site.follow("Email"))
+@example("how-to/send-email.md#connect-a-mail-server")
+def test_trying_the_mail_server(project, blocks, stack):
+    mailbox = stack.enter_context(smtp_server())
+    project.app.config.update(mailbox.config, MAIL_SUPPRESS_SEND=False)
+    with project.follow(SETTINGS, CHANNEL).start().app.app_context():
+        project.db.session.add(project.names["User"](id=42, name="di"))
+        project.db.session.commit()
+    run_flask(*blocks, project.app)
+    assert mailbox.recipients == ["di@example.com"]
 
 
-def test_push_until_a_sign_out(site):
-    client = site.follow("Push", "Signing out")
+@example("how-to/send-push.md", "how-to/add-to-your-app.md#say-who-is-signed-in")
+def test_push_until_a_sign_out(project, blocks, monkeypatch):
+    intercept(monkeypatch, "a post to a push service", lambda *args: pytest.fail("It was posted."))
+    vapid, *code = blocks
+    with closing(Project()) as before:
+        monkeypatch.setenv("VAPID_KEY", run_flask(vapid, before.start().app).stdout.strip())
+    client = project.follow(*code).start().app.test_client()
     with client.session_transaction() as session:
         session["user_id"] = 1
     browser = Subscriber(SimpleNamespace(origin="https://fcm.googleapis.com"))
     assert client.post("/notifications/me/devices", json=browser.json).json["push"] == "on"
-    client.post("/orders/7/ship")
-    assert [(each.channel, each.user_id) for each in deliveries(site, 11)] == [("push", "1")]
-    client.post("/orders/7/ship")
-    assert client.post("/logout").status_code == 302 and not deliveries(site, 11)
+    reply(project)
+    assert [(each.channel, each.user_id) for each in deliveries(project, 11)] == [("push", "1")]
+    reply(project)
+    assert client.post("/logout").status_code == 302 and not deliveries(project, 11)
+    assert client.get("/notifications/badge").status_code == 401
 
 
-def test_chat_webhook(site, webhook):
-    client = site.follow("A channel of your own")
-    client.post("/orders/7/ship")
+@example("channels.md#a-channel-of-your-own")
+def test_chat_webhook(project, blocks, stack):
+    webhook = stack.enter_context(PushService())  # which takes any POST
+    project.app.config["CHAT_WEBHOOK"] = f"{webhook.origin}/hook"
+    project.notifier.add_type("reply", channels=["chat"])
+    reply(project.follow(*blocks).start())
     for minutes, status in [(0.5, 200), (2, 500), (4, 200), (6, 404), (60, 200)]:
         webhook.answers["/hook"] = status
         if status == 404:
-            client.post("/orders/7/ship")
-        run_in(site, 60 * minutes)
+            reply(project)
+        run_in(project, 60 * minutes)
     assert [post.status for post in webhook.posts] == [500, 200, 404]
-    assert json.loads(webhook.posts[1].body) == {"user": "1", "text": "Your order shipped"}
+    assert json.loads(webhook.posts[1].body) == {"user": "1", "text": "Bo replied"}
+
+
+@example("how-to/test.md")
+def test_the_examples_of_tests_pass(blocks, stack):
+    """Each gets an application of its own, with the README's view, and its orders mailed."""
+
+    def run(name):
+        project = stack.enter_context(closing(Project()))
+
+        def create_app(config):
+            project.app.config.update(config)
+            project.follow(SETTINGS, *find("README.md#top:python"), CHANNEL)
+            project.notifier.add_type("info", channels=["email"])
+            return project.start().app
+
+        names = {**project.names, "create_app": create_app}
+        for block in blocks:
+            run_python(block, names)
+        fixtures = {"app": names["app"].__wrapped__()}
+        fixtures["client"] = names["client"].__wrapped__(**fixtures)
+        names[name](*(fixtures[each] for each in inspect.signature(names[name]).parameters))
+
+    for name in re.findall(r"^def (test_\w+)", "".join(b.text for b in blocks), re.MULTILINE):
+        run(name)

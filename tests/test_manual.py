@@ -1,53 +1,114 @@
-"""The manual's recipes, run as they are printed."""
+"""The manual's examples of adding the extension to an application, and of its pages."""
 
+import logging
 from types import SimpleNamespace
 
 import flask
 import pytest
 import sqlalchemy as sa
-from jinja2 import DictLoader
 
-from notifications import InvalidNotification, Notifications
+from notifications import Notifications
+from notifications.testing import read_stream
 
+from .support.examples import run_python, use_templates
 from .support.host import close_app
-from .support.manual import blocks
 from .support.postgres import sql
 
-only = pytest.mark.databases
-USER = SimpleNamespace(id=1, is_authenticated=True)
+example, only = pytest.mark.example, pytest.mark.databases
 
 
-def execute(host, code, **names):
-    ours = {"app": host.app, "db": host.db, "notifier": host.notifier, "current_user": USER}
-    exec(code, {**vars(flask), **ours, **names})
+def add_page(project, template):
+    project.app.add_url_rule("/", "page", lambda: flask.render_template(template))
 
 
-@only("sqlite")
-def test_inbox_page_pages_and_refuses_a_bad_cursor(host):
-    [code] = blocks("sending.md", "Your own inbox page")
-    execute(host, code, login_required=lambda view: view, InvalidNotification=InvalidNotification)
-    host.app.jinja_loader = DictLoader({"inbox.html": "{{ items|map(attribute='title')|join }}"})
-    ids, client = host.send(1, "a", "b"), host.app.test_client()
-    assert [client.get(f"/notifications?before={n}").text for n in ("", ids[1])] == ["ba", "a"]
+@example("README.md#top:python", "README.md#top:html")
+def test_five_lines(project, blocks):
+    code, header = blocks
+    use_templates(project.app, {"header.html": header})
+    add_page(project, "header.html")
+    client = project.follow(code).start().client()
+    assert client.post("/orders/7/ship").status_code == 204
+    assert read_stream(client)[1].data["url"] == "/orders/7"
+    assert 'unread="1"' in client.get("/").text
+
+
+@example("how-to/show-the-bell.md#top", "how-to/show-the-bell.md#add-an-inbox-page")
+def test_bell_and_inbox_page(project, blocks):
+    base = '{% include "bell.html" %}{% block content %}{% endblock %}'
+    use_templates(project.app, {"bell.html": blocks[0], "base.html": base, "inbox.html": blocks[1]})
+    add_page(project, "inbox.html")
+    project.start().call("notify", 1, "Hello")
+    header, inbox = project.client().get("/").text.split("<notification-inbox")
+    assert 'unread="1"' in header and "Hello" in inbox
+
+
+@example("how-to/add-to-your-app.md#create-the-extension-and-its-tables:python")
+@example("how-to/add-to-your-app.md#other-extensions-and-hooks")
+def test_our_routes_are_no_sign_of_life(project, blocks):
+    with project.follow(*blocks).start().client() as client:
+        signed_in_at = client.get("/notifications/badge") and flask.session["last_seen"]
+        assert client.get("/notifications/badge").json == {"unread": 0}
+        assert flask.session["last_seen"] == signed_in_at
+        client.get("/orders/7")
+        assert flask.session["last_seen"] > signed_in_at
+
+
+@example("how-to/add-to-your-app.md#without-flask-sqlalchemy")
+def test_plain_sqlalchemy(database_url, blocks, stack):
+    names = {**vars(sa), **vars(sa.orm), "Notifications": Notifications}
+    names |= {"app": (app := flask.Flask(__name__)), "DATABASE_URL": database_url}
+    run_python(*blocks, names)
+    stack.callback(close_app, app)
+    names["Base"].metadata.create_all(names["engine"])
+    with app.app_context():
+        names["notifier"].notify(1, "a")
+        names["Session"].commit()
+    assert sql(database_url, "SELECT title FROM notifications") == [("a",)]
+
+
+@example("how-to/add-to-your-app.md#move-from-a-table-of-your-own")
+def test_copying_an_old_table_twice(project, blocks):
+    db = project.db
+
+    class Old(db.Model):
+        id = db.Column(db.Integer, primary_key=True)
+        text, read = db.Column(db.Text), db.Column(db.Boolean)
+        user_id, link = 1, "/old"
+
+    with project.start().app.app_context():
+        db.session.add_all(Old(text=text, read=text == "b") for text in "abc")
+        db.session.commit()
+    project.in_a_view(*blocks, *blocks, OldNotification=Old)
+    assert project.titles(1) == ["c", "a"]
+
+
+@example("how-to/build-your-own-interface.md#draw-the-list-on-the-server")
+def test_list_pages_and_refuses_a_bad_cursor(project, blocks):
+    client = project.follow(*blocks).start().client()
+    for title in "ab":
+        project.call("notify", 1, title)
+    assert client.get("/news?before=").text == "<li>b</li><li>a</li>"
+    assert client.get(f"/news?before={project.items(1)[0].id}").text == "<li>a</li>"
     for before in ("-1", "x", "9" * 30):
-        assert client.get(f"/notifications?before={before}").status_code == 400
+        assert client.get(f"/news?before={before}").status_code == 400
 
 
 @only("psycopg2")
-def test_tenants_that_share_the_tables_are_live(host, serve):
+@example("how-to/serve-tenants.md")
+def test_tenants_that_share_the_tables_are_live(host, serve, blocks):
     sql(host.url, "CREATE SCHEMA acme; CREATE SCHEMA zeta")
+    names = {"g": flask.g, "notifier": host.notifier, "order": SimpleNamespace(owner_id=1)}
+    names["current_user"] = SimpleNamespace(id=1, is_authenticated=True)
 
     @host.app.before_request
     def choose():
         flask.g.tenant = flask.request.headers["X-User"]
         host.db.session.execute(sa.text(f"SET search_path = {flask.g.tenant}, public"))
 
-    [code] = blocks("tenants.md", "Serve several tenants live")
-
     def ship():
         with host.app.test_request_context(headers={"X-User": "acme"}):
             host.app.preprocess_request()
-            execute(host, code, order=SimpleNamespace(owner_id=1))
+            run_python(*blocks, names)
             host.db.session.commit()
 
     ship()
@@ -58,23 +119,10 @@ def test_tenants_that_share_the_tables_are_live(host, serve):
     assert (acme.titles(1), zeta.titles(1)) == (["Your order shipped"], ["zeta's own"])
 
 
-def test_plain_sqlalchemy(database_url, stack):
-    names = {**vars(sa), **vars(sa.orm), "Notifications": Notifications}
-    names |= {"app": (app := flask.Flask(__name__)), "DATABASE_URL": database_url}
-    exec(*blocks("integration.md", "Without Flask-SQLAlchemy"), names)
-    stack.callback(close_app, app)
-    names["Base"].metadata.create_all(names["engine"])
-    with app.app_context():
-        names["notifier"].notify(1, "a")
-        names["Session"].commit()
-    assert sql(database_url, "SELECT title FROM notifications") == [("a",)]
-
-
-def test_counter_moves_past_the_ids_that_a_restore_lost(host):
-    [code] = blocks("deployment.md", "After a restore or a failover")
-    [own] = [part for part in code.split("-- ") if part.lower().startswith(host.engine.name)]
-    [before] = host.send(1, "a")
-    for statement in own.partition("\n")[2].split(";")[:-1]:
-        sql(host.url, statement)
-    assert host.send(1, "b")[0] > before + 1_000_000
-    assert sql(host.url, "SELECT count(*) FROM notifications") == [(2,)]
+@example("how-to/troubleshoot.md#see-more-in-the-log")
+def test_log_then_shows_replays(project, blocks, caplog, stack):
+    logger = logging.getLogger("notifications")
+    stack.callback(logger.setLevel, logger.level)
+    project.follow(*blocks, logging=logging).start().call("notify", 1, "a")
+    read_stream(project.client())
+    assert "replay" in caplog.text.lower()

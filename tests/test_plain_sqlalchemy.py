@@ -17,6 +17,7 @@ from notifications.testing import capture, read_stream, run_due
 from .support.away import Recorder
 from .support.commands import run
 from .support.host import Host, close_app
+from .support.manual import read
 from .support.postgres import sql
 from .support.system import ROOT, wait_until
 
@@ -225,7 +226,7 @@ command.check(settings)
 @pytest.mark.long
 def test_plain_alembic_writes_the_migration(database_url, tmp_path):
     (tmp_path / "models.py").write_text(MODELS)
-    advice = re.search(r"`(include_name=.*?)`", (ROOT / "docs/troubleshooting.md").read_text())[1]
+    advice = re.search(r"`(include_name=.*?)`", read("how-to/troubleshoot.md"))[1]
     command = [sys.executable, "-c", ALEMBIC, database_url, f"{advice}," * (sa.__version__ < "2")]
     env = {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)

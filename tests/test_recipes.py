@@ -1,133 +1,174 @@
-"""The manual's whole features, run as they are printed."""
+"""The manual's how-tos for sending, groups, languages, buttons, mutes and reminders."""
 
 from datetime import datetime, timedelta, timezone
 from types import SimpleNamespace as Thing
 
-import flask
 import pytest
-from flask_babel import Babel
+import sqlalchemy as sa
+from babel.messages.pofile import read_po, write_po
+from flask import render_template
 
-from notifications.testing import run_due
+from notifications import Actor
+from notifications.testing import read_stream, run_due
 
-from .support.manual import blocks
+from .support.examples import commands, use_templates
+from .support.reader import ANN, BO, CY, POST, TOPIC
+from .support.terminal import Terminal
 
-pytestmark = pytest.mark.databases("sqlite")
-ANN, BO, CY = (
-    Thing(id=n, name=name, avatar_url=None) for n, name in enumerate(["Ann", "Bo", "Cy"], 1)
-)
-TOPIC = Thing(id=7, title="Tea", follower_ids=[1, 2, 3])
-POST = Thing(id=12, topic_id=7, author_id=1, url="/posts/12")
-
-
-@pytest.fixture
-def host(make_host):
-    host = make_host(background=False)
-    Babel(host.app)
-    return host
+example = pytest.mark.example
+ORDER = Thing(id=7, owner_id=1)
 
 
-@pytest.fixture
-def recipe(host):
-    """Runs some sections, and returns a function that calls one of theirs and commits."""
-
-    def load(*headings, **names):
-        names |= {
-            "db": host.db,
-            "notifier": host.notifier,
-            "abort": flask.abort,
-            "timedelta": timedelta,
-        }
-        for heading in (None, *headings):
-            exec(*blocks("recipes.md", heading), names)
-
-        def call(name, *args):
-            with host.app.app_context():
-                names[name](*args)
-                host.db.session.commit()
-
-        return call
-
-    return load
+@example("how-to/send.md#top", "how-to/send.md#to-many-users")
+def test_to_one_user_and_to_all(project, blocks):
+    project.start().in_a_view(*blocks, order=ORDER)
+    assert [(item.title, item.body, item.url) for item in project.items(1)] == [
+        ("Maintenance tonight", None, None),
+        ("Your order shipped", "It arrives on Friday.", "/orders/7"),
+    ]
+    assert project.titles(2) == project.titles(3) == ["Maintenance tonight"]
 
 
-def titles(host, user):
-    return [item.title for item in host.items(user.id)]
+@example("how-to/send.md#only-once-or-in-place-of-an-earlier-one")
+def test_replacing(project, blocks):
+    project.start().in_a_view(*blocks, order=ORDER)
+    assert project.titles(1) == ["Order shipped"]
 
 
-def test_likes(host, recipe):
-    call = recipe("Likes, with unlike")
+@example("how-to/send.md#from-a-job-or-a-script")
+def test_retried_job_notifies_once(project, blocks):
+    project.follow(*blocks, build_export=lambda id: Thing(user_id=2)).start()
+    for export_id in (5, 5, 6):
+        project.names["export"](export_id)
+    assert [item.key for item in project.items(2)] == ["export:6", "export:5"]
+
+
+@example("how-to/send.md#from-a-model-event")
+def test_model_event(project, blocks):
+    db = project.db
+
+    class Comment(db.Model):
+        id = db.Column(db.Integer, primary_key=True)
+        post_author_id = 2
+
+    project.app.add_url_rule("/comments/<int:id>", "comment")
+    project.follow(*blocks, event=sa.event, Comment=Comment).start()
+    with project.app.test_request_context():
+        db.session.add(Comment())
+        db.session.commit()
+    assert [(item.title, item.url) for item in project.items(2)] == [("New comment", "/comments/1")]
+
+
+@example("how-to/group-replies-and-likes.md")
+def test_forum(project, blocks):
+    call = project.follow(*blocks).start().call
+
+    def inboxes():
+        return [project.titles(user.id) for user in (ANN, BO, CY)]
+
+    call("mute", BO.id, "topic:7")
+    call("mentioned", [BO.id], POST)
+    call("unmute", BO.id, "topic:7")
+    call("replied", ANN, TOPIC, POST)
+    call("replied", BO, TOPIC, Thing(id=13, url="/posts/13"))
     for user in (ANN, BO, BO, CY):
         call("liked", user, POST)
-    assert titles(host, ANN) == ["Cy and Bo like your post"]
-    call("unliked", CY, POST)
-    assert titles(host, ANN) == ["Bo likes your post"]
-
-
-def test_replies(host, recipe):
-    call = recipe("Likes, with unlike", "Replies, with mentions")
-    later = Thing(id=13, url="/posts/13")
-    call("replied", ANN, TOPIC, POST, [BO.id])
-    host.call("mute", ANN.id, "topic:7/post:99")
-    call("replied", BO, TOPIC, later, [])
-    call("liked", BO, POST)
-    assert [titles(host, user) for user in (ANN, BO, CY)] == [
-        ["Bo likes your post", "Bo replied to Tea"],
-        ["Ann mentioned you"],
+    assert inboxes() == [
+        ["Cy and Bo liked your post", "Bo replied to Tea"],
+        ["You were mentioned"],
         ["Bo and Ann replied to Tea"],
     ]
+    call("unliked", CY, POST)
+    assert project.titles(ANN.id)[0] == "Bo liked your post"
     call("visited", ANN, TOPIC)
-    assert host.call("unread_count", ANN.id) == 0
+    assert [call("unread_count", user.id) for user in (ANN, CY)] == [0, 1]
     call("post_deleted", POST)
-    assert [titles(host, user) for user in (ANN, BO, CY)] == [
-        ["Bo replied to Tea"],
-        [],
-        ["Bo replied to Tea"],
-    ]
+    assert inboxes() == [["Bo replied to Tea"], [], ["Bo replied to Tea"]]
     call("topic_deleted", TOPIC)
-    assert titles(host, ANN) == titles(host, CY) == []
+    assert inboxes() == [[], [], []]
 
 
-def test_invitation(host, recipe):
-    db, mailed = host.db, []
+@example("how-to/translate.md")
+def test_each_reader_gets_their_language(project, blocks, tmp_path):
+    code, (extract, init, compile) = blocks[0], commands(blocks[1])
+    (tmp_path / "app.py").write_text(code.text)
+    with Terminal(tmp_path) as terminal:
+        terminal.run_command(extract)
+        terminal.run_command(init)
+        with (tmp_path / "translations/de/LC_MESSAGES/messages.po").open("r+b") as file:
+            catalogue = read_po(file)
+            catalogue["Replies"].string = "Antworten"
+            catalogue["%(names)s has replied to %(topic)s"].string = [
+                f"%(names)s {verb} auf %(topic)s geantwortet" for verb in ("hat", "haben")
+            ]
+            file.seek(file.truncate(0))
+            write_po(file, catalogue)
+        terminal.run_command(compile)
+
+    project.app.root_path = str(tmp_path)
+    project.follow(code).start()
+    for name in ("Di", "Ed"):
+        about = {"type": "reply", "actor": Actor(name, name), "data": {"topic": "Tea"}}
+        project.call("notify_many", [1, 2, 3], **about)
+    assert [read_stream(project.client(name))[1].data["title"] for name in ("ann", "bo", "cy")] == [
+        "Ed and Di have replied to Tea",
+        "Ed und Di haben auf Tea geantwortet",
+        "Ed and Di have replied to Tea",
+    ]
+    [reply] = project.client("bo").get("/notifications/me/preferences").json["types"]
+    assert reply["label"] == "Antworten"
+
+
+@example("how-to/add-buttons.md")
+def test_invitation(project, blocks):
+    db, mailed = project.db, []
 
     class Invitation(db.Model):
         id = db.Column(db.Integer, primary_key=True)
-        guest_id = db.Column(db.Integer)
         accepted = db.Column(db.Boolean)
-        team_name = "tea"
+        guest_id, team_name = BO.id, "tea"
 
-    call = recipe("An invitation", Invitation=Invitation, send_welcome_mail=mailed.append)
-    with host.create_tables().app.app_context():
-        db.session.add_all([Invitation(id=id, guest_id=BO.id) for id in (1, 2)])
+    project.follow(*blocks, Invitation=Invitation, send_welcome_mail=mailed.append).start()
+    with project.app.app_context():
+        db.session.add_all([Invitation(id=1), Invitation(id=2)])
         db.session.commit()
     for id in (1, 2, 3):
-        call("invited", ANN, Invitation(id=id, guest_id=BO.id))
+        project.call("invited", Invitation(id=id))
+    client, oldest_first = project.client("bo"), project.items(BO.id)[::-1]
     replies = [
-        host.app.test_client()
-        .post(
-            "/notifications/items/act", json={"id": id, "action": action}, headers={"X-User": "2"}
-        )
-        .json
-        for id, action in zip(host.ids(BO.id), ["accept", "decline", "accept"], strict=True)
+        client.post("/notifications/items/act", json={"id": item.id, "action": action}).json
+        for item, action in zip(oldest_first, ["accept", "decline", "accept"], strict=True)
     ]
     assert [reply.get("url", reply.get("message")) for reply in replies] == [
         "/teams/tea",
         None,
         "This invitation was withdrawn.",
     ]
-    with host.app.app_context():
+    with project.app.app_context():
         assert [(each.id, each.accepted) for each in Invitation.query] == [(1, True)]
     assert mailed == ["2"]
 
 
-def test_reminder(host, recipe):
-    call, noon = (
-        recipe("A reminder whose date moves"),
-        datetime(2999, 1, 1, 12, tzinfo=timezone.utc),
-    )
+@example("how-to/let-users-opt-out.md")
+def test_opting_out(project, blocks):
+    page, code = blocks
+    use_templates(project.app, {"settings.html": page})
+    project.app.get("/settings")(lambda: render_template("settings.html"))
+    project.notifier.add_type("like")
+    project.start().in_a_view(code, user=ANN, topic=TOPIC)
+    project.call("notify_many", [1, 2], "liked", type="like")
+    project.call("notify_many", [1, 2], "replied", subject="topic:7/post:12")
+    assert (project.titles(1), project.titles(2)) == ([], ["replied", "liked"])
+    assert "<notification-preferences" in project.client().get("/settings").text
+
+
+@example("how-to/send-later.md")
+def test_reminder(project, blocks):
+    project.app.config["NOTIFICATIONS_BACKGROUND"] = True
+    call, noon = project.follow(*blocks).start().call, datetime(2999, 1, 1, 12, tzinfo=timezone.utc)
     call("remind", Thing(id=1, name="Lunch", guest_ids=[1, 2], starts_at=noon))
     call("remind", Thing(id=1, name="Lunch", guest_ids=[1], starts_at=noon + timedelta(hours=2)))
-    run_due(host.app, noon)
-    assert titles(host, ANN) == []
-    run_due(host.app, noon + timedelta(hours=1))
-    assert (titles(host, ANN), titles(host, BO)) == (["Lunch starts in an hour"], [])
+    run_due(project.app, noon)
+    assert project.titles(1) == []
+    run_due(project.app, noon + timedelta(hours=1))
+    assert (project.titles(1), project.titles(2)) == (["Lunch starts in an hour"], [])

@@ -98,7 +98,7 @@ def test_alembic_upgrades_and_downgrades_what_the_release_migrated(database_url,
     migrate(tmp_path, database_url, "migrate", release=ROOT)
     [second] = set(versions.glob("*.py")) - {first}
     up, down = second.read_text().split("def downgrade")
-    if database_url.startswith("sqlite"):  # the edit that docs/upgrading.md asks for
+    if database_url.startswith("sqlite"):  # the edit that docs/how-to/upgrade.md asks for
         down = down.replace("'notifications', schema=None", "'notifications', recreate='never'")
     second.write_text(f"{up}def downgrade{down}")
     migrate(tmp_path, database_url, "upgrade", "downgrade", "upgrade", "check")

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from notifications import Actor
 
+from ..support.examples import note_page_loaded
 from ..support.system import PATIENCE, ROOT, wait_until
 from .network import Relay
 
@@ -124,6 +125,7 @@ class Person:
         """A new tab on this template, which may not have connected yet."""
         tab = self.tab()
         tab.page.goto(self.site.publish(source or document()) + query)
+        note_page_loaded(source or "")
         return tab
 
     def open(self, source=None, query=""):

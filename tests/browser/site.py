@@ -3,13 +3,17 @@
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
+import flask
 from flask import abort, redirect, render_template_string, request, send_from_directory
+from werkzeug.local import LocalProxy
 
 from notifications.channels import WebPush
 
+from ..support.examples import run_python
 from ..support.host import Host
-from ..support.manual import blocks
+from ..support.manual import find
 from ..support.system import ROOT
 
 LONG = "Accept this invitation and all of its terms and conditions"
@@ -95,6 +99,7 @@ def create_app():
     def plain():
         return "<title>Plain</title>"
 
-    names = {"app": app, "notifier": notifier, "current_user_id": current_user_id}
-    exec(blocks("bell.md", "htmx")[0], {**names, "render_template_string": render_template_string})
+    [news] = find("how-to/build-your-own-interface.md#draw-the-list-on-the-server")
+    user = LocalProxy(lambda: SimpleNamespace(id=current_user_id()))
+    run_python(news, {**vars(flask), "app": app, "notifier": notifier, "current_user": user})
     return app

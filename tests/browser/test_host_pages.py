@@ -4,7 +4,6 @@ import pytest
 from playwright.sync_api import expect
 
 from ..support.internals import LABELS
-from ..support.manual import blocks
 from .people import BELL, document, npm_file
 
 TYPES = "require-trusted-types-for 'script'"
@@ -79,16 +78,18 @@ def test_no_word_is_left_when_every_label_is_replaced(me):
     assert not any(letter.isascii() and letter.isalpha() for letter in words)
 
 
-def test_labels_of_the_manual_are_shown(me):
-    tab = me.open(document(blocks("bell.md", "Words")[0]))
+@pytest.mark.example("how-to/show-the-bell.md#change-the-words")
+def test_labels_of_the_manual_are_shown(me, blocks):
+    tab = me.open(document(blocks[0].text))
     me.send(*"abcd")
     tab.toasts("Neue Mitteilungen: 4").open_panel()
     expect(tab.page.get_by_role("dialog", name="Mitteilungen")).to_be_visible()
 
 
-def test_theme_of_the_manual_applies(me):
+@pytest.mark.example("how-to/show-the-bell.md#change-the-colours")
+def test_theme_of_the_manual_applies(me, blocks):
     me.send("a", type="error")
-    tab = me.open(document(head=f"<style>{blocks('bell.md', 'Theme')[0]}</style>")).open_panel()
+    tab = me.open(document(head=f"<style>{blocks[0].text}</style>")).open_panel()
     expect(tab.part("panel")).to_have_css("border-radius", "4px")
     expect(tab.part("mark-all")).to_have_css("color", "rgb(0, 128, 128)")
     expect(tab.part("item")).to_have_css("background-color", "rgb(255, 228, 225)")

@@ -1,8 +1,8 @@
-"""The recipes of docs/bell.md."""
+"""The manual's pages and scripts, in a browser."""
 
+import pytest
 from playwright.sync_api import expect
 
-from ..support.manual import blocks
 from ..support.system import wait_until
 from .people import BELL, document, npm_file, route_once
 
@@ -16,9 +16,10 @@ def shows(tab, *titles):
     expect(tab.page.locator("#news li")).to_have_text(list(titles))
 
 
-def test_own_interface_lists_counts_and_marks(me):
+@pytest.mark.example("how-to/build-your-own-interface.md#draw-it-in-javascript")
+def test_own_interface_lists_counts_and_marks(me, blocks):
     me.send("a")
-    tab = me.open(document(blocks("bell.md", "Your own interface")[0] + BELL))
+    tab = me.open(document(blocks[0].text + BELL))
     shows(tab, "a")
     me.send("<b>b</b>")
     shows(tab, "<b>b</b>", "a")
@@ -31,19 +32,21 @@ def test_own_interface_lists_counts_and_marks(me):
     shows(tab)
 
 
-def test_bare_event_source_outlives_a_502(me):
+@pytest.mark.example("how-to/build-your-own-interface.md#use-a-bare-eventsource")
+def test_bare_event_source_outlives_a_502(me, blocks):
     me.context.clock.install()
     route_once(me.context, "**/subscribe?*", lambda route: route.fulfill(status=502))
-    tab = me.visit(document(blocks("bell.md", "A bare EventSource")[0]))
+    tab = me.visit(document(blocks[0].text))
     me.send("<b>a</b>")
     wait_until(lambda: me.context.clock.run_for(1000) or me.relay.streams)
     me.send("b")
     shows(tab, "<b>a</b>", "b")
 
 
-def test_htmx_list_follows_the_bell(me):
+@pytest.mark.example("how-to/build-your-own-interface.md#keep-it-fresh-with-htmx:1")
+def test_htmx_list_follows_the_bell(me, blocks):
     [id] = me.send("a")
-    tab = me.open(document(blocks("bell.md", "htmx")[1], htmx()))
+    tab = me.open(document(blocks[0].text, htmx()))
     shows(tab, "a")
     me.send("<b>b</b>")
     shows(tab, "<b>b</b>", "a")
@@ -51,9 +54,10 @@ def test_htmx_list_follows_the_bell(me):
     shows(tab, "<b>b</b>")
 
 
-def test_htmx_sse_extension_misses_nothing_across_a_reconnect(me):
+@pytest.mark.example("how-to/build-your-own-interface.md#keep-it-fresh-with-htmx:2")
+def test_htmx_sse_extension_misses_nothing_across_a_reconnect(me, blocks):
     [id] = me.send("a")
-    tab = me.visit(document(blocks("bell.md", "htmx")[2], htmx()))
+    tab = me.visit(document(blocks[0].text, htmx()))
     shows(tab, "a")
     me.send("b")
     shows(tab, "b", "a")
