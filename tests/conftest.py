@@ -80,7 +80,8 @@ def fail_skips_in_ci(report):
 
 
 def named_blocks(item):
-    return manual.find(*(each for mark in item.iter_markers("example") for each in mark.args))
+    top_down = reversed(list(item.iter_markers("example")))
+    return manual.find(*(address for mark in top_down for address in mark.args))
 
 
 @pytest.hookimpl(wrapper=True)

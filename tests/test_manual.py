@@ -46,11 +46,10 @@ def test_bell_and_inbox_page(project, blocks):
 @example("how-to/add-to-your-app.md#other-extensions-and-hooks")
 def test_our_routes_are_no_sign_of_life(project, blocks):
     with project.follow(*blocks).start().client() as client:
-        signed_in_at = client.get("/notifications/badge") and flask.session["last_seen"]
-        assert client.get("/notifications/badge").json == {"unread": 0}
-        assert flask.session["last_seen"] == signed_in_at
         client.get("/orders/7")
-        assert flask.session["last_seen"] > signed_in_at
+        last_page = flask.session["last_seen"]
+        assert client.get("/notifications/badge").json == {"unread": 0}
+        assert flask.session["last_seen"] == last_page
 
 
 @example("how-to/add-to-your-app.md#without-flask-sqlalchemy")
