@@ -8,6 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from notifications import Recipient
+from notifications.channels import EmailDigest
 from notifications.testing import capture
 
 from .support.away import run_in
@@ -59,7 +61,7 @@ def test_email_with_a_template_of_ones_own(project, blocks):
     assert f'{mail.message["List-Unsubscribe"].strip("<>")}">Unsubscribe from Forum' in html
 
 
-@example("how-to/send-email.md#connect-a-mail-server")
+@example("how-to/send-email.md#connect-a-mail-server:console")
 def test_trying_the_mail_server(project, blocks, stack):
     mailbox = stack.enter_context(smtp_server())
     project.app.config.update(mailbox.config, MAIL_SUPPRESS_SEND=False)
@@ -68,6 +70,17 @@ def test_trying_the_mail_server(project, blocks, stack):
         project.db.session.commit()
     run_flask(*blocks, project.app)
     assert mailbox.recipients == ["di@example.com"]
+
+
+@example("how-to/send-email.md#connect-a-mail-server:python")
+def test_printing_mail_in_development(project, blocks, capsys):
+    project.notifier.add_type("reply", channels=["email"])
+    project.notifier.recipient_loader(lambda user_id: Recipient(email="ann@example.com"))
+    project.follow(SETTINGS, *blocks, EmailDigest=EmailDigest).start()
+    for _ in range(2):
+        reply(project)
+        run_in(project, 1)
+    assert capsys.readouterr().out.count("Subject: Bo replied") == 2
 
 
 @example("how-to/send-push.md", "how-to/add-to-your-app.md#say-who-is-signed-in")

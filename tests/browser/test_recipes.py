@@ -3,6 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from ..support.examples import run_python
+from ..support.host import close_app
+from ..support.servers import DevelopmentServer
 from ..support.system import wait_until
 from .people import BELL, document, npm_file, route_once
 
@@ -14,6 +17,26 @@ def htmx():
 
 def shows(tab, *titles):
     expect(tab.page.locator("#news li")).to_have_text(list(titles))
+
+
+@pytest.mark.example("quickstart.md#:python")
+def test_quickstart_has_a_live_bell(person, blocks, stack, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # where Flask then puts the instance folder, with the database
+    run_python(*blocks, names := {"__name__": "quickstart"})
+    stack.callback(close_app, names["app"])
+    tab = person(stack.enter_context(DevelopmentServer(names["app"])).port).tab()
+    tab.page.goto("/")
+    tab.has_status("live").page.get_by_text("Notify me").click()
+    tab.toasts("You pressed the button").badge_shows(1)
+
+
+def test_frame_event_has_the_text_of_each_frame(me):
+    tab = me.open()
+    listen = "document.addEventListener('notifications:frame', (e) => seen.push(e.detail))"
+    tab.page.evaluate(f"window.seen = []; {listen}")
+    [id] = me.send("a")
+    frame = tab.wait("seen.find((text) => text.includes('event: notification'))")
+    assert frame.startswith(f'id: {id}\nevent: notification\ndata: {{"id":{id},')
 
 
 @pytest.mark.example("how-to/build-your-own-interface.md#draw-it-in-javascript")
