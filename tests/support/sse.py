@@ -113,18 +113,24 @@ class EventSource:
         retry = 1000
         while not self._closed.is_set():
             with suppress(OSError, http.client.HTTPException):
-                self.stream = stream = Stream(self._get_port(), self.user, self.cursor)
+                self.stream = stream = self.connect(self._get_port())
                 try:
                     if stream.status != 200:
                         self.events.append(Event("gave-up", stream.status, None, b""))
                         return
                     while not self._closed.is_set() and (event := stream.next()):
-                        self.events.append(event)
+                        self.receive(event)
                         self.cursor = event.id or self.cursor
                 finally:
                     retry = stream.retry or retry
                     stream.close()
             self._closed.wait(retry / 1000 / self._hurry)
+
+    def connect(self, port):
+        return Stream(port, self.user, self.cursor)
+
+    def receive(self, event):
+        self.events.append(event)
 
     def named(self, name):
         return [event for event in self.events if event.name == name]
