@@ -1,1 +1,1 @@
-"""Racing writers, one-second streams and faults, against real gunicorn and a real database."""
+"""Racing writers, short streams, faults and an upgrade, on real servers."""

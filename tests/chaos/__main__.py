@@ -4,20 +4,26 @@ import io
 import sys
 import time
 
-from .faults import DEPLOYMENTS
-from .run import MUST_BE_ZERO, run
+from .audit import MUST_BE_ZERO
+from .databases import DATABASES
+from .run import run
+from .site import Load
 
 parser = argparse.ArgumentParser(prog="make chaos")
-parser.add_argument("--database", choices=DEPLOYMENTS, default="postgres")
+parser.add_argument("--database", choices=DATABASES, default="postgres")
 parser.add_argument("--notifications", type=int, default=100_000)
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--without-lock", action="store_true", help="show that losses are noticed")
 args = parser.parse_args()
+if args.without_lock and args.database == "sqlite":
+    parser.error("SQLite has one writer, so there is no lock of ours to remove")
 
 began = time.monotonic()
 with contextlib.redirect_stdout(io.StringIO()):  # the servers' logs
-    counts = run(args.database, args.notifications, seed=args.seed, ordered=not args.without_lock)
-print("faults:", ", ".join(f"{name} x{times}" for name, times in counts.pop("faults").items()))
+    load = Load(ordered=not args.without_lock)
+    struck, counts = run(args.database, args.notifications, load, seed=args.seed)
+for stage, faults in struck.items():
+    print(f"faults {stage}:", ", ".join(f"{name} x{times}" for name, times in faults.items()))
 for name, count in {**counts, "seconds": round(time.monotonic() - began)}.items():
     print(f"{name:<36}{count:>9,}")
 sys.exit(any(counts[name] for name in MUST_BE_ZERO))

@@ -1,110 +1,165 @@
-"""Runs the faults under load, and compares what each client got with the table."""
+"""The course of a run: faults on the last release, the upgrade, faults again, and the audit."""
 
 import itertools
-import json
 import random
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from functools import partial
+from pathlib import Path
 
+from ..support.commands import flask
 from ..support.postgres import sql
-from ..support.programs import Program
-from ..support.sse import EventSource
 from ..support.system import wait_until
-from .faults import DATABASE_FAULTS, DEPLOYMENTS
+from .audit import Audit
+from .client import MAX_UNREAD, Client, load_list
+from .databases import DATABASES
+from .faults import Faults
+from .site import FULL, PLAIN, Site, last_release
 
-MUST_BE_ZERO = [
-    "lost",
-    "doubled",
-    "out of order",
-    "delivered but not stored",
-    "committed but not stored",
-    "resyncs",
-    "clients that gave up",
-    "failed commits with no fault",
-    "deadlocks",
-]
+BEFORE, DURING, AFTER = "before the upgrade", "during the upgrade", "on format 2"
+MOST_BETWEEN_FAULTS = 5000
+CREATE_TABLES = "import sys, tests.support.host as h; h.Host(sys.argv[1]).create_tables()"
 
 
-def run(database, notifications, *, seed=1, users=20, writers=8, ordered=True, constants=()):
-    """Go on until this many are stored and each fault has struck. Each user has two clients."""
-    chance = random.Random(seed)
+def run(database, notifications, load, *, seed=1, constants=(), faults_before=None):
+    """Go on until this many are stored and each fault has struck, before the upgrade and after.
+
+    `faults_before` asks for fewer. Returns the faults of each stage, and the audit's counts.
+    """
     with ExitStack() as stack:
-        deployment = DEPLOYMENTS[database](stack, chance, dict(constants))
-        faults = deployment.faults
-        sql(deployment.url, "INSERT INTO orders (id) VALUES (-1), (-2), (-3), (-4)")
-        sources = [
-            stack.enter_context(closing(EventSource(lambda: deployment.server.port, user, "start")))
-            for user in [*range(users)] * 2
+        folder = tempfile.TemporaryDirectory(prefix="notifications-test-")
+        folder = Path(stack.enter_context(folder))
+        site = Site(stack, folder, DATABASES[database](stack, folder), load, seed, dict(constants))
+        course = Course(site, Faults(site, random.Random(seed)), notifications)
+        first = last_release(folder / "release") if site.database.was_released else FULL
+        create_tables(site.database.url, first)
+        site.serve(first)
+        clients = [
+            stack.enter_context(closing(Client(site.any_port, str(user))))
+            for user in [*range(load.users)] * 2
         ]
-        job = {"url": deployment.url, "users": users, "ordered": ordered}
-        processes = [start_writer(stack, {**job, "seed": f"{seed}.{n}"}) for n in range(writers)]
-        for process in processes:
-            process.lines(1)
+        site.write(first)
+        site.wait_until_live()
+        if first != FULL:
+            course.strike_until(notifications // 10, BEFORE, faults_before)
+            course.upgrade(first)
+        # However long the upgrade took, the new features get at least half as many.
+        goal = max(notifications, site.journal.notifications() + notifications // 2)
+        course.strike_until(goal, AFTER)
+        course.come_to_rest(clients)
+        return dict(course.struck), course.audit(clients)
 
-        def stored():
-            return sql(deployment.url, "SELECT count(*) FROM notifications")[0][0]
 
-        def calm():
-            goal = stored() + max(1, notifications // 40)
-            wait_until(lambda: stored() >= goal, "the writers", timeout=120)
+def create_tables(url, version):
+    subprocess.run([sys.executable, "-c", CREATE_TABLES, url], cwd=version.tree, check=True)
+    sql(url, "INSERT INTO orders (id) VALUES (-1), (-2), (-3), (-4)")
 
-        struck, outages = Counter(), []
-        rounds = (chance.sample(faults, len(faults)) for _ in itertools.count())
+
+class Course:
+    def __init__(self, site, faults, notifications):
+        self.site, self.journal, self.faults = site, site.journal, faults
+        self.url = site.database.url
+        self.between_faults = min(notifications // 60 + 1, MOST_BETWEEN_FAULTS)
+        self.struck = defaultdict(Counter)
+        self.began = time.monotonic()
+
+    def say(self, what):
+        seconds, stored = time.monotonic() - self.began, self.journal.notifications()
+        print(f"{seconds:5.0f} s {stored:>10,}  {what}", file=sys.stderr, flush=True)
+
+    def calm(self):
+        def errors():
+            return f"the writers: {[writer.err for writer in self.site.writers]}"
+
+        goal = self.journal.notifications() + self.between_faults
+        wait_until(lambda: self.journal.notifications() >= goal, errors, timeout=120)
+
+    def strike(self, fault, stage):
+        self.say(f"{fault}, {stage}")
+        self.faults.strike(fault)
+        self.struck[stage][fault] += 1
+        self.calm()
+
+    def strike_until(self, goal, stage, kinds=None):
+        names, chance = self.faults.names, self.faults.chance
+        rounds = (chance.sample(names, len(names)) for _ in itertools.count())
+        self.calm()
         for fault in itertools.chain.from_iterable(rounds):
-            calm()
-            if stored() >= notifications and len(struck) == len(faults):
-                break
-            began = time.time()
-            getattr(deployment, fault)()
-            if fault in DATABASE_FAULTS:
-                outages.append((began, time.time() + 0.5))  # a signal takes a moment to land
-            struck[fault] += 1
-            deployment.wait_until_live()
+            self.strike(fault, stage)
+            has_all_kinds = len(self.struck[stage]) >= (kinds or len(names))
+            if has_all_kinds and self.journal.notifications() >= goal:
+                return
 
-        records = [finish_writer(process) for process in processes]
-        table = defaultdict(dict)
-        for id, user, title in sql(deployment.url, "SELECT id, user_id, title FROM notifications"):
-            table[user][id] = title
-        for source in sources:
-            newest = str(max(table[str(source.user)], default="start"))
-            with suppress(AssertionError):  # what never comes is counted as lost
-                wait_until(lambda source=source, newest=newest: source.cursor == newest)
-        return {"faults": dict(struck), **compare(table, sources, records, outages)}
+    def deploy(self, what, *versions, beside=None):
+        self.say(what)
+        self.site.serve(*versions, beside=beside)
+        self.site.write(*versions, beside=beside)
+        self.site.wait_until_live()
+        self.calm()
 
+    def upgrade(self, release):
+        """The steps of docs/upgrading.md. Each reconnect goes to either release, by chance."""
+        self.deploy("deploying this release beside the last", PLAIN, beside=release)
+        self.strike("kill", DURING)
+        self.say("flask notifications upgrade")
+        with flask(self.url, "upgrade") as command:
+            assert command.process.wait(600) == 0 and "is upgraded" in command.out, command.err
+        self.calm()
+        self.deploy("restarting this release", PLAIN, beside=release)
+        self.strike("kill", DURING)
+        self.deploy("stopping the last release", beside=PLAIN)
+        self.deploy("deploying the new features", FULL)
 
-def start_writer(stack, job):
-    command = [sys.executable, "-m", "tests.chaos.writer", json.dumps(job)]
-    return stack.enter_context(closing(Program(command, stdin=subprocess.PIPE)))
+    def come_to_rest(self, clients):
+        """What has not happened when a wait ends is for the audit to count."""
+        self.say("coming to rest")
+        # A new connection brings the right count, so the last ones must outlast the writers.
+        self.faults.switch(stream_seconds=3600)
+        self.site.wait_until_live()
+        for client in clients:
+            client.wait_until_held()
+        self.calm()
+        self.site.write()
+        with suppress(AssertionError):
+            wait_until(lambda: not self._waiting(), timeout=120)
+        heads = {user: self._head(user) for user in {client.user for client in clients}}
 
+        def has_caught_up(client):
+            newest, unread = heads[client.user]
+            return client.receipts and client.receipts[-1].id >= newest and client.badge == unread
 
-def finish_writer(writer):
-    writer.process.stdin.close()
-    assert writer.wait() == 0, writer.err
-    return json.loads(writer.out)
+        with suppress(AssertionError):
+            wait_until(lambda: all(map(has_caught_up, clients)), timeout=20)
+        for client in clients:
+            client.close()
 
+    def _waiting(self):
+        tables = ["sse_notifications_schedule", "sse_notifications_outbox"]
+        return [table for table in tables if sql(self.url, f"SELECT 1 FROM {table} LIMIT 1")]
 
-def compare(table, sources, records, outages):
-    counts = Counter(dict.fromkeys(["stored", "delivered", "connections", *MUST_BE_ZERO], 0))
-    counts["stored"] = sum(map(len, table.values()))
-    for source in sources:
-        expected = set(table[str(source.user)].items())
-        got = [(int(event.id), event.data["title"]) for event in source.named("notification")]
-        counts["delivered"] += len(got)
-        counts["connections"] += len(source.named("connect"))
-        counts["lost"] += len(expected - set(got))
-        counts["doubled"] += len(got) - len(set(got))
-        counts["out of order"] += sum(b[0] < a[0] for a, b in itertools.pairwise(got))
-        counts["delivered but not stored"] += len(set(got) - expected)
-        counts["resyncs"] += len(source.named("resync"))
-        counts["clients that gave up"] += len(source.named("gave-up"))
-    stored = {(user, title) for user, rows in table.items() for title in rows.values()}
-    for record in records:
-        counts["committed but not stored"] += len(set(map(tuple, record["acknowledged"])) - stored)
-        for began, ended, error in record["failures"]:
-            counts["deadlocks"] += "deadlock" in error.lower()
-            excused = any(began <= end and start <= ended for start, end in outages)
-            counts[f"failed commits {'in a database outage' if excused else 'with no fault'}"] += 1
-    return dict(counts)
+    def _head(self, user):
+        unread = "count(*) - count(read_at)"
+        query = f"SELECT coalesce(max(id), 0), {unread} FROM notifications WHERE user_id = :user"
+        [(newest, unread)] = sql(self.url, query, user=user)
+        return newest, min(unread, MAX_UNREAD)
+
+    def audit(self, clients):
+        self.say("auditing")
+        audit = Audit(self.url, self.journal, self.site.channel_path)
+        [server] = self.site.servers
+        users = list(dict.fromkeys(client.user for client in clients))
+        with ThreadPoolExecutor(3) as pool:
+            for user, listed in zip(
+                users, pool.map(partial(load_list, server), users), strict=True
+            ):
+                audit.check_user(user, [each for each in clients if each.user == user], listed)
+        audit.check_commits(self.faults.outages)
+        audit.found("left in the schedule or the outbox", self._waiting())
+        self.site.serve()
+        audit.found("deadlocks", ["in a worker's log"] * self.site.deadlocks)
+        return audit.counts

@@ -1,48 +1,107 @@
-"""One writer process. It runs until its standard input closes, then prints its record."""
+"""One writer process, which runs until its standard input closes.
 
+It also runs in the last release's tree, on that release's package and host.
+"""
+
+import itertools
 import json
 import random
 import select
+import signal
 import sys
 import time
+from datetime import datetime, timezone
 
-from sqlalchemy.exc import DBAPIError
+import sqlalchemy as sa
+
+import notifications
 
 from ..support.host import Host
-from ..support.internals import remove_ordering_lock
+from .journal import note
+from .workload import GROUPED, Workload
+
+# These ask it to die at the worst moments, with the same last line in the journal.
+BEFORE_COMMIT, AFTER_COMMIT = signal.SIGUSR1, signal.SIGUSR2
 
 
-def write(url, users, seed, ordered):
-    if not ordered:
-        remove_ordering_lock()
-    host, chance = Host(url, engine={"pool_pre_ping": True}), random.Random(seed)
-    db, notifier = host.db, host.notifier
-    acknowledged, failures, number = [], [], 0
+def write(url, name, users, rate, journal, features, ordered):
+    signal.pthread_sigmask(signal.SIG_BLOCK, [BEFORE_COMMIT, AFTER_COMMIT])
+    host, chance = make_host(url, features, ordered), random.Random(name)
+    workload = Workload(chance, users, features)
     print(flush=True)
-    while not select.select([sys.stdin], [], [], 0)[0]:
-        began, sent = time.time(), []
+    for number in itertools.count():
+        if select.select([sys.stdin], [], [], 0)[0]:
+            return
+        began, transaction = time.time(), f"{name}-{number}"
+        calls = workload.transaction(transaction)
         try:
             with host.app.app_context():
-                for _ in range(chance.randint(1, 3)):
-                    title = f"{seed}-{(number := number + 1)}"
-                    recipients = chance.sample(range(users), chance.randint(1, 3))
-                    notifier.notify_many(recipients, title)
-                    sent += [(str(user), title) for user in recipients]
+                for call in calls:
+                    make_call(host.notifier, call)
                     time.sleep(chance.uniform(0, 0.01))  # the rest of the transaction's work
-                db.session.add(host.Order())
-                # Writers also wait for each other's rows, while holding none of our locks.
-                db.session.get(host.Order, -chance.randint(1, 4)).note = title
-                if chance.random() < 0.1:
-                    notifier.mark_all_read(chance.randrange(users))
-                if chance.random() < 0.05:
-                    db.session.rollback()
-                    continue
-                db.session.commit()
-            acknowledged += sent
-        except DBAPIError as error:
-            failures.append((began, time.time(), str(error.orig)))
-            time.sleep(0.05)
-    json.dump({"acknowledged": acknowledged, "failures": failures}, sys.stdout)
+                finish(host, chance, journal, transaction, calls)
+        except sa.exc.DBAPIError as error:
+            note(journal, "failed", began, time.time(), str(error.orig))
+        share = sum(call.sure_to_store for call in calls) / rate
+        time.sleep(max(0, began + share - time.time()))
+
+
+def make_host(url, features, ordered):
+    # SQLite's waiters don't queue, so with many writers one can miss its default 5 seconds.
+    patience = {"timeout": 60} if url.startswith("sqlite") else {}
+    host = Host(url, engine={"pool_pre_ping": True, "connect_args": patience})
+    # Imported late, as the release has neither.
+    if features:
+        from .features import add_features
+
+        add_features(host)
+    if not ordered:
+        from ..support.internals import remove_ordering_lock
+
+        remove_ordering_lock()
+    return host
+
+
+def finish(host, chance, journal, name, calls):
+    session = host.db.session
+    # If the commit's answer is lost, this row tells which way it went.
+    session.add(host.Order(note=name))
+    # Writers also wait for each other's rows, while holding none of our locks.
+    session.get(host.Order, -chance.randint(1, 4)).note = name
+    if chance.random() < 0.05:
+        session.rollback()
+        note(journal, "rolled back")
+        return
+
+    # It runs after the package's own listener, which has taken the locks, and before the COMMIT.
+    # So these times are in the order of each user's commits, at the cost of no further lock.
+    @sa.event.listens_for(session.connection(), "commit")
+    def note_the_attempt(connection):
+        note(journal, "committing", name, time.time(), calls)
+        die_if_asked(BEFORE_COMMIT)
+
+    session.commit()
+    die_if_asked(AFTER_COMMIT)
+    note(journal, "committed", name)
+
+
+def die_if_asked(moment):
+    if moment in signal.sigpending():
+        signal.raise_signal(signal.SIGKILL)
+
+
+def make_call(notifier, call):
+    options = {"type": call.type, "key": call.key, "subject": call.subject, "replace": call.replace}
+    options = {option: value for option, value in options.items() if value}
+    if call.method != "notify":
+        getattr(notifier, call.method)(*call.users, **options)
+        return
+    if call.actor:
+        options["actor"] = notifications.Actor(call.actor, f"User {call.actor}")
+    if call.due:
+        options["deliver_at"] = datetime.fromtimestamp(call.due, timezone.utc)
+    title = None if call.type in GROUPED else call.name
+    notifier.notify_many(call.users, title, data={"call": call.name}, **options)
 
 
 if __name__ == "__main__":

@@ -57,6 +57,11 @@ CONSTANTS = {
     "doctor listens": "doctor.database.LISTEN_SECONDS",
     "doctor retry": "doctor.site.RETRY_SECONDS",
 }
+# The same, as the last release's test host takes them.
+RELEASED_CONSTANTS = {
+    "listener answer": "delivery.listener.ANSWER_SECONDS",
+    "listener ping": "store.postgres_line.PING_SECONDS",
+}
 # Moments at which a test can step in: the class, and its method.
 MOMENTS = {
     "read of the newest ids": (Reader, "_heads"),

@@ -1,0 +1,56 @@
+"""What the site adds once it is upgraded: its types, and a channel that sometimes fails."""
+
+import json
+import logging
+import os
+import random
+import time
+from datetime import timedelta
+
+from notifications.channels import Channel
+
+from ..support.host import Host
+from ..support.internals import set_constants
+from .journal import note
+from .workload import GROUPED, ON_THE_CHANNEL, title_of
+
+
+class Unreliable(Channel):
+    name = "unreliable"
+
+    def __init__(self, path):
+        super().__init__(delay=timedelta(seconds=2))
+        self.path = path
+
+    def deliver(self, recipient, items):
+        time.sleep(random.uniform(0, 0.2))  # long enough for kills to find attempts under way
+        luck = random.random()
+        if luck > 0.05:
+            note(self.path, recipient.user_id, time.time(), items)
+        if luck < 0.1:  # half of these have been sent all the same, as after a lost answer
+            raise ConnectionError("unreliable")
+
+
+def render(item, locale):
+    return title_of(item.data["call"], item.type, item.count)
+
+
+def add_features(host, channel_path=None):
+    """A writer delivers nothing, so it needs no path."""
+    host.notifier.add_channel(Unreliable(channel_path))
+    for type in {*GROUPED, *ON_THE_CHANNEL}:
+        host.notifier.add_type(
+            type,
+            group=type in GROUPED,
+            render=render if type in GROUPED else None,
+            channels=[Unreliable.name] if type in ON_THE_CHANNEL else [],
+        )
+    return host
+
+
+def from_environment():
+    """gunicorn's entry point, as in the test host."""
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
+    options = json.loads(os.environ["TEST_HOST"])
+    set_constants(options.pop("constants"))
+    return add_features(Host(**options), os.environ["TEST_LOG"]).app

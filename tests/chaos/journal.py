@@ -1,0 +1,52 @@
+"""What the writers and the channel say that they did, in files that outlive a killed process."""
+
+import json
+from typing import NamedTuple
+
+from .workload import Call
+
+
+def note(path, *fields):
+    """One write, so that processes can share a file."""
+    with open(path, "ab", buffering=0) as file:
+        file.write(json.dumps(fields).encode() + b"\n")
+
+
+class Transaction(NamedTuple):
+    at: float  # a moment at which it held its recipients' locks
+    calls: list
+
+
+class Journal:
+    """Reads the writers' file as it grows."""
+
+    def __init__(self, path):
+        path.touch()
+        self.path = path
+        self.attempted = {}  # each transaction that got as far as its COMMIT, by name
+        self.acknowledged = set()
+        self.rollbacks = 0
+        self.failures = []  # (began, ended, error)
+        self._offset = self._notifications = 0
+
+    def notifications(self):
+        """At least this many have been stored so far."""
+        self.catch_up()
+        return self._notifications
+
+    def catch_up(self):
+        with self.path.open("rb") as file:
+            file.seek(self._offset)
+            lines = file.read().split(b"\n")[:-1]
+        for line in lines:
+            self._offset += len(line) + 1
+            match json.loads(line):
+                case ["committing", name, at, calls]:
+                    self.attempted[name] = Transaction(at, [Call(*call) for call in calls])
+                case ["committed", name]:
+                    self.acknowledged.add(name)
+                    self._notifications += sum(c.sure_to_store for c in self.attempted[name].calls)
+                case ["rolled back"]:
+                    self.rollbacks += 1
+                case ["failed", *failure]:
+                    self.failures.append(failure)
