@@ -103,7 +103,7 @@ class Course:
         self.calm()
 
     def upgrade(self, release):
-        """The steps of docs/upgrading.md. Each reconnect goes to either release, by chance."""
+        """The steps of docs/how-to/upgrade.md. Each reconnect goes to either release, by chance."""
         self.deploy("deploying this release beside the last", PLAIN, beside=release)
         self.strike("kill", DURING)
         self.say("flask notifications upgrade")
