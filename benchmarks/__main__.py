@@ -16,10 +16,11 @@ from tests.support.system import ROOT
 
 from .processes import Failure
 from .report import machine, progress, say
-from .sections import channels, commits, fanout, groups, peers, scale, soak, tables
+from .sections import channels, commits, fanout, groups, pages, peers, scale, soak, tables
 
 SECTIONS = {
     "peers": peers,
+    "pages": pages,
     "scale": scale,
     "commits": commits,
     "tables": tables,

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.support.postgres import Postgres
+from tests.support.release import RELEASE, check_out_release
 from tests.support.system import free_port, program
 
 from .client import Target, fetch
@@ -18,6 +19,7 @@ from .databases import Database, database
 from .processes import Failure, daemon
 
 APPS = "benchmarks.apps"
+HOST = "host:create_app()"
 
 
 @dataclass(frozen=True)
@@ -40,22 +42,41 @@ def _python(port: int, arguments: str, **settings: object) -> Iterator[Server]:
         yield Server(Target(port), pid, [])
 
 
-def _gunicorn(app: str, workers: int = 1, **settings: object) -> AbstractContextManager[Server]:
+def _gunicorn(
+    app: str, workers: int = 1, more_options: str = "", /, **settings: object
+) -> AbstractContextManager[Server]:
     port = free_port()
     options = f"-c gunicorn.conf.py -b 127.0.0.1:{port} -w {workers} --no-control-socket"
-    return _python(port, f"gunicorn {options} {APPS}.{app}", **settings)
+    return _python(port, f"gunicorn {options} {more_options} {APPS}.{app}", **settings)
 
 
 @contextmanager
-def host(store: Database, workers: int = 1, **settings: object) -> Iterator[Server]:
-    """This project. `settings` go to the application's config, in capitals."""
-    with _gunicorn("host:create_app()", workers, store=store.url, **settings) as server:
+def serve(store: Database, app: str, workers: int = 1, **settings: object) -> Iterator[Server]:
+    """A Flask application. `settings` go to its config, in capitals."""
+    with _gunicorn(app, workers, store=store.url, **settings) as server:
         yield replace(server, store_pids=store.pids)
 
 
+def host(store: Database, workers: int = 1, **settings: object) -> AbstractContextManager[Server]:
+    """This project."""
+    return serve(store, HOST, workers, **settings)
+
+
 @contextmanager
-def _ours(kind: str) -> Iterator[Server]:
-    with database(kind) as store, host(store) as server:
+def released(app: str = HOST) -> Iterator[Server]:
+    """On the last release's package, and with that release's tables in PostgreSQL."""
+    with tempfile.TemporaryDirectory() as folder, Postgres(settings=()) as cluster:
+        path = Path(folder, "package")
+        path.mkdir()
+        (check_out_release(Path(folder)) / "notifications").rename(path / "notifications")
+        options = f"--pythonpath {path}"
+        with _gunicorn(app, 1, options, store=cluster.url, create_tables=1) as server:
+            yield replace(server, store_pids=[cluster.pid])
+
+
+@contextmanager
+def _with_database(kind: str, app: str = HOST) -> Iterator[Server]:
+    with database(kind) as store, serve(store, app) as server:
         yield server
 
 
@@ -111,10 +132,16 @@ def _connections() -> int:
 
 
 SERVERS: dict[str, tuple[str, Callable[[], AbstractContextManager[Server]]]] = {
-    "postgres": ("This project, PostgreSQL", partial(_ours, "postgres")),
-    "mariadb": ("This project, MariaDB", partial(_ours, "mariadb")),
-    "sqlite": ("This project, SQLite", partial(_ours, "sqlite")),
-    "floor": ("Bare Flask and gevent", partial(_gunicorn, "floor:app")),
+    "postgres": ("This project, PostgreSQL", partial(_with_database, "postgres")),
+    "mariadb": ("This project, MariaDB", partial(_with_database, "mariadb")),
+    "sqlite": ("This project, SQLite", partial(_with_database, "sqlite")),
+    "grouped": (
+        "This project, grouped",
+        partial(_with_database, "postgres", "grouped:create_app()"),
+    ),
+    "release": (f"`{RELEASE}`, PostgreSQL", released),
+    "stored": ("The stored floor", partial(_with_database, "postgres", "stored_floor:app")),
+    "floor": ("The bare floor", partial(_gunicorn, "floor:app")),
     "starlette": ("sse-starlette", _starlette),
     "flask-sse": ("Flask-SSE, Redis", _flask_sse),
     "django": ("django-eventstream, PostgreSQL", _django),

@@ -1,4 +1,4 @@
-"""The floor: bare Flask and gevent, a queue for each connection, no storage and no login."""
+"""The bare floor: Flask and gevent, a queue for each connection, no storage and no login."""
 
 import json
 from collections import defaultdict

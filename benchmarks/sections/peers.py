@@ -13,8 +13,7 @@ import pytest
 
 from ..client import new_mark, posting
 from ..crowd import Crowd
-from ..databases import DATABASES
-from ..processes import Failure, children, pss
+from ..processes import Failure, children, cpu_seconds, pss
 from ..report import figure, percentile, progress, say, table, verdict
 from ..servers import SERVERS, Server
 from ..spy import profile
@@ -26,17 +25,19 @@ Figures = dict[str, float]
 class Measure:
     title: str
     unit: str
-    times_floor: float  # the target
+    times_floor: float  # the target, against the stored floor
     rival: str | None = None  # the peer to beat
     more_is_better: bool = False
 
 
 MEASURES = {
-    "memory": Measure("Memory for each stream", "KB", 1.4),
-    "opening": Measure("Streams opened", "a second", 0.5, "starlette", more_is_better=True),
-    "broadcast": Measure("One notification to all", "ms", 1.7, "starlette"),
-    "single": Measure("One notification to one user, p50", "ms", 3.5, "flask-sse"),
+    "memory": Measure("Memory for each stream", "KB", 1.2),
+    "opening": Measure("Streams opened", "a second", 0.75, "starlette", more_is_better=True),
+    "broadcast": Measure("One notification to all", "ms", 1.05, "starlette"),
+    "single": Measure("One notification to one user, p50", "ms", 1.15),
 }
+# A broadcast of a grouped and rendered type, in plain ones.
+MOST_FOR_GROUPED = 4
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +46,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rounds", type=int, help="3, or 1 with --only")
     parser.add_argument("--broadcasts", type=int, default=5, help="in each round")
     parser.add_argument("--singles", type=int, default=300, help="in each round")
-    parser.add_argument("--profile", action="store_true", help="sample this project's worker")
+    parser.add_argument("--profile", action="store_true", help="sample each gunicorn's worker")
 
 
 def run(options: argparse.Namespace) -> dict[str, object]:
@@ -59,7 +60,7 @@ def run(options: argparse.Namespace) -> dict[str, object]:
             progress(f"round {number} of {rounds}: {label}")
             try:
                 with start() as server, closing(Crowd(server.target)) as crowd:
-                    spied = label if options.profile and name in DATABASES else None
+                    spied = label if options.profile else None
                     taken[name].append(_measure(server, crowd, options, spied))
             except (Failure, OSError, pytest.skip.Exception) as error:
                 failures.append(f"{label}: {error}")
@@ -100,8 +101,11 @@ def _measure(
     @contextmanager
     def phase(name: str) -> Iterator[None]:
         with profile(children(server.pid)[0], f"{spied}, {name}") if spied else nullcontext():
-            started = time.process_time()
+            started, own = time.process_time(), cpu_seconds([server.pid])
+            stores = cpu_seconds(server.store_pids)
             yield
+            figures[f"{name}_server_seconds"] = cpu_seconds([server.pid]) - own
+            figures[f"{name}_store_seconds"] = cpu_seconds(server.store_pids) - stores
             figures[f"{name}_client_seconds"] = time.process_time() - started
 
     # The warm-up's streams stay open. Closed, their memory would be reused and hide growth.
@@ -152,11 +156,12 @@ def _print_figures(medians: dict[str, Figures]) -> None:
 
 
 def _print_targets(medians: dict[str, Figures]) -> None:
-    ours = [name for name in DATABASES if name in medians]
+    # The stored floor is on PostgreSQL.
+    ours = [name for name in ("postgres", "release") if name in medians]
     rows = []
     for key, measure in MEASURES.items():
         bound, side = ("at least", "above") if measure.more_is_better else ("at most", "below")
-        targets = [("floor", measure.times_floor, f"{bound} {measure.times_floor} times the floor")]
+        targets = [("stored", measure.times_floor, f"{bound} {measure.times_floor} stored floors")]
         if measure.rival:
             targets.append((measure.rival, 1, f"{side} {SERVERS[measure.rival][0]}"))
         for other, limit, wording in targets:
@@ -168,4 +173,10 @@ def _print_targets(medians: dict[str, Figures]) -> None:
                 ]
                 rows.append([measure.title, wording, *cells])
     if ours and rows:
-        table(["Measure", "Target", *(f"Ratio on {DATABASES[name]}" for name in ours)], rows)
+        table(["Measure", "Target", *(SERVERS[name][0] for name in ours)], rows)
+    if {"grouped", "postgres"} <= medians.keys():
+        ratio = medians["grouped"]["broadcast"] / medians["postgres"]["broadcast"]
+        say(
+            f"To all, a grouped and rendered type takes {ratio:.2f} times as long as a plain one; "
+            f"at most {MOST_FOR_GROUPED}: {verdict(ratio <= MOST_FOR_GROUPED)}."
+        )
