@@ -14,7 +14,7 @@ _posts = itertools.count()
 
 
 def reply_text(item: Item, locale: str) -> str:
-    return gettext("%(names)s replied: %(title)s", names=item.actor_names, title=item.title)
+    return str(gettext("%(names)s replied: %(title)s", names=item.actor_names, title=item.title))
 
 
 def send() -> str:

@@ -93,6 +93,8 @@ def _measure(
     def send(user: int | None = None) -> float:
         users = list(crowd.streams) if user is None else [user]
         query, pause = (f"all={len(users)}", 0.1) if user is None else (f"user={user}", 0.002)
+        if user is None:
+            crowd.idle(0.5)  # for what follows the last one, such as a group's unread counts
         sent.update(users)
         mark = new_mark()
         with posting(server.target.port, query, mark, pause) as started:
