@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections import namedtuple
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from enum import Enum, auto
@@ -103,7 +103,12 @@ class Item(dict[str, Any]):
     def actor_names(self) -> str:
         """Such as "Ann, Bo and 3 others", in the reader's language."""
         names = [actor["name"] for actor in self.get("actors", ())]
-        return Words(self._locale).names(names, self.actor_count)
+        return _names(self._locale, tuple(names), self.actor_count)
+
+
+@lru_cache(maxsize=64)  # most of a broadcast's groups have the same people
+def _names(locale: str, names: tuple[str, ...], count: int) -> str:
+    return Words(locale).names(names, count)
 
 
 FIELDS: list[Field[Any]] = [each for each in vars(Item).values() if isinstance(each, Field)]
@@ -148,8 +153,7 @@ def row_of(content: Content, key: str | None, group_id: str | None = None) -> Ro
     return Row._make(map({**content, **ours, "key": key, "group_id": group_id}.get, Row._fields))
 
 
-def compact(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
+compact: Callable[[object], str] = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def parse_time(text: str) -> datetime:
@@ -168,21 +172,33 @@ _ENCODERS: dict[Kind, Callable[[Any], str]] = {
     Kind.JSON: _ascii_json,
     Kind.TIME: encode_basestring_ascii,
 }
-_ENCODER_OF_EACH = [_ENCODERS[field.kind] for field in FIELDS]
-_NULL_OF_EACH = [field.null for field in FIELDS]
-_TEMPLATE = "{" + "".join(f'"{field.name}":%s,' for field in FIELDS) + '"actions":[]}'
+_REST = FIELDS[1:]  # all but the id
+_ENCODER_OF_EACH = [_ENCODERS[field.kind] for field in _REST]
+_NULL_OF_EACH = [field.null for field in _REST]
+_TEMPLATE = "".join(f'"{field.name}":%s,' for field in _REST)
+# The fields whose value in an item may differ from the database's.
+_CONVERTED = [field for field in FIELDS if field.kind is Kind.JSON or field.null != "null"]
 
 
-def item_json(row: Sequence[Any]) -> str:
+def item_json(row: Row, actions_json: str = "[]") -> str:
     """One line of ASCII, whatever the text in the ``Row``. The text is as it was stored."""
-    values = [
+    return f'{{"id":{row.id},{_rest_json(row[1:])}"actions":{actions_json}}}'
+
+
+@lru_cache(maxsize=1)  # most rows of a broadcast differ from the one before only in their id
+def _rest_json(values: tuple[Any, ...]) -> str:
+    encoded = [
         null if value is None else encode(value)
-        for encode, null, value in zip(_ENCODER_OF_EACH, _NULL_OF_EACH, row)  # noqa: B905
+        for encode, null, value in zip(_ENCODER_OF_EACH, _NULL_OF_EACH, values)  # noqa: B905
     ]
-    return _TEMPLATE % tuple(values)
+    return _TEMPLATE % tuple(encoded)
 
 
 def stored_item(row: Row) -> Item:
-    item = Item(json.loads(item_json(row)))
+    item = Item(zip(FIELD, row), actions=[])  # noqa: B905
+    for field in _CONVERTED:
+        value = item[field.name]
+        if value is None or field.kind is Kind.JSON:
+            item[field.name] = json.loads(field.null if value is None else value)
     item.key = row.key
     return item

@@ -129,20 +129,24 @@ class Language:
             return fallback
 
     def item(self, row: Row) -> Item:
-        """If ``render`` fails, the item has the text that was stored at the call."""
-        item = self._stored(row)
-        if row.type not in self.types.rendered:
-            return item
-        item["actions"] = [
-            {"name": action.name, "label": self.label(action.label, action.name)}
-            for action in self.types.actions.get(row.type, {}).values()
-        ]
+        item = self._stored(self.rendered(row))
+        item["actions"] = self.actions(row.type)
+        return item
+
+    def rendered(self, row: Row) -> Row:
+        """If ``render`` fails, the row keeps the text that was stored at the call."""
         if render := self.types.render_of(row.type):
             try:
-                item.update(self._text(render, row))
+                row = row._replace(**self._text(render, row))
             except Exception as error:
                 self._report(f"The render of the type {row.type!r}", error)
-        return item
+        return row
+
+    def actions(self, type: str) -> list[dict[str, str]]:
+        return [
+            {"name": action.name, "label": self.label(action.label, action.name)}
+            for action in self.types.actions.get(type, {}).values()
+        ]
 
     def with_stand_in(self, content: Content, key: str | None, render: Render) -> Content:
         """At the call, where errors are the caller's to see."""

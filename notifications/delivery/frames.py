@@ -31,15 +31,15 @@ def format_position(id: int) -> str:
     return str(id or "start")
 
 
-def notification(row: Row) -> bytes:
-    return f"id: {row.id}\nevent: notification\ndata: {item_json(row)}\n\n".encode()
+def notification(row: Row, actions_json: str = "[]") -> bytes:
+    return f"id: {row.id}\nevent: notification\ndata: {item_json(row, actions_json)}\n\n".encode()
 
 
 def notification_in(language: Language, row: Row) -> bytes:
     """For one reader. It may run the host's code."""
     if row.type not in language.types.rendered:
         return notification(row)
-    return f"id: {row.id}\n".encode() + _event("notification", language.item(row))
+    return notification(language.rendered(row), compact(language.actions(row.type)))
 
 
 def connect(unread: int, retry_ms: int, *, live: bool) -> bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import queue
 import socket
+import sys
 import time
 
 from ..item import Row
@@ -21,7 +22,7 @@ class Unrendered:
 
     def __init__(self, row: Row) -> None:
         self.row = row
-        self._size = len(repr(row))
+        self._size = sum(map(sys.getsizeof, row))
 
     def __len__(self) -> int:
         return self._size

@@ -32,8 +32,9 @@ class Wakeups:
         """``[number, kind, entry, ...]``, numbered because NOTIFY folds equal payloads."""
         bodies = []
         for kind, entries in vars(self).items():
-            unique = entries if kind == "sync" else list(dict.fromkeys(entries))
-            bodies += [(kind, body) for body in _in_parts(unique)]
+            if entries:
+                unique = entries if kind == "sync" else list(dict.fromkeys(entries))
+                bodies += [(kind, body) for body in _in_parts(unique)]
         return [f'[{n},"{kind}",{body}]' for n, (kind, body) in enumerate(bodies)]
 
     @classmethod

@@ -163,7 +163,7 @@ class PostgresFeed:
         self._resources.close()
 
     def _execute(self, name: str, cursors: Sequence[Cursor]) -> list[Any]:
-        columns = tuple(list(column) for column in zip(*cursors, strict=True))
+        columns = tuple(map(self._sql.pack, zip(*cursors, strict=True)))
         return self._query(f"EXECUTE {name}(%s, %s)", columns)
 
     def _query(self, statement: str, params: tuple[Any, ...] = ()) -> list[Any]:
