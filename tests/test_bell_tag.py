@@ -108,6 +108,15 @@ def test_misspelt_label_is_named(host):
         render(host, "{{ notification_bell(labels={'titel': 'x'}) }}", user=None)
 
 
+def test_one_page_takes_nothing_from_the_last(host):
+    source = "{{ notification_bell(inbox_url=url, nonce=text, labels={'more': text}) }}"
+    host.send("ann", "a")
+    render(host, source, user="ann", url="/ann", text="ann")
+    html = render(host, source, user="bo", url="/bo", text="bo")
+    assert not re.search(r"\bann\b", html)
+    assert (Tags(html).first["a"]["href"], Tags(html).options["unread"]) == ("/bo", 0)
+
+
 def test_only_the_links_that_are_given_are_rendered(host):
     assert "<a " not in render(host)
     html = render(host, "{{ notification_bell(preferences_url=url) }}", url='/a?b="c"')

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from flask import Blueprint
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from .inbox_page import notification_inbox
 from .labels import BELL, check_labels, counted, translate
 from .preferences_page import notification_preferences
-from .tags import as_text, current_visitor, render
+from .tags import as_text, current_visitor, fill, render
+
+Pairs = tuple[tuple[str, str], ...]
 
 
 def add_tags(blueprint: Blueprint) -> None:
@@ -49,16 +52,24 @@ def notification_bell(
     name = words["title"]
     if unread := visitor.options["unread"]:
         name = given.get("title_unread", counted("title_unread", visitor.words, unread))
-    links = {"inbox": inbox_url, "preferences": preferences_url}
+    urls = {"inbox": inbox_url, "preferences": preferences_url}
+    links = tuple((page, str(escape(url))) for page, url in urls.items() if url)
     return render(
         "bell.html",
         visitor,
         words,
         nonce,
         name=name.replace("{count}", str(unread)),
-        links={page: url for page, url in links.items() if url},
+        panel=_panel(tuple(words.items()), links, "push" in visitor.options),
         read_on_open=read_on_open,
     )
+
+
+@lru_cache(maxsize=64)
+def _panel(labels: Pairs, escaped_links: Pairs, has_push: bool) -> Markup:
+    """Most of the tag's markup, and none of it about a user."""
+    links = {page: Markup(url) for page, url in escaped_links}
+    return fill("bell_panel.html", labels=dict(labels), links=links, has_push=has_push)
 
 
 def notification_options(*, headers: Mapping[str, object] | None = None) -> dict[str, Any] | None:

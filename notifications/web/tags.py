@@ -105,22 +105,22 @@ def render(
     template: str, visitor: Visitor, labels: Mapping[str, str], nonce: str | None, **values: object
 ) -> Markup:
     locale = visitor.language.locale.replace("_", "-")
-    html = (
-        _environment()
-        .get_template(template)
-        .render(
-            unread=visitor.options["unread"],
-            options=htmlsafe_json_dumps(visitor.options, compact),
-            labels=labels,
-            labels_json=htmlsafe_json_dumps(labels, ensure_ascii=False, separators=(",", ":")),
-            # A host that names no locale may still have a page, and labels, in another language.
-            lang=None if locale == "en" else locale,
-            nonce=nonce,
-            has_push="push" in visitor.options,
-            **values,
-        )
+    return fill(
+        template,
+        unread=visitor.options["unread"],
+        options=htmlsafe_json_dumps(visitor.options, compact),
+        labels=labels,
+        labels_json=htmlsafe_json_dumps(labels, ensure_ascii=False, separators=(",", ":")),
+        # A host that names no locale may still have a page, and labels, in another language.
+        lang=None if locale == "en" else locale,
+        nonce=nonce,
+        has_push="push" in visitor.options,
+        **values,
     )
-    return Markup(html)
+
+
+def fill(template: str, **values: object) -> Markup:
+    return Markup(_environment().get_template(template).render(**values))
 
 
 @cache
