@@ -1,5 +1,6 @@
 """Each tenant gets exactly its own notifications, however the host keeps tenants apart."""
 
+import functools
 import logging
 import re
 from contextlib import closing
@@ -455,3 +456,27 @@ def test_request_that_left_its_session_alone_costs_no_query_to_tell(host, serve,
     sa.event.listen(host.engine, "checkin", lambda *args: checkins.append(1))
     assert site.stream(None).next().data == {"unread": 0}
     assert len(checkins) == 1
+
+
+@only("psycopg2")
+def test_habit_that_begins_after_the_first_stream(schemas, serve, stack):
+    site = Site(schemas(), serve, stack).start()
+    site.stream(None).next()
+    BY_SCHEMA["after_begin"](site.host)
+    assert_kept_apart(site)
+
+
+@only("sqlite")
+@pytest.mark.parametrize("method", ["__init__", "get_bind"])
+def test_session_that_remembers_its_tenant(host, databases, serve, stack, monkeypatch, method):
+    cls = host.db.session.session_factory.class_
+    real = getattr(cls, method)
+
+    @functools.wraps(real)
+    def remember(session, *args, **kwargs):
+        engine = databases.get(tenant()) or host.engine
+        session.get_bind = lambda *args, **kwargs: engine
+        return real(session, *args, **kwargs) if method == "__init__" else engine
+
+    monkeypatch.setattr(cls, method, remember)
+    assert_kept_apart(Site(host, serve, stack).start())

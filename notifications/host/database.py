@@ -34,6 +34,10 @@ class HostDatabase(ABC):
     def has_session(self) -> bool:
         """Whether anything may have used the session in this application context."""
 
+    def session_to_examine(self) -> Session:
+        """One that would choose its database as this context's would. Run nothing on it."""
+        return self.session
+
     @abstractmethod
     def end_session(self) -> None:
         """One of our requests is ending."""

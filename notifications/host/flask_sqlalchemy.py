@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from flask import Flask, current_app
 from sqlalchemy.engine import URL, Engine, make_url
-from sqlalchemy.orm import Session, scoped_session
+from sqlalchemy.orm import Session, scoped_session, sessionmaker
 
 from ..errors import ConfigurationError
 from .database import HostDatabase, Teardown
@@ -22,6 +22,7 @@ __all__ = ["FlaskSQLAlchemyDatabase", "SQLAlchemy", "current_engines"]
 class FlaskSQLAlchemyDatabase(HostDatabase):
     def __init__(self, db: SQLAlchemy) -> None:
         self._db = db
+        self._sample: Session | None = None
 
     def configured_url(self, app: Flask) -> URL | None:
         uri = app.config.get("SQLALCHEMY_DATABASE_URI")
@@ -48,6 +49,16 @@ class FlaskSQLAlchemyDatabase(HostDatabase):
         session = self._db.session
         return not isinstance(session, scoped_session) or session.registry.has()
 
+    def session_to_examine(self) -> Session:
+        """Making and ending a session would be a tenth of a stream's opening."""
+        factory = getattr(self._db.session, "session_factory", None)
+        if type(factory) is not sessionmaker or not _is_stock(factory.class_):
+            return self.session
+        if type(self._sample) is not factory.class_:
+            self._sample = factory()
+        assert self._sample is not None
+        return self._sample
+
     def end_session(self) -> None:
         self._db.session.remove()
 
@@ -58,6 +69,14 @@ class FlaskSQLAlchemyDatabase(HostDatabase):
         if theirs in functions:
             functions.insert(functions.index(theirs) + 1, function)  # they run last to first
         app.teardown_appcontext_funcs = functions
+
+
+def _is_stock(session_class: type[Session]) -> bool:
+    """The library's own sessions keep nothing of a request. A host's may remember its tenant."""
+    return all(
+        getattr(method, "__globals__", {}).get("__name__") == "flask_sqlalchemy.session"
+        for method in (session_class.__init__, session_class.get_bind)
+    )
 
 
 def current_engines() -> list[Engine]:

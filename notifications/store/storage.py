@@ -151,7 +151,7 @@ class Storage:
         """
         if self.database.has_session():
             return False
-        session, engine = self.database.session, self.store.engine
+        session, engine = self.database.session_to_examine(), self.store.engine
         return (
             self._bind(session) is engine
             and not session.in_transaction()
