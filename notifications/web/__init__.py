@@ -35,9 +35,9 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
     replies.add_error_handlers(blueprint)
     checked = False
 
-    # These run before any before_request function, whichever was registered first.
+    # It runs before any before_request function, whichever was registered first.
     @blueprint.url_value_preprocessor
-    def on_first_request(endpoint: str | None, values: object) -> None:
+    def begin_request(endpoint: str | None, values: object) -> None:
         nonlocal checked
         if not checked:
             check_routes(current_app)  # again, for routes that the host added after ours
@@ -45,11 +45,14 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
             teardown.install(current_app, state)  # by now db.init_app has added its own
             checked = True
         teardown.mark_request()
-        csrf.pass_manual_check()
+        if endpoint == replies.STREAM_ENDPOINT:
+            subscribe.before_login_check(state)
+        elif request.method == "POST":
+            csrf.pass_manual_check()
+            writing.admit()
 
     blueprint.teardown_request(held_slot.give_back)
     subscribe.add_route(blueprint)
-    writing.install(blueprint)
     inbox.add_routes(blueprint)
     actions.add_route(blueprint)
     preferences.add_routes(blueprint)
@@ -86,7 +89,9 @@ def check_routes(app: Flask) -> None:
 
 def _drop_cookies(app: Flask, response: Response, **extra: object) -> None:
     # A page's background reads are no sign of its user, so they must not renew a login.
-    if request.blueprint == NAME and request.method != "POST":
+    if request.blueprint != NAME:
+        return
+    if request.method != "POST":
         del response.headers["Set-Cookie"]
     # Flask adds this once anything reads the session, and each new cookie would empty the cache.
     if request.endpoint == assets.ENDPOINT:

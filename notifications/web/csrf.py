@@ -15,10 +15,10 @@ def exempt(blueprint: Blueprint) -> None:
 
 
 def pass_manual_check() -> None:
-    """A host's own call of Flask-WTF's ``protect()`` ignores exemptions. Give it a token."""
+    """A host's own call of Flask-WTF's ``protect()`` ignores exemptions. Give a POST a token."""
     config = current_app.config
     is_signed = request.endpoint == unsubscribe.ENDPOINT  # its URL is its token
-    if request.method != "POST" or not (is_signed or request.mimetype == "application/json"):
+    if not (is_signed or request.mimetype == "application/json"):
         return
     if "csrf" not in current_app.extensions or not config.get("WTF_CSRF_HEADERS"):
         return

@@ -7,7 +7,7 @@ import importlib
 import importlib.util
 from typing import Any
 
-from flask import Flask, appcontext_tearing_down, current_app, g, request
+from flask import Flask, appcontext_tearing_down, current_app, g
 from sqlalchemy.exc import SQLAlchemyError
 
 from .. import inbox, validate
@@ -16,6 +16,7 @@ from ..state import State, current_state
 from ..store.changes import Change
 from ..store.devices import RemoveDevices
 from . import device_cookie
+from .arguments import argument
 from .replies import Refusal
 
 _LOGGED_OUT = "_sse_notifications_logged_out"
@@ -36,7 +37,7 @@ def require_user_id(state: State) -> str:
     if user_id is None:
         raise Refusal(401, "unauthorized", "Sign in first.")
     # A page names the account it was drawn for, as the cookie may since have become another's.
-    account = request.args.get("account") if request.query_string else None
+    account = argument("account")
     if account is not None and account != account_tag(user_id):
         raise Refusal(401, "unauthorized", "Another account is signed in now. Reload the page.")
     return user_id

@@ -9,6 +9,7 @@ from flask import Blueprint, Response, request
 from .. import inbox, validate
 from ..errors import InvalidNotification
 from ..state import current_state
+from .arguments import flag
 from .identity import require_user_id
 from .replies import json_reply
 from .writing import json_body, save, writer_id
@@ -62,13 +63,6 @@ def unread() -> Response:
 def remove() -> Response:
     user_id = writer_id()
     return save(user_id, inbox.remove(user_id, ids=_ids(json_body())))
-
-
-def flag(name: str) -> bool:
-    value = request.args.get(name, "").lower()
-    if value not in ("true", "1", "false", "0", ""):
-        raise InvalidNotification(f"{name} must be true, false, 1 or 0.")
-    return value in ("true", "1")
 
 
 def _ids(body: dict[str, Any]) -> list[int]:

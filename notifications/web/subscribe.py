@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import Any
 
 from flask import Blueprint, Response, request
 from sqlalchemy.exc import SQLAlchemyError
@@ -16,9 +17,9 @@ from ..state import State, current_state
 from ..store.place import Place
 from ..store.reads import Opening, Reader
 from . import held_slot, teardown
+from .arguments import argument, flag
 from .identity import require_user_id
-from .inbox import flag
-from .replies import STREAM_ENDPOINT, Refusal, stream_reply
+from .replies import Refusal, stream_reply
 
 # In a request's WSGI environ, asks for the opening alone. notifications.testing sets it.
 OPENING_ONLY = "sse_notifications.opening_only"
@@ -26,14 +27,12 @@ _DISCONNECTS = "sse_notifications.disconnects"
 
 
 def add_route(blueprint: Blueprint) -> None:
-    blueprint.url_value_preprocessor(_before_login_check)
     blueprint.add_url_rule("/subscribe", view_func=subscribe)
 
 
 def subscribe() -> Response:
-    state = current_state()
-    subscriber = _subscriber(state)
-    storage, environ = state.storage, request.environ
+    state, environ = current_state(), request.environ
+    subscriber, storage = _subscriber(state, environ), state.storage
     plain = storage.is_unused_and_plain()
     if OPENING_ONLY in environ or (not plain and storage.joins_outer_transaction()):
         with storage.reading() as reader:
@@ -55,12 +54,9 @@ def subscribe() -> Response:
     return stream_reply(held, client.headers)
 
 
-def _subscriber(state: State) -> Subscriber:
+def _subscriber(state: State, environ: Mapping[str, Any]) -> Subscriber:
     user_id, language = require_user_id(state), state.language().for_later()
-    cursor = request.environ.get("HTTP_LAST_EVENT_ID")
-    if not request.query_string:
-        return Subscriber(user_id, frames.parse_cursor(cursor), language)
-    cursor = cursor or request.args.get("last_event_id")
+    cursor = environ.get("HTTP_LAST_EVENT_ID") or argument("last_event_id")
     return Subscriber(user_id, frames.parse_cursor(cursor), language, wants_ready=flag("ready"))
 
 
@@ -92,10 +88,8 @@ def _opening(state: State, reader: Reader, subscriber: Subscriber) -> Opening:
     return reader.openings(cursors, state.settings.replay_limit)[0]
 
 
-def _before_login_check(endpoint: str | None, values: object) -> None:
-    if endpoint != STREAM_ENDPOINT:
-        return
-    process = current_state().process
+def before_login_check(state: State) -> None:
+    process = state.process
     # A disconnect that comes between the login's check and the stream's start has to end it too.
     request.environ[_DISCONNECTS] = process.hub.disconnects.count
     # The host's before_request functions and user loader use its pool too.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from flask import Blueprint, Response, request
+from flask import Response, request
 from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
 
 from ..errors import InvalidNotification
@@ -18,17 +18,13 @@ from .replies import Refusal, json_reply
 MAX_BODY_BYTES = 64 * 1024
 
 
-def install(blueprint: Blueprint) -> None:
-    blueprint.url_value_preprocessor(lambda endpoint, values: _admit())
-
-
-def _admit() -> None:
-    if request.method == "POST" and not held_slot.is_held():
+def admit() -> None:
+    if not held_slot.is_held():
         held_slot.keep(current_state().process.saver.admit())
 
 
 def writer_id() -> str:
-    _admit()  # again, as the host's block may wrap only the view
+    admit()  # again, as the host's block may wrap only the view
     return require_user_id(current_state())
 
 
