@@ -240,6 +240,31 @@ def test_streams_that_open_together_each_get_their_own_opening(host, server, mon
     assert batches == [1, 3]
 
 
+@pytest.mark.databases("sqlite")
+def test_read_waits_for_more_streams_only_after_a_crowd(host, server, monkeypatch, tune):
+    tune({"linger": 0.0123})
+    lingered, real_sleep = [], time.sleep
+    monkeypatch.setattr(
+        time, "sleep", lambda s: lingered.append(s) if s == 0.0123 else real_sleep(s)
+    )
+    with ThreadPoolExecutor() as pool:
+        crowd = []
+
+        def let_a_crowd_arrive(proceed, user_ids):
+            if not crowd:
+                crowd.extend([pool.submit(opening, server, user, None) for user in (2, 3)])
+                wait_until(lambda: host.internals.streams_waiting_to_read() == 2)
+            return proceed()
+
+        intercept(monkeypatch, "read of the newest ids", let_a_crowd_arrive)
+        opening(server, 1, None)
+    counts = [len(lingered)]
+    for user in (4, 5):
+        opening(server, user, None)
+        counts.append(len(lingered))
+    assert counts == [0, 1, 1]
+
+
 @pytest.mark.not_on_lowest
 def test_opposite_commit_order_loses_nothing_for_a_client_between(host, server):
     first, second = host.app.app_context(), host.app.app_context()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -21,6 +22,9 @@ T = TypeVar("T")
 # How long a new stream waits for the pool before its client is told to come back.
 WAIT_SECONDS = 10.0
 BATCH_SIZE = 100
+# While streams come in crowds, a read waits this long for more of them. gunicorn's workers accept
+# one connection at a time, so otherwise nearly each would run a query of its own.
+LINGER_SECONDS = 0.05
 
 _BUSY = (
     "New streams waited %g seconds for a database connection, and their clients will retry. "
@@ -33,7 +37,8 @@ class _Batch:
         self.place = place
         self.cursors: list[tuple[str, int | None]] = []
         self.openings: Sequence[Opening] | None = None
-        self.done = threading.Event()
+        # Gets an entry for each stream that waits. Under gevent it is far cheaper than an Event.
+        self.done: queue.SimpleQueue[None] = queue.SimpleQueue()
 
 
 class Admission:
@@ -45,6 +50,7 @@ class Admission:
         self._settings = settings
         self._lock = threading.Lock()
         self._failing = False
+        self._is_crowded = False
         self.reset()
 
     def reset(self) -> None:
@@ -66,7 +72,7 @@ class Admission:
         if index == 0:
             self._lead(batch)
         else:
-            batch.done.wait()
+            batch.done.get()
         return None if batch.openings is None else batch.openings[index]
 
     def read_span(self, place: Place | None, span: Span) -> list[Row] | None:
@@ -99,11 +105,14 @@ class Admission:
             return reader.openings(batch.cursors, self._settings.replay_limit)
 
         try:
-            time.sleep(0)  # let the requests that have already arrived join
+            # Even no time lets the requests that have already arrived join.
+            time.sleep(LINGER_SECONDS if self._is_crowded else 0)
             batch.openings = self._read(batch.place, read)
         finally:
             self._close(batch)
-            batch.done.set()
+            self._is_crowded = len(batch.cursors) > 1
+            for _ in batch.cursors:
+                batch.done.put(None)
 
     def _read(self, place: Place, read: Callable[[Reader], T]) -> T | None:
         slots, result = self._reading, None

@@ -33,6 +33,8 @@ CONSTANTS = {
     "stalled poll": "delivery.stream.POLL_WRITE_SECONDS",
     "disconnects remembered": "delivery.disconnects.REMEMBERED",
     "admission": "delivery.admission.WAIT_SECONDS",
+    "linger": "delivery.admission.LINGER_SECONDS",
+    "returns a second": "delivery.keeper.RETURNS_PER_SECOND",
     "frozen writer": "store.postgres.writer.FROZEN_SECONDS",
     "frozen MySQL writer": "store.mysql.writer.FROZEN_SECONDS",
     "MySQL's expiry": "store.mysql.writer.EXPIRY_SECONDS",
