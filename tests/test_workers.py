@@ -270,6 +270,21 @@ def test_reload_spreads_the_returning_clients(gunicorn):
 
 
 @only("sqlite")
+def test_workers_that_share_a_core_have_their_clients_return_in_turn(gunicorn, tmp_path):
+    config = tmp_path / "one_core.py"
+    config.write_text((ROOT / "gunicorn.conf.py").read_text() + "os.cpu_count = lambda: 1")
+    tuned = {"constants": {"returns a second": 1}, "options": {"config": config}}
+    server = gunicorn(*SLOW_GOODBYES, workers=2, **tuned)
+    streams = [server.live_stream(user) for user in range(10)]
+    server.signal(signal.SIGHUP)
+    for stream in streams:
+        stream.rest()
+    for worker in {stream.headers["X-Worker"] for stream in streams}:
+        delays = [stream.retry for stream in streams if stream.headers["X-Worker"] == worker]
+        assert [delay // 2000 for delay in delays] == list(range(len(delays), 0, -1))
+
+
+@only("sqlite")
 def test_max_requests_recycle_ends_streams_at_once(gunicorn):
     server = gunicorn("--max-requests", "5", *SLOW_GOODBYES)
     [worker] = server.worker_pids()

@@ -30,8 +30,9 @@ STALL_SECONDS = 10.0
 LAST_WRITE_SECONDS = 0.5
 # With no stream for this long, the threads and the listening connection are given back.
 IDLE_SECONDS = 60.0
-# When all of a process's streams end at once, about this many come back each second.
-RETURNS_PER_SECOND = 1000
+# When all streams end at once, about this many come back each second, for each core. More than the
+# workers can open would fill their backlog, where the host's pages wait too.
+RETURNS_PER_SECOND = 330
 
 
 class Keeper:
@@ -111,9 +112,10 @@ class Keeper:
 
     def end_all(self) -> None:
         with self._lock:
-            spread_ms = 1500 + 1000 * len(self._held) // RETURNS_PER_SECOND
-            for subscription in list(self._held):
-                subscription.put(frames.retry(500 + random.randrange(spread_ms)))
+            # The first to be told waits longest, so that few return while the rest are being ended.
+            for subscription, server in list(self._held.items()):
+                turn_ms = int(1000 * len(self._held) * server.workers_per_core / RETURNS_PER_SECOND)
+                subscription.put(frames.retry(random.randrange(500, 2000) + turn_ms))
                 self.end(subscription)
 
     def drop_closed(self) -> None:

@@ -19,6 +19,7 @@ class Server:
     most_streams: int
     is_alive: Callable[[], bool] = lambda: True
     polls_over_http2: bool = False
+    workers_per_core: float = 1
     held: set[object] = field(default_factory=set)
 
     def stream_limit(self, setting: int | None) -> int:

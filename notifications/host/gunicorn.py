@@ -168,11 +168,12 @@ def _server(worker: Any) -> Server:
         return bool(worker.alive)
 
     http2 = "h2" in getattr(worker.cfg, "http_protocols", ())
+    workers_per_core = max(1, worker.cfg.workers / (os.cpu_count() or 1))
     if hasattr(worker, "tpool"):
         threads = min(worker.cfg.threads, worker.worker_connections)
-        return Server(threads // 2, threads - 1, is_alive, http2)
+        return Server(threads // 2, threads - 1, is_alive, http2, workers_per_core)
     if hasattr(worker, "worker_connections"):
         streams = streams_among(worker.worker_connections)
-        return Server(streams, streams, is_alive, http2)
+        return Server(streams, streams, is_alive, http2, workers_per_core)
     log.warning("A sync worker can't hold streams, so clients poll. Run gunicorn -k gevent.")
     return Server(0, 0, is_alive)
