@@ -242,10 +242,10 @@ def test_streams_that_open_together_each_get_their_own_opening(host, server, mon
 
 @pytest.mark.databases("sqlite")
 def test_read_waits_for_more_streams_only_after_a_crowd(host, server, monkeypatch, tune):
-    tune({"linger": 0.0123})
+    tune({"linger": 5000})
     lingered, real_sleep = [], time.sleep
     monkeypatch.setattr(
-        time, "sleep", lambda s: lingered.append(s) if s == 0.0123 else real_sleep(s)
+        time, "sleep", lambda s: lingered.append(s) if s == 1000 else real_sleep(s)
     )
     with ThreadPoolExecutor() as pool:
         crowd = []
@@ -262,7 +262,7 @@ def test_read_waits_for_more_streams_only_after_a_crowd(host, server, monkeypatc
     for user in (4, 5):
         opening(server, user, None)
         counts.append(len(lingered))
-    assert counts == [0, 1, 1]
+    assert counts == [0, 5, 5]
 
 
 @pytest.mark.not_on_lowest

@@ -22,9 +22,11 @@ T = TypeVar("T")
 # How long a new stream waits for the pool before its client is told to come back.
 WAIT_SECONDS = 10.0
 BATCH_SIZE = 100
-# While streams come in crowds, a read waits this long for more of them. gunicorn's workers accept
+# While streams come in crowds, a read waits a little for enough of them. gunicorn's workers accept
 # one connection at a time, so otherwise nearly each would run a query of its own.
 LINGER_SECONDS = 0.05
+LINGER_STEPS = 5
+ENOUGH = 16
 
 _BUSY = (
     "New streams waited %g seconds for a database connection, and their clients will retry. "
@@ -105,14 +107,19 @@ class Admission:
             return reader.openings(batch.cursors, self._settings.replay_limit)
 
         try:
-            # Even no time lets the requests that have already arrived join.
-            time.sleep(LINGER_SECONDS if self._is_crowded else 0)
+            self._let_others_join(batch)
             batch.openings = self._read(batch.place, read)
         finally:
             self._close(batch)
             self._is_crowded = len(batch.cursors) > 1
             for _ in batch.cursors:
                 batch.done.put(None)
+
+    def _let_others_join(self, batch: _Batch) -> None:
+        time.sleep(0)  # for the requests that have already arrived
+        for _ in range(LINGER_STEPS):
+            if self._is_crowded and len(batch.cursors) < ENOUGH:
+                time.sleep(LINGER_SECONDS / LINGER_STEPS)
 
     def _read(self, place: Place, read: Callable[[Reader], T]) -> T | None:
         slots, result = self._reading, None
