@@ -244,9 +244,7 @@ def test_streams_that_open_together_each_get_their_own_opening(host, server, mon
 def test_read_waits_for_more_streams_only_after_a_crowd(host, server, monkeypatch, tune):
     tune({"linger": 5000})
     lingered, real_sleep = [], time.sleep
-    monkeypatch.setattr(
-        time, "sleep", lambda s: lingered.append(s) if s == 1000 else real_sleep(s)
-    )
+    monkeypatch.setattr(time, "sleep", lambda s: lingered.append(s) if s == 1000 else real_sleep(s))
     with ThreadPoolExecutor() as pool:
         crowd = []
 

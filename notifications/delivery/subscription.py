@@ -94,10 +94,10 @@ class Subscription:
     def take(self, language: Language) -> bytes:
         taken = self._frames[:]
         del self._frames[: len(taken)]
-        self._taken += sum(map(len, taken))
-        return b"".join(
-            [
-                frame if isinstance(frame, bytes) else frames.notification_in(language, frame.row)
-                for frame in taken
-            ]
-        )
+        parts = []
+        for frame in taken:
+            self._taken += len(frame)
+            if isinstance(frame, Unrendered):
+                frame = frames.notification_in(language, frame.row)
+            parts.append(frame)
+        return b"".join(parts)
