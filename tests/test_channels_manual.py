@@ -80,7 +80,10 @@ def test_printing_mail_in_development(project, blocks, capsys):
     for _ in range(2):
         reply(project)
         run_in(project, 1)
-    assert capsys.readouterr().out.count("Subject: Bo replied") == 2
+    printed = capsys.readouterr().out
+    assert printed.count("Subject: Bo replied") == 2
+    link = next(word for word in printed.split() if "/unsubscribe/" in word)
+    assert project.app.test_client().get(link).status_code == 200
 
 
 @example("how-to/send-push.md", "how-to/add-to-your-app.md#say-who-is-signed-in")
