@@ -43,6 +43,14 @@ def test_send_reaches_an_open_stream_with_every_field(host, server):
 
 
 @sqlite_only
+def test_send_names_what_the_render_missed(host):
+    host.notifier.add_type("reply", render=lambda item, locale: item.data["topic"])
+    result = run(host.app, "send", "7", "--type", "reply")
+    assert result.exit_code == 2 and host.titles(7) == []
+    assert "'reply' failed with KeyError('topic'). Pass the --data" in result.output
+
+
+@sqlite_only
 def test_send_says_when_the_key_made_it_do_nothing(host):
     run(host.app, "send", "7", "first", "--key", "k")
     assert "Sent nothing" in run(host.app, "send", "7", "second", "--key", "k").output

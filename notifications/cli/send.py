@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timezone
 from typing import Any
 
 import click
 from flask.cli import with_appcontext
+from sqlalchemy.exc import SQLAlchemyError
 
 from ..actor import Actor
+from ..errors import NotificationsError
 from ..host import sessions
 from ..item import parse_time
 from ..state import current_state
 from ..store.schedule import newest_waiting
 from .errors import plain_errors
-from .terminal import say
+from .terminal import printable, say
 
 
 def _json_option(context: click.Context, option: click.Parameter, text: str | None) -> object:
@@ -62,7 +65,8 @@ def command(notify: Callable[..., None]) -> click.Command:
             raise click.UsageError("--avatar needs --actor.")
         session = current_state().storage.database.session
         sessions.begin(session)
-        notify(user, actor=Actor(*actor, avatar) if actor else None, **options)
+        with _blaming_the_render(options["type"]):
+            notify(user, actor=Actor(*actor, avatar) if actor else None, **options)
         when = options["deliver_at"]
         waits = when is not None and when > datetime.now(timezone.utc)
         try:
@@ -79,6 +83,23 @@ def command(notify: Callable[..., None]) -> click.Command:
             say(f"Sent to user {user}.")
 
     return send
+
+
+@contextmanager
+def _blaming_the_render(type: str) -> Iterator[None]:
+    try:
+        yield
+    except (NotificationsError, SQLAlchemyError):
+        raise
+    except Exception as error:
+        if current_state().callbacks.types.render_of(type) is None:
+            raise
+        raise click.UsageError(
+            printable(
+                f"The render of the type {type!r} failed with {error!r:.300}. "
+                "Pass the --data, --actor or --subject that it reads."
+            )
+        ) from None
 
 
 def _reasons_to_skip(
