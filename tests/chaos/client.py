@@ -4,9 +4,13 @@ import json
 import sys
 import time
 from collections import deque
+from contextlib import suppress
 from typing import NamedTuple
 
+import httpx
+
 from ..support.sse import Event, EventSource, Stream
+from ..support.system import wait_until
 from .oracle import Shown
 from .workload import title_of
 
@@ -84,8 +88,14 @@ class Client(EventSource):
 def load_list(server, user):
     """Every page, as {id: (shown, is read)}. Only so does a client learn what was removed."""
     items, params = {}, {"limit": 100}
+
+    def ask():
+        # gunicorn closes a kept connection after two seconds, and the audit may pause for as long.
+        with suppress(httpx.RemoteProtocolError, httpx.NetworkError):
+            return server.get("/notifications/items", user, params=params)
+
     while True:
-        page = server.get("/notifications/items", user, params=params).raise_for_status().json()
+        page = wait_until(ask, "a page of the list").raise_for_status().json()
         items |= {each["id"]: (shown_by(each), bool(each["read_at"])) for each in page["items"]}
         if page["next_before"] is None:
             return items
