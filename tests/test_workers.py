@@ -285,6 +285,17 @@ def test_workers_that_share_a_core_have_their_clients_return_in_turn(gunicorn, t
 
 
 @only("sqlite")
+@pytest.mark.parametrize(("share", "first_turn"), [(1e9, 0), (1e-9, 10_000)], ids=["cheap", "dear"])
+def test_clients_return_sooner_where_streams_have_opened_cheaply(gunicorn, share, first_turn):
+    tuned = {"returns a second": 1, "openings in a sample": 5, "returns' share of a core": share}
+    server = gunicorn(*SLOW_GOODBYES, constants=tuned)
+    streams = [server.live_stream(user) for user in range(10)]
+    server.signal(signal.SIGHUP)
+    streams[0].rest()
+    assert 500 <= streams[0].retry - first_turn < 2000
+
+
+@only("sqlite")
 def test_max_requests_recycle_ends_streams_at_once(gunicorn):
     server = gunicorn("--max-requests", "5", *SLOW_GOODBYES)
     [worker] = server.worker_pids()

@@ -22,6 +22,7 @@ from ..settings import Settings
 from ..sockets import break_socket
 from . import frames
 from .listener import Listener
+from .pace import Pace
 from .subscription import Subscription
 
 # A write that takes this long means that the client has stopped reading.
@@ -30,9 +31,6 @@ STALL_SECONDS = 10.0
 LAST_WRITE_SECONDS = 0.5
 # With no stream for this long, the threads and the listening connection are given back.
 IDLE_SECONDS = 60.0
-# When all streams end at once, about this many come back each second, for each core. More than the
-# workers can open would fill their backlog, where the host's pages wait too.
-RETURNS_PER_SECOND = 330
 
 
 class Keeper:
@@ -54,6 +52,7 @@ class Keeper:
         self._suspects: set[Subscription] = set()  # paused or ended, and perhaps stuck in a write
         self._sockets: selectors.BaseSelector | None = None  # None while stopped
         self._used_at = 0.0
+        self._pace = Pace()
 
     def start(self, server: Server) -> None:
         with self._lock:
@@ -89,6 +88,7 @@ class Keeper:
         self._held[subscription] = client.server
         client.server.held.add(subscription)
         self._plan_visit(subscription, now)
+        self._pace.count_opening()
         return subscription
 
     def release(self, subscription: Subscription) -> None:
@@ -114,8 +114,8 @@ class Keeper:
         with self._lock:
             # The first to be told waits longest, so that few return while the rest are being ended.
             for subscription, server in list(self._held.items()):
-                turn_ms = int(1000 * len(self._held) * server.workers_per_core / RETURNS_PER_SECOND)
-                subscription.put(frames.retry(random.randrange(500, 2000) + turn_ms))
+                turn = len(self._held) * server.workers_per_core / self._pace.per_second
+                subscription.put(frames.retry(random.randrange(500, 2000) + int(1000 * turn)))
                 self.end(subscription)
 
     def drop_closed(self) -> None:
