@@ -25,7 +25,7 @@ def draw(medians: dict[str, Figures], streams: int, path: Path) -> None:
     canvas.suptitle(f"One process holding {streams:,} streams", size=13, weight="bold")
     panels = canvas.subplots(2, 2, sharey=True)
     labels = [SERVERS[name][0] for name in medians]
-    colours = [OURS if name in DATABASES else OTHERS for name in medians]
+    colours = [OURS if name in (*DATABASES, "grouped") else OTHERS for name in medians]
     for axes, (key, measure) in zip(panels.flat, MEASURES.items(), strict=True):
         values = [figures[key] for figures in medians.values()]
         bars = axes.barh(labels, values, height=0.66, color=colours)

@@ -139,7 +139,7 @@ SERVERS: dict[str, tuple[str, Callable[[], AbstractContextManager[Server]]]] = {
         "This project, grouped",
         partial(_with_database, "postgres", "grouped:create_app()"),
     ),
-    "release": (f"`{RELEASE}`, PostgreSQL", released),
+    "release": (f"Release {RELEASE}, PostgreSQL", released),
     "stored": ("The stored floor", partial(_with_database, "postgres", "stored_floor:app")),
     "floor": ("The bare floor", partial(_gunicorn, "floor:app")),
     "starlette": ("sse-starlette", _starlette),
