@@ -63,7 +63,10 @@ def _sqlite_scans(store: Database, log: str) -> Iterator[Scan]:
         for statement in log.split("\0")[:-1]:
             if not re.match(r"(?is)\s*(SELECT|WITH|UPDATE|DELETE)\b.*\bnotifications\b", statement):
                 continue
-            for *_, step in connection.execute(f"EXPLAIN QUERY PLAN {statement}"):
+            steps = [step for *_, step in connection.execute(f"EXPLAIN QUERY PLAN {statement}")]
+            if "read_at IS NULL" in statement and not re.search("_unread|_subject", str(steps)):
+                yield Scan("what is unread, among all of a user's rows", bounded=False)
+            for step in steps:
                 if index := re.match(
                     r"SEARCH .* INDEX (\w+) \((user_id|subject|key|group_id)\W", step
                 ):

@@ -102,7 +102,7 @@ def test_added_column_that_would_fail_every_insert(host):
     assert "notifications.tenant" in failure(host.app, "tables")
 
 
-@pytest.mark.parametrize("index", ["user_id_id", "key"])
+@pytest.mark.parametrize("index", ["user_id_id", "unread", "key"])
 def test_missing_index(host, index):
     sql(
         host.url, f"DROP INDEX idx_notifications_{index}" + " ON notifications" * is_mysql(host.url)

@@ -142,6 +142,35 @@ def test_heavy_users_stream_reads_little(host, work):
         assert work(read_stream, client, last_event_id=cursor, headers=AS_HEAVY) < 6000
 
 
+@pytest.mark.databases("sqlite")
+@pytest.mark.parametrize("made_last", ["unread", "user_id_id"])
+def test_what_is_read_costs_nothing_in_a_file_with_no_statistics(host, work, made_last):
+    """SQLite rates these two indexes alike, and a host may have made them in either order."""
+    name = f"idx_notifications_{made_last}"
+    [(creation,)] = sql(host.url, f"SELECT sql FROM sqlite_master WHERE name = '{name}'")
+    for statement in (f"DROP INDEX {name}", creation, "DROP TABLE sqlite_stat1"):
+        sql(host.url, statement)
+    host.notifier.add_channel(chat := Recorder())
+    host.notifier.add_type("chat", channels=[chat.name])
+    host.call("notify", "heavy", "t", type="chat")
+    ids, client = host.ids("heavy"), host.app.test_client()
+    host.call("mark_read", "heavy", ids[10:-1])
+    host.engine.dispose()
+    for action, args, kwargs in [
+        (host.call, ["unread_count", "heavy"], {}),
+        (host.call, ["unread_count", "heavy"], {"type": "like"}),
+        (host.call, ["inbox", "heavy"], {}),
+        (host.call, ["inbox", "heavy"], {"unread_only": True}),
+        (run_in, [host, 1], {}),  # before any request, which would start a runner to race with
+        (read_stream, [client], {"headers": AS_HEAVY}),
+        (client.post, ["/notifications/read"], {"json": {"ids": ids[:2]}, "headers": AS_HEAVY}),
+        (client.post, ["/notifications/read"], {"json": {"up_to": ids[-1]}, "headers": AS_HEAVY}),
+        (host.call, ["mark_all_read", "heavy"], {}),
+    ]:
+        assert work(action, *args, **kwargs) < 1000, (args, kwargs)
+    assert chat.take() == {"heavy": [["t"]]} and host.call("unread_count", "heavy") == 0
+
+
 def test_prune_reads_each_row_a_few_times(host, work):
     assert work(run, host.app, "prune", "--older-than", "0") < 6 * ROWS
     assert len(host.ids("heavy")) == HEAVY / 2

@@ -38,7 +38,7 @@ class Selection:
         if self.subject is not None:
             return sql.table_by("subject")
         if unread_only:
-            return sql.table_by("read_at")
+            return sql.table_by("unread" if self.type is None else "unread_type")
         return sql.table_by("user_id_id" if self.type is None else "type")
 
     def where(self, sql: Sql) -> Where:

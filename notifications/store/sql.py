@@ -99,9 +99,9 @@ class Sql(ABC):
 
     def count_unread(self, user: str, condition: str = "") -> str:
         return (
-            f"SELECT count(*) FROM (SELECT 1 FROM {self.table} WHERE {self.is_user(user)} "
-            f"AND read_at IS NULL {condition} ORDER BY user_id, id {self.limit(MAX_UNREAD)}"
-            ") AS unread"
+            f"SELECT count(*) FROM (SELECT 1 FROM {self.table_by('unread')} "
+            f"WHERE {self.is_user(user)} AND read_at IS NULL {condition} "
+            f"ORDER BY user_id, id {self.limit(MAX_UNREAD)}) AS unread"
         )
 
     def is_user(self, value: str) -> str:

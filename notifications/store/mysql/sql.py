@@ -62,6 +62,8 @@ class MySQLSql(Sql):
         return Format(is_upgraded=True, is_lasting=True)  # format 1 never ran here
 
     def table_by(self, index: str | None) -> str:
+        if index in ("unread", "unread_type"):
+            index = "read_at"  # those two need a condition, which no index has here
         # For ORDER BY id with a LIMIT, the planner may walk the primary key through every user.
         name = "PRIMARY" if index is None else self.tables.index_name(index)
         return f"{self.table} FORCE INDEX ({name})"
@@ -78,7 +80,7 @@ class MySQLSql(Sql):
     def count_unread(self, user: str, condition: str = "") -> str:
         # A derived table can't see the outer query's user, so the limit is found by skipping.
         source = (
-            f"FROM {self.table_by('read_at')} "
+            f"FROM {self.table_by('unread')} "
             f"WHERE user_id = {user} AND read_at IS NULL {condition}"
         )
         return (

@@ -12,6 +12,12 @@ from ..sql import Format, Query, Sql
 class SQLiteSql(Sql):
     now = "strftime('%Y-%m-%d %H:%M:%f000', 'now')"
 
+    def table_by(self, index: str | None) -> str:
+        # With no statistics SQLite rates it like user_id_id, and takes whichever was made later.
+        if index == "unread":
+            return f"{self.table} INDEXED BY {self.tables.index_name(index)}"
+        return self.table
+
     def size(self, column: str) -> str:
         return f"length(CAST({column} AS BLOB))"
 
