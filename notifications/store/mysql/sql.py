@@ -80,8 +80,7 @@ class MySQLSql(Sql):
     def count_unread(self, user: str, condition: str = "") -> str:
         # A derived table can't see the outer query's user, so the limit is found by skipping.
         source = (
-            f"FROM {self.table_by('unread')} "
-            f"WHERE user_id = {user} AND read_at IS NULL {condition}"
+            f"FROM {self.table_by('unread')} WHERE user_id = {user} AND read_at IS NULL {condition}"
         )
         return (
             f"SELECT CASE WHEN (SELECT 1 {source} LIMIT 1 OFFSET {MAX_UNREAD - 1}) IS NULL "
