@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 from tests.support.postgres import Postgres
-from tests.support.release import RELEASE, check_out_release
 from tests.support.system import free_port, program
 
 from .client import Target, fetch
@@ -42,12 +41,10 @@ def _python(port: int, arguments: str, **settings: object) -> Iterator[Server]:
         yield Server(Target(port), pid, [])
 
 
-def _gunicorn(
-    app: str, workers: int = 1, more_options: str = "", /, **settings: object
-) -> AbstractContextManager[Server]:
+def _gunicorn(app: str, workers: int = 1, /, **settings: object) -> AbstractContextManager[Server]:
     port = free_port()
     options = f"-c gunicorn.conf.py -b 127.0.0.1:{port} -w {workers} --no-control-socket"
-    return _python(port, f"gunicorn {options} {more_options} {APPS}.{app}", **settings)
+    return _python(port, f"gunicorn {options} {APPS}.{app}", **settings)
 
 
 @contextmanager
@@ -60,18 +57,6 @@ def serve(store: Database, app: str, workers: int = 1, **settings: object) -> It
 def host(store: Database, workers: int = 1, **settings: object) -> AbstractContextManager[Server]:
     """This project."""
     return serve(store, HOST, workers, **settings)
-
-
-@contextmanager
-def released(app: str = HOST) -> Iterator[Server]:
-    """On the last release's package, and with that release's tables in PostgreSQL."""
-    with tempfile.TemporaryDirectory() as folder, Postgres(settings=()) as cluster:
-        path = Path(folder, "package")
-        path.mkdir()
-        (check_out_release(Path(folder)) / "notifications").rename(path / "notifications")
-        options = f"--pythonpath {path}"
-        with _gunicorn(app, 1, options, store=cluster.url, create_tables=1) as server:
-            yield replace(server, store_pids=[cluster.pid])
 
 
 @contextmanager
@@ -139,7 +124,6 @@ SERVERS: dict[str, tuple[str, Callable[[], AbstractContextManager[Server]]]] = {
         "This project, grouped",
         partial(_with_database, "postgres", "grouped:create_app()"),
     ),
-    "release": (f"Release {RELEASE}, PostgreSQL", released),
     "stored": ("The stored floor", partial(_with_database, "postgres", "stored_floor:app")),
     "floor": ("The bare floor", partial(_gunicorn, "floor:app")),
     "starlette": ("sse-starlette", _starlette),

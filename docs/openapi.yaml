@@ -120,7 +120,6 @@ paths:
               schema: {$ref: "#/components/schemas/Page"}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
-        "501": {$ref: "#/components/responses/UpgradeNeeded"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
   /notifications/items/act:
@@ -164,7 +163,6 @@ paths:
           content: *error
         "413": {$ref: "#/components/responses/TooLarge"}
         "415": {$ref: "#/components/responses/UnsupportedMediaType"}
-        "501": {$ref: "#/components/responses/UpgradeNeeded"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default:
           description: |
@@ -250,7 +248,6 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Preferences"}
         "401": {$ref: "#/components/responses/Unauthorized"}
-        "501": {$ref: "#/components/responses/UpgradeNeeded"}
         "503": {$ref: "#/components/responses/Unavailable"}
     post:
       operationId: set_preference
@@ -276,7 +273,7 @@ paths:
             example: {type: reply, channel: inbox, enabled: false}
       responses: &choice-responses
         <<: *write-responses
-        "501": {$ref: "#/components/responses/UpgradeNeeded"}
+        "503": {$ref: "#/components/responses/Unavailable"}
 
   /notifications/me/mute:
     post:
@@ -546,9 +543,6 @@ components:
     UnsupportedMediaType:
       description: "`unsupported-media-type`: the body is not `application/json`."
       content: *error
-    UpgradeNeeded:
-      description: "`upgrade-needed`: the database is from a release that lacks this feature."
-      content: *error
     Unavailable:
       description: "`unavailable`: the database can't be reached. Try again."
       content: *error
@@ -681,7 +675,7 @@ components:
       properties:
         error:
           enum: [invalid, unauthorized, not-found, method-not-allowed, too-large,
-                 unsupported-media-type, unavailable, upgrade-needed, already-acted, refused]
+                 unsupported-media-type, unavailable, already-acted, refused]
         message: {type: string}
 
     Event:

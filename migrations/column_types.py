@@ -20,6 +20,12 @@ def exact(length: int) -> sa.String:
     return sa.String(length).with_variant(mysql.VARBINARY(4 * length), *MYSQL)
 
 
+def exact_text(length: int) -> sa.String:
+    """Each server runs only the comment that names its own collation."""
+    collation = "/*M! utf8mb4_nopad_bin */ /*!80017 utf8mb4_0900_bin */"
+    return sa.String(length).with_variant(sa.String(length, collation=collation), *MYSQL)
+
+
 def long(length: int | None = None) -> sa.String:
     usual = sa.Text() if length is None else sa.String(length)
     return usual.with_variant(mysql.MEDIUMTEXT(), *MYSQL)

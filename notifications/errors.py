@@ -27,16 +27,18 @@ class Undeliverable(NotificationsError):
 
 
 UPGRADE = (
-    "Run 'flask db migrate && flask db upgrade', or without Alembic "
-    "'flask notifications upgrade', and restart."
+    "Run 'flask db migrate && flask db upgrade', or without Alembic 'flask notifications upgrade'."
 )
 
 
-class UpgradeNeeded(ConfigurationError):
-    """A feature was used on a database from before it."""
+class NotMigrated(ConfigurationError):
+    """The database lacks this release's tables, so nothing can be read or stored."""
 
-    def __init__(self, feature: str) -> None:
-        super().__init__(f"The database has to be upgraded for {feature}.", fix=UPGRADE)
+    def __init__(self) -> None:
+        super().__init__(
+            "The notifications' tables are missing, out of reach, or from an older release.",
+            fix=f"{UPGRADE} If that is done, run 'flask notifications doctor'.",
+        )
 
 
 def summary(error: BaseException) -> str:

@@ -390,7 +390,7 @@ class Notifications:
             sending.require_a_runner(state.background, state.storage)
         elif change.rules.routes:
             sending.require_home(state.storage, "channels")
-        if change.user_ids or change.new_feature:
+        if change.user_ids:
             state.storage.add(change)
 
     def _add(self, change: Change) -> None:

@@ -83,7 +83,7 @@ def page(
     chosen = _select(user_id, type=type, subject=subject)
     if before is not None:
         chosen = replace(chosen, up_to=validate.whole("before", before) - 1)
-    with storage.reading(feature=chosen.subject and "subjects") as reader:
+    with storage.reading() as reader:
         rows, older = reader.page(chosen, limit=limit, unread_only=bool(unread_only))
         unread = reader.unread(Selection(chosen.user_id))
     return Page([language.item(row) for row in rows], unread, older)
@@ -93,7 +93,7 @@ def unread_count(
     storage: Storage, user_id: object, *, type: object = None, subject: object = None
 ) -> int:
     chosen = _select(user_id, type=type, subject=subject)
-    with storage.reading(feature=chosen.subject and "subjects") as reader:
+    with storage.reading() as reader:
         return reader.unread(chosen)
 
 

@@ -41,7 +41,6 @@ class Field(Generic[T]):
     check: Callable[[str, object, int], str] | None = None
     nullable: bool = False
     null: str = "null"  # the JSON of a NULL
-    format: int = 1  # the database format that added its column
     name: str = ""
 
     def checked(self, value: object) -> str | None:
@@ -63,9 +62,9 @@ class Field(Generic[T]):
         return cast(T, value)
 
 
-def _added(kind: Kind, length: int = 0, null: str = "null") -> Field[Any]:
-    """A field of format 2. Its column is NULL in a plain notification."""
-    return Field(kind, length, nullable=True, null=null, format=2)
+def _optional(kind: Kind, length: int = 0, null: str = "null") -> Field[Any]:
+    """A field whose column is NULL in a plain notification."""
+    return Field(kind, length, nullable=True, null=null)
 
 
 class Item(dict[str, Any]):
@@ -82,14 +81,12 @@ class Item(dict[str, Any]):
     data = Field[dict[str, Any]](Kind.JSON, 16 * 1024, validate.data)
     created_at = Field[datetime](Kind.TIME)
     read_at = Field[datetime | None](Kind.TIME, nullable=True)
-    subject = Field[str | None](
-        Kind.TEXT, validate.SUBJECT_LENGTH, validate.path, nullable=True, format=2
-    )
-    group_id: Field[str | None] = _added(Kind.TEXT, 32)
-    count: Field[int] = _added(Kind.NUMBER, null="1")
-    actor_count: Field[int] = _added(Kind.NUMBER, null="0")
-    actors: Field[list[dict[str, Any]]] = _added(Kind.JSON, null="[]")
-    acted: Field[str | None] = _added(Kind.TEXT, validate.TYPE_LENGTH)
+    subject = Field[str | None](Kind.TEXT, validate.SUBJECT_LENGTH, validate.path, nullable=True)
+    group_id: Field[str | None] = _optional(Kind.TEXT, 32)
+    count: Field[int] = _optional(Kind.NUMBER, null="1")
+    actor_count: Field[int] = _optional(Kind.NUMBER, null="0")
+    actors: Field[list[dict[str, Any]]] = _optional(Kind.JSON, null="[]")
+    acted: Field[str | None] = _optional(Kind.TEXT, validate.TYPE_LENGTH)
 
     key: str | None = None  # which clients don't get
     _locale = "en"

@@ -11,7 +11,7 @@ from .errors import InvalidNotification
 from .rendering import Language
 from .store import pending
 from .store import preferences as stored
-from .store.preferences import FEATURE, INBOX, Mute, SetPreference, Unmute
+from .store.preferences import INBOX, Mute, SetPreference, Unmute
 from .store.storage import Storage
 
 MAX_MUTES = 10_000
@@ -38,7 +38,7 @@ def set_preference(
 
 def in_effect(storage: Storage, types: Types, user_id: object) -> dict[str, dict[str, bool]]:
     user = validate.user_id(user_id)
-    with storage.reading(feature=FEATURE) as reader:
+    with storage.reading() as reader:
         switches = stored.switches(reader, user)
     return {name: _in_effect(type, switches) for name, type in types.declared.items()}
 
@@ -61,7 +61,7 @@ def _own_switches(type: Type, switches: Switches) -> dict[str, bool]:
 
 def describe(storage: Storage, language: Language, user_id: str) -> dict[str, Any]:
     """All that a page of settings shows. Each switch is as it is set, whatever the others are."""
-    with storage.reading(feature=FEATURE) as reader:
+    with storage.reading() as reader:
         switches, mutes = stored.switches(reader, user_id), stored.mutes(reader, user_id)
     return {
         "types": [
@@ -105,7 +105,7 @@ def mute(storage: Storage, user_id: object, subject: object, label: object) -> M
 
 def _is_one_too_many(storage: Storage, mute: Mute) -> bool:
     session = storage.database.session
-    with storage.reading(feature=FEATURE) as reader:
+    with storage.reading() as reader:
         at_most = stored.count_mutes(reader, mute.user_id)
         if at_most + pending.count_waiting(session, mute.tally) < MAX_MUTES:
             return False
@@ -122,5 +122,5 @@ def unmute(user_id: object, subject: object) -> Unmute:
 
 def is_muted(storage: Storage, user_id: object, subject: object) -> bool:
     user, subject = validate.user_id(user_id), validate.subject(subject)
-    with storage.reading(feature=FEATURE) as reader:
+    with storage.reading() as reader:
         return stored.is_muted(reader, user, subject)

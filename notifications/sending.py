@@ -78,7 +78,7 @@ def require_a_runner(background: bool | None, storage: Storage) -> None:
 
 
 def require_home(storage: Storage, feature: str) -> None:
-    with storage.reading(feature=feature):
+    with storage.reading():
         pass
     if not storage.is_at_home():
         raise ConfigurationError(

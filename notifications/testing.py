@@ -162,7 +162,7 @@ def _run_schedule(state: State, moment: datetime | None) -> None:
     while True:
         sessions.begin(session)
         session.commit()  # the last batch, or at first what the test has scheduled
-        with storage.reading(feature="the schedule") as reader:
+        with storage.reading() as reader:
             due = DeliverDue.find(reader, state.callbacks.types.rules_of, moment)
         if due is None:
             return

@@ -37,7 +37,8 @@ def pytest_configure(config):
 
 
 def pytest_generate_tests(metafunc):
-    if "database" in metafunc.fixturenames:
+    given = [mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")]
+    if "database" in metafunc.fixturenames and not any("database" in names for names in given):
         marked = metafunc.definition.get_closest_marker
         every = marked("every_driver") or metafunc.config.getoption("drivers")
         usual = DRIVERS if every else DATABASES

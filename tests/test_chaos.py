@@ -3,7 +3,7 @@ import pytest
 from .chaos.audit import MUST_BE_ZERO
 from .chaos.databases import DATABASES
 from .chaos.faults import ON_EVERY_DATABASE
-from .chaos.run import AFTER, BEFORE, run
+from .chaos.run import run
 from .chaos.site import Load
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(600)]  # it starts some fifty processes
@@ -23,11 +23,10 @@ EXERCISED = [
 @pytest.mark.parametrize("kind", DATABASES)
 def test_short_chaos_run_loses_nothing(kind):
     load = Load(users=6, writers=3, rate=100)  # which leaves the processor to what is starting
-    struck, counts = run(kind, 2000, load, constants=IMPATIENT, faults_before=2)
+    struck, counts = run(kind, 2000, load, constants=IMPATIENT)
     assert {name: counts[name] for name in MUST_BE_ZERO} == dict.fromkeys(MUST_BE_ZERO, 0)
     assert counts["notifications"] >= 2000
     assert counts["delivered"] >= 2 * counts["items at the end"] > 0
     assert [name for name in EXERCISED if not counts.get(name)] == []
     assert counts["commits with no answer"] > counts["of those, stored"] > 0
-    assert set(struck[AFTER]) == {*ON_EVERY_DATABASE, *DATABASES[kind].faults}
-    assert (BEFORE in struck) == DATABASES[kind].was_released
+    assert set(struck) == {*ON_EVERY_DATABASE, *DATABASES[kind].faults}

@@ -161,11 +161,12 @@ def test_table_that_lost_autoincrement_in_a_batch_migration(host):
 
 
 @on_postgres
-@pytest.mark.parametrize("granted", ["notifications", "SEQUENCE notifications_id_seq"])
-def test_role_that_cannot_write(host, role, unmade, granted):
+@pytest.mark.parametrize("withheld", ["notifications", "SEQUENCE notifications_id_seq"])
+def test_role_that_cannot_write(host, role, unmade, withheld):
     name, url = role
-    privilege = "USAGE" if granted.startswith("SEQUENCE") else "ALL"
-    sql(host.url, f"GRANT {privilege} ON {granted} TO {name}")
+    for kind, privilege in {"TABLES": "ALL", "SEQUENCES": "USAGE"}.items():
+        sql(host.url, f"GRANT {privilege} ON ALL {kind} IN SCHEMA public TO {name}")
+    sql(host.url, f"REVOKE ALL ON {withheld} FROM {name}")
     assert "GRANT" in follow_the_advice(unmade(url), "tables", host.url)
 
 
@@ -229,15 +230,6 @@ def test_sqlite_that_lacks_a_feature_is_refused_at_the_call(host, monkeypatch, l
     with pytest.raises(ConfigurationError, match=lacks):
         host.call("notify", 1, "a")
     assert lacks in failure(host.app, "database")
-
-
-@pytest.mark.databases("sqlite", "psycopg2")
-def test_index_of_a_later_format_is_only_a_warning(host):
-    sql(host.url, "DROP INDEX idx_notifications_unread_type")
-    advice = findings(host.app, "warn")["indexes"]
-    assert "flask notifications upgrade" in advice and findings(host.app, "FAIL") == {}
-    sql(host.url, advice.partition("or run: ")[2])
-    assert "indexes" in findings(host.app, "ok")
 
 
 @on_sqlite

@@ -6,8 +6,6 @@ from types import SimpleNamespace
 import pytest
 import sqlalchemy as sa
 import yaml
-from alembic.migration import MigrationContext
-from alembic.operations import Operations
 
 from .support.commands import run
 from .support.examples import (
@@ -18,10 +16,10 @@ from .support.examples import (
     run_python,
     run_sql,
 )
+from .support.formats import restore
 from .support.host import Host, host_environment
 from .support.manual import find
 from .support.postgres import pgbouncer, sql
-from .support.release import restore_format_1
 from .support.system import ROOT, program, wait_until
 from .support.terminal import Terminal
 
@@ -93,20 +91,12 @@ def test_counter_moves_past_the_ids_that_a_restore_lost(host, blocks):
 
 @example("how-to/upgrade.md#top")
 def test_upgrade_from_format_1(database_url, blocks):
-    restore_format_1(database_url)
+    restore(1, database_url)
     with closing(Host(database_url)) as before:
         run_flask(*blocks, before.app)
     with closing(Host(database_url)) as restarted:
         restarted.send(9, "a", subject="topic:7")
         assert restarted.items(9)[0].subject == "topic:7"
-
-
-@example("how-to/upgrade.md#going-back")
-def test_edited_downgrade_keeps_autoincrement(host, blocks):
-    with host.engine.begin() as connection:
-        run_python(*blocks, {"op": Operations(MigrationContext.configure(connection))})
-    [(table,)] = sql(host.url, "SELECT sql FROM sqlite_master WHERE name = 'notifications'")
-    assert "AUTOINCREMENT" in table and "acted" not in table
 
 
 @example("how-to/deploy.md#one-vm:nginx")

@@ -39,7 +39,7 @@ import sys
 import app as module
 from tests.test_migrations import schema
 
-*commands, then = sys.argv[1:]
+commands = sys.argv[1:]
 app = getattr(module, "app", None) or module.create_app({"SECRET_KEY": "test"})
 with app.app_context():
     def flask_db(*args):
@@ -50,8 +50,6 @@ with app.app_context():
         flask_db(command)
         # The generated env.py leaves a callback here that is meant for one command only.
         app.extensions["migrate"].configure_args.pop("process_revision_directives", None)
-    if then == "stop":
-        sys.exit()
     db = module.db
     migrated = schema(db.engine.url)
     assert any("idx_notifications_user_id_id" in line for line in migrated), migrated
@@ -91,10 +89,10 @@ def schema(url):
     return sorted(line for (line,) in sql(url, query) if line and "alembic_version" not in line)
 
 
-def migrate(folder, url, *commands, release=None):
-    """Then compare with create_all(), unless it is the code of a `release` that runs."""
-    env = {**os.environ, "DATABASE_URL": url, "PYTHONPATH": str(release or ROOT)}
-    command = [sys.executable, "-c", COMMANDS, *commands, "stop" if release else "compare"]
+def migrate(folder, url, *commands):
+    """Then compare with create_all()."""
+    env = {**os.environ, "DATABASE_URL": url, "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, "-c", COMMANDS, *commands]
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

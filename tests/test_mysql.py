@@ -297,7 +297,6 @@ def test_read_only_connection_is_refused_at_the_call(host, make_host):
 @pytest.mark.parametrize(
     ("damage", "check"),
     [
-        ("MODIFY user_id VARCHAR(255) NOT NULL", "storage"),
         ("MODIFY title VARCHAR(500) CHARACTER SET latin1 NOT NULL", "storage"),
         ("MODIFY id BIGINT NOT NULL", "ids"),
         ("DROP INDEX idx_notifications_read_at", "indexes"),
@@ -309,6 +308,34 @@ def test_doctors_advice_mends_a_table(host, damage, check):
     [advice] = re.findall(rf"FAIL +{check} .*\n +Fix: Run: (.*)", doctor(host))
     sql(host.url, advice)
     assert "0 failed" in doctor(host)
+
+
+@both_drivers
+def test_hosts_own_tools_read_text_and_tell_every_id_apart(host):
+    users = ["3", "ann", "Ann", "ann ", "änn", "😀", "😁"]
+    host.notifier.add_type("like", group=True)
+    host.call("notify_many", users, "t", type="like", key="k", subject="s", actor=Actor(9, "A"))
+    host.call("mute", "3", "s")
+    reflected = sa.MetaData()
+    reflected.reflect(host.engine)
+    with host.engine.connect() as connection:
+        for table in (reflected.tables["notifications"], host.db.metadata.tables["notifications"]):
+            for user in users:
+                query = sa.select(table.c.user_id, table.c.type).where(table.c.user_id == user)
+                assert connection.execute(query).all() == [(user, "like")]
+        rows = [row for t in reflected.tables.values() for row in connection.execute(t.select())]
+    assert bytes not in {type(value) for row in rows for value in row}
+    assert sql(host.url, "SELECT subject FROM notifications WHERE user_id = 'ann '") == [("s",)]
+
+
+@pytest.mark.parametrize("collation", ["utf8mb4_general_ci", "utf8mb4_bin"])
+def test_ids_in_a_collation_that_merges_them_are_refused_until_upgraded(host, collation):
+    column = f"user_id VARCHAR(255) COLLATE {collation} NOT NULL"
+    sql(host.url, f"ALTER TABLE notifications MODIFY {column}")
+    with pytest.raises(ConfigurationError, match="flask notifications upgrade"):
+        host.items("ann")
+    assert re.search(r"FAIL +tables .*older type", doctor(host))
+    assert run(host.app, "upgrade").exit_code == 0 and host.items("ann") == []
 
 
 def test_doctor_finds_what_is_missing_and_upgrade_adds_it(host):

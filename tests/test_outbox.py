@@ -14,9 +14,7 @@ from notifications.testing import capture, run_due
 
 from .support.away import Recorder, run_in, waiting
 from .support.commands import run
-from .support.host import Host
 from .support.postgres import sql
-from .support.release import restore_format_1
 from .support.system import ROOT
 
 only = pytest.mark.databases
@@ -317,20 +315,6 @@ def test_it_is_refused_in_a_tenants_tables(host, chat):
         host.notifier.notify(1, "t", type="with no channel")
         with pytest.raises(ConfigurationError, match="can have channels"):
             host.notifier.notify(1, "t")
-
-
-@only("sqlite", "psycopg2")
-def test_on_format_1_the_rest_works_and_a_channels_type_names_the_upgrade(database_url, stack):
-    restore_format_1(database_url)
-    host = Host(database_url, background=False)
-    stack.callback(host.close)
-    add(host, Recorder())
-    host.call("mark_unread", 1, host.send(1, "t", type="undeclared"))
-    host.call("disconnect", 1, devices=True)
-    host.call("forget", 1)
-    with pytest.raises(ConfigurationError, match="flask notifications upgrade"):
-        host.send(1, "t")
-    assert "FAIL  outbox       The database has to be upgraded" in run(host.app, "doctor").output
 
 
 @only("sqlite")

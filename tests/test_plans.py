@@ -51,6 +51,7 @@ def host(host):
 def work(host):
     """Runs an action, and returns about how many rows the database handled for it."""
     counts = []
+    host.call("unread_count", "nobody")  # a process's first call asks for the format
     host.engine.dispose()
     if host.engine.name == "sqlite":
 

@@ -250,16 +250,34 @@ def test_long_replay_stays_within_its_tenant(make_host, schemas, databases, serv
     assert connections == (4 if by == "do_connect" else 1)
 
 
+KINDS = ("TABLES", "SEQUENCES")
+TENANT_NOW = "current_setting('app.tenant', true)"
+
+
+def personal_tables(host):
+    tables = host.db.metadata.tables
+    return [name for name, table in tables.items() if "user_id" in table.columns]
+
+
+@only("psycopg2")
+def test_row_level_security_on_the_inbox_alone_is_refused(host):
+    sql(host.url, "ALTER TABLE notifications ENABLE ROW LEVEL SECURITY")
+    with pytest.raises(ConfigurationError, match="doctor"):
+        host.call("mute", 1, "would be every tenant's")
+    assert re.search("FAIL +tables .*row-level security", run(host.app, "doctor").output)
+
+
 @only("psycopg2")
 def test_row_level_security(host, make_host, serve, stack):
     role = f"role_{host.engine.url.database}"
-    sql(
-        host.url,
-        f"CREATE ROLE {role} LOGIN PASSWORD 'secret'; GRANT ALL ON notifications, "
-        f"notifications_id_seq TO {role}; ALTER TABLE notifications ENABLE ROW LEVEL SECURITY, "
-        "ADD tenant text DEFAULT current_setting('app.tenant', true); "
-        "CREATE POLICY own ON notifications USING (tenant = current_setting('app.tenant', true))",
-    )
+    grants = "; ".join(f"GRANT ALL ON ALL {kind} IN SCHEMA public TO {role}" for kind in KINDS)
+    sql(host.url, f"CREATE ROLE {role} LOGIN PASSWORD 'secret'; {grants}")
+    for table in personal_tables(host):
+        sql(
+            host.url,
+            f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, ADD tenant text DEFAULT {TENANT_NOW}; "
+            f"CREATE POLICY own ON {table} USING (tenant = {TENANT_NOW})",
+        )
     stack.callback(sql, host.url, f"DROP OWNED BY {role}; DROP ROLE {role}")
     site = Site(make_host(with_url(host.url, username=role, password="secret")), serve, stack)
 
@@ -285,7 +303,7 @@ def test_role_for_each_tenant_that_the_login_does_not_inherit(schemas, stack, se
         admin.url,
         f"CREATE ROLE {red}; CREATE ROLE {login} LOGIN NOINHERIT PASSWORD 'secret' IN ROLE {red}; "
         f"GRANT USAGE ON SCHEMA red TO {red}; "
-        f"GRANT ALL ON red.notifications, red.notifications_id_seq TO {red}",
+        + "; ".join(f"GRANT ALL ON ALL {kind} IN SCHEMA red TO {red}" for kind in KINDS),
     )
     stack.callback(sql, admin.url, f"DROP OWNED BY {red}; DROP ROLE {login}, {red}")
     host = stack.enter_context(
@@ -337,6 +355,7 @@ def test_job_that_visits_each_schema_and_commits_once(schemas, switch):
 @only("psycopg2")
 def test_watch_for_a_switch_leaves_other_statements_alone(schemas):
     host, statements = schemas(), []
+    host.items(1)  # a process's first call asks for the format
     with host.app.app_context():
         connection = host.db.session.connection()
         sa.event.listen(connection, "after_cursor_execute", lambda *a: statements.append(a[2]))
@@ -367,13 +386,13 @@ def test_event_of_a_session_on_other_tables_keeps_the_requests_tenant(schemas, k
 
 @only("psycopg2")
 def test_view_that_filters_by_tenant(host, serve, stack):
-    tenant_now = "current_setting('app.tenant', true)"
-    sql(
-        host.url,
-        f"ALTER TABLE notifications RENAME TO everyones; ALTER TABLE everyones ADD tenant text "
-        f"DEFAULT {tenant_now}; "
-        f"CREATE VIEW notifications AS SELECT * FROM everyones WHERE tenant = {tenant_now}",
-    )
+    for table in personal_tables(host):
+        sql(
+            host.url,
+            f"ALTER TABLE {table} RENAME TO all_{table}; "
+            f"ALTER TABLE all_{table} ADD tenant text DEFAULT {TENANT_NOW}; "
+            f"CREATE VIEW {table} AS SELECT * FROM all_{table} WHERE tenant = {TENANT_NOW}",
+        )
     site = Site(host, serve, stack)
     host.app.before_request(
         lambda: host.db.session.execute(sa.text(f"SET app.tenant = {g.tenant}")) and None

@@ -46,9 +46,6 @@ def create_app(url: str | None = None) -> Flask:
     notifier.init_app(app)
     app.post("/send")(send)
     app.get("/change/<method>")(change)
-    if app.config.get("CREATE_TABLES"):
-        with app.app_context():
-            db.create_all()
     if seconds := app.config.get("CHANNEL_SECONDS"):
         importlib.import_module(".away", __package__).add_channel(seconds)
     if path := app.config.get("SQLITE_TRACE"):

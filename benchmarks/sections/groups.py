@@ -1,26 +1,21 @@
-"""What groups and preferences cost, and that a plain notify_many() doesn't pay for them."""
+"""What groups and preferences cost."""
 
 import argparse
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from statistics import median
 
-from tests.support.release import RELEASE, check_out_release
-
 from .. import sender
-from ..databases import DATABASES, add_databases_option, database
+from ..databases import DATABASES, add_databases_option, database, enter_host
 from ..processes import Team, team
 from ..report import figure, progress, say, table, verdict
 
-MOST_OVER_RELEASE = 1.15
 MOST_PLAIN_CALLS = 6
 SAMPLE = 100  # merges, of which the median counts
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    add_databases_option(parser, but="mariadb")  # which the release did not run on
+    add_databases_option(parser)
     parser.add_argument(
         "--recipients", type=int, nargs="+", default=[10_000, 100_000], help="of one call"
     )
@@ -31,24 +26,26 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> dict[str, object]:
     raw: dict[str, object] = {}
     bulk, merges = [], []
-    with tempfile.TemporaryDirectory() as folder:
-        release = str(check_out_release(Path(folder)))
-        for kind in options.databases:
-            for count in options.recipients:
-                progress(f"{DATABASES[kind]}, {count:,} recipients")
-                raw[f"{kind}, {count}"] = times = _bulk(kind, count, release, options.rounds)
-                bulk.append([DATABASES[kind], f"{count:,}", *_bulk_row(times, count)])
-            progress(f"{DATABASES[kind]}, {options.merges:,} merges")
-            raw[f"{kind}, merges"] = early, late = _merges(kind, options.merges)
-            merges.append([DATABASES[kind], figure(1e3 * early), figure(1e3 * late)])
+    for kind in options.databases:
+        for count in options.recipients:
+            progress(f"{DATABASES[kind]}, {count:,} recipients")
+            raw[f"{kind}, {count}"] = times = _bulk(kind, count, options.rounds)
+            bulk.append([DATABASES[kind], f"{count:,}", *_bulk_row(times, count)])
+        progress(f"{DATABASES[kind]}, {options.merges:,} merges")
+        raw[f"{kind}, merges"] = early, late = _merges(kind, options.merges)
+        merges.append([DATABASES[kind], figure(1e3 * early), figure(1e3 * late)])
     say(
         f"Milliseconds of one `notify_many()` and its commit, as medians of {options.rounds} "
-        f"interleaved rounds. `{RELEASE}` has its own tables. A *merge* has a subject, a key, a "
+        f"interleaved rounds. A *merge* has a subject, a key, a "
         "new actor and a `render`, and joins each user's open group. Each user has a switch and a "
         "mute, which leave out one in a hundred."
     )
-    headers = [f"`{RELEASE}`", "Plain", f"Ratio; at most {MOST_OVER_RELEASE}", "Merge"]
-    headers += [f"In plain calls; at most {MOST_PLAIN_CALLS}", "Merge, for each (µs)"]
+    headers = [
+        "Plain",
+        "Merge",
+        f"In plain calls; at most {MOST_PLAIN_CALLS}",
+        "Merge, for each (µs)",
+    ]
     table(["Database", "Recipients", *headers], bulk)
     say(f"Milliseconds of one user's merge and its commit, as medians of {SAMPLE}.")
     table(["Database", "From the 10th", f"Up to the {options.merges:,}th"], merges)
@@ -56,19 +53,18 @@ def run(options: argparse.Namespace) -> dict[str, object]:
 
 
 @contextmanager
-def _sender(kind: str, package_folder: str | None = None) -> Iterator[Team]:
+def _sender(kind: str) -> Iterator[Team]:
     with database(kind) as store, team(1) as process:
-        process.start(sender.enter, store.url, package_folder)()
+        process.start(enter_host, store.url)()
         process.start(sender.send, 10)()  # a warm-up
         yield process
 
 
-def _bulk(kind: str, count: int, release: str, rounds: int) -> dict[str, list[float]]:
-    with _sender(kind, release) as old, _sender(kind) as plain, _sender(kind) as grouped:
+def _bulk(kind: str, count: int, rounds: int) -> dict[str, list[float]]:
+    with _sender(kind) as plain, _sender(kind) as grouped:
         grouped.start(sender.declare_replies, count)()
         grouped.start(sender.reply, count)()  # which starts the groups
         jobs = {
-            "release": (old, sender.send),
             "plain": (plain, sender.send),
             "merge": (grouped, sender.reply),
         }
@@ -80,11 +76,9 @@ def _bulk(kind: str, count: int, release: str, rounds: int) -> dict[str, list[fl
 
 
 def _bulk_row(times: dict[str, list[float]], count: int) -> list[str]:
-    release, plain, merge = (1e3 * median(each) for each in times.values())
+    plain, merge = (1e3 * median(each) for each in times.values())
     return [
-        figure(release),
         figure(plain),
-        f"{plain / release:.2f}, {verdict(plain / release <= MOST_OVER_RELEASE)}",
         figure(merge),
         f"{merge / plain:.1f}, {verdict(merge / plain <= MOST_PLAIN_CALLS)}",
         figure(1e3 * merge / count),

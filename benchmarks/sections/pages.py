@@ -5,18 +5,16 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from statistics import median
 
 from tests.support.postgres import sql
-from tests.support.release import RELEASE
 
 from ..client import fetch
 from ..databases import database
 from ..processes import cpu_seconds
 from ..report import figure, progress, say, table
-from ..servers import Server, released, serve
+from ..servers import Server, serve
 
 APP = "site:app"
 USERS = 100  # that the application makes
@@ -38,20 +36,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> dict[str, object]:
-    taken: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
-    with ExitStack() as stack:
-        servers = {
-            "This project": stack.enter_context(
-                serve(stack.enter_context(database("postgres")), APP)
-            ),
-            f"`{RELEASE}`": stack.enter_context(released(APP)),
-        }
+    taken: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    with database("postgres") as store, serve(store, APP) as server:
         for number in range(options.rounds + 1):  # the first is a warm-up
             progress(f"round {number} of {options.rounds}")
             for name, request in REQUESTS.items():
-                for label, server in servers.items():
-                    count = options.requests if number else USERS
-                    taken[name, label].append(_cpu(server, partial(request, server), count))
+                count = options.requests if number else USERS
+                taken[name].append(_cpu(server, partial(request, server), count))
     medians = {
         key: [median(each) for each in zip(*rounds[1:], strict=True)]
         for key, rounds in taken.items()
@@ -63,11 +54,11 @@ def run(options: argparse.Namespace) -> dict[str, object]:
         "row in each. Statements are those that PostgreSQL logs, with BEGIN and ROLLBACK."
     )
     table(
-        ["Request", "Version", "The worker", "PostgreSQL"],
-        ([*key, *map(figure, cpu)] for key, cpu in medians.items()),
+        ["Request", "The worker", "PostgreSQL"],
+        ([key, *map(figure, cpu)] for key, cpu in medians.items()),
     )
     table(["Request", "Statements"], ([name, ", ".join(s)] for name, s in statements.items()))
-    return {"cpu": {", ".join(key): cpu for key, cpu in medians.items()}, "statements": statements}
+    return {"cpu": medians, "statements": statements}
 
 
 def _page(server: Server, name: str, user: int) -> float:

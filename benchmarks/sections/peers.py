@@ -158,8 +158,8 @@ def _print_figures(medians: dict[str, Figures]) -> None:
 
 
 def _print_targets(medians: dict[str, Figures]) -> None:
-    # The stored floor is on PostgreSQL.
-    ours = [name for name in ("postgres", "release") if name in medians]
+    if "postgres" not in medians:  # as the stored floor is
+        return
     rows = []
     for key, measure in MEASURES.items():
         bound, side = ("at least", "above") if measure.more_is_better else ("at most", "below")
@@ -168,15 +168,12 @@ def _print_targets(medians: dict[str, Figures]) -> None:
             targets.append((measure.rival, 1, f"{side} {SERVERS[measure.rival][0]}"))
         for other, limit, wording in targets:
             if other in medians and medians[other][key] > 0:
-                ratios = [medians[name][key] / medians[other][key] for name in ours]
-                cells = [
-                    f"{r:.2f}, {verdict(r >= limit if measure.more_is_better else r <= limit)}"
-                    for r in ratios
-                ]
-                rows.append([measure.title, wording, *cells])
-    if ours and rows:
-        table(["Measure", "Target", *(SERVERS[name][0] for name in ours)], rows)
-    if {"grouped", "postgres"} <= medians.keys():
+                ratio = medians["postgres"][key] / medians[other][key]
+                is_met = ratio >= limit if measure.more_is_better else ratio <= limit
+                rows.append([measure.title, wording, f"{ratio:.2f}, {verdict(is_met)}"])
+    if rows:
+        table(["Measure", "Target", "Ratio"], rows)
+    if "grouped" in medians:
         ratio = medians["grouped"]["broadcast"] / medians["postgres"]["broadcast"]
         say(
             f"To all, a grouped and rendered type takes {ratio:.2f} times as long as a plain one; "

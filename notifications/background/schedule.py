@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 
 from ..declared import Types
-from ..errors import UpgradeNeeded
 from ..meter import Meter
 from ..store.base import Store, rest_after
 from ..store.schedule import DeliverDue, seconds_until_due
@@ -28,15 +27,12 @@ class ScheduleChore:
     def run_once(self) -> float:
         # By the tables' full names: a pooled connection may have its last request's tenant.
         store, self._at_home = self._at_home or self._store.at(self._store.home()), None
-        seconds = due = None
+        due = None
         with store.borrow() as reader:
-            if is_upgraded := reader.is_upgraded():
-                seconds = seconds_until_due(reader)
+            seconds = seconds_until_due(reader)
             if seconds is not None and seconds <= 0:
                 due = DeliverDue.find(reader, self._types.rules_of)
         self._at_home = store  # after a failure it is looked for again
-        if not is_upgraded:
-            raise UpgradeNeeded("the schedule")
         if due is None:
             until = IDLE_SECONDS if seconds is None else seconds
             return min(max(until, SHORTEST_WAIT_SECONDS), IDLE_SECONDS)

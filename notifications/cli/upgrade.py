@@ -16,9 +16,9 @@ from .terminal import say
 @with_appcontext
 @plain_errors()
 def upgrade(only_print: bool) -> None:
-    """Add the tables, columns and indexes that the database lacks.
+    """Bring the tables to this release's format.
 
-    It is safe beside a running site, and can be run again after an interruption.
+    It can be run again after an interruption.
     """
     store, count = current_state().store, 0
     for statement in upgrading.steps_left(store) if only_print else upgrading.upgrade(store):
@@ -27,4 +27,4 @@ def upgrade(only_print: bool) -> None:
     if not count:
         say("The database is up to date.", aside=only_print)
     elif not only_print:
-        say("The database is upgraded. Restart the application's processes.")
+        say("The database is upgraded.")

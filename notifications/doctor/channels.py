@@ -8,7 +8,7 @@ from datetime import timedelta
 from flask import current_app
 from werkzeug.exceptions import HTTPException
 
-from ..errors import ConfigurationError, UpgradeNeeded
+from ..errors import ConfigurationError
 from ..state import State
 from ..store.preferences import INBOX
 from .database import OVERDUE_SECONDS
@@ -69,12 +69,8 @@ def outbox(state: State) -> Iterator[Finding]:
     if not timings:
         return
     with state.store.borrow() as reader:
-        if is_upgraded := reader.is_upgraded():
-            _, waits = backlog.seconds_until_due(reader, timings)
-            healths = {timing: backlog.health(reader, timing.channel) for timing in timings}
-    if not is_upgraded:
-        yield from_error(UpgradeNeeded("channels"))
-        return
+        _, waits = backlog.seconds_until_due(reader, timings)
+        healths = {timing: backlog.health(reader, timing.channel) for timing in timings}
     runner = "a web worker" if state.background else "'flask notifications work'"
     for timing, health in healths.items():
         name, overdue = timing.channel, -waits.get(timing, 0)

@@ -80,7 +80,7 @@ def schedule(state: State) -> list[Finding]:
 
 def _schedule(state: State) -> Finding:
     with state.store.borrow() as reader:
-        seconds = seconds_until_due(reader) if reader.is_upgraded() else None
+        seconds = seconds_until_due(reader)
     runner = {True: "Web workers run it", False: "It is for 'flask notifications work' to run"}
     if seconds is not None and state.background is None:
         return warn(

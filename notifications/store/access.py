@@ -11,9 +11,7 @@ from ..host import sessions
 from .base import Store, rest_after
 from .changes import Change
 from .reads import Reader
-from .storage import Storage, require_upgraded
-
-FEATURE = "channels"
+from .storage import Storage
 
 
 class Access(Protocol):
@@ -32,7 +30,6 @@ class HomeAccess:
     @contextmanager
     def reading(self) -> Iterator[Reader]:
         with self._home() as store, store.borrow() as reader:
-            require_upgraded(reader, FEATURE)
             yield reader
 
     def commit(self, change: Change) -> None:
@@ -60,7 +57,7 @@ class SessionAccess:
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
-        with self._storage.reading(feature=FEATURE) as reader:
+        with self._storage.reading() as reader:
             yield reader
 
     def commit(self, change: Change) -> None:

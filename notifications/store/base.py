@@ -6,16 +6,16 @@ import copy
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache, partial
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy.engine import URL, Connection, Dialect, Engine
 from sqlalchemy.exc import OperationalError, StatementError
 from sqlalchemy.pool import QueuePool
 
-from ..errors import ConfigurationError, summary
+from ..errors import ConfigurationError, NotMigrated, summary
 from .changes import Change
 from .feed import Feed
 from .inspection import Inspector
@@ -39,7 +39,7 @@ class Store(ABC):
         self.engine = engine
         self.tables = tables
         self.sql = sql
-        self._is_upgraded: dict[Hashable, bool] = {}  # by database, until the process ends
+        self._migrated: set[Hashable] = set()  # databases that were found to have our format
 
     @property
     @abstractmethod
@@ -73,25 +73,27 @@ class Store(ABC):
     def home(self) -> Place:
         """The tables that a new connection reaches with no request. The listener hears those."""
 
-    def is_upgraded(self, driver: Any, query: Query) -> bool:
-        """Whether the tables have format 2. Everything that depends on it asks here."""
-        database = self._database_of(driver)
-        if database not in self._is_upgraded:
-            found = self.sql.find_format(query)
-            if not found.is_lasting:
-                return found.is_upgraded
-            self._is_upgraded[database] = found.is_upgraded
-        return self._is_upgraded[database]
+    def require_migrated(self, connection: Connection) -> None:
+        """Raise ``NotMigrated``, where our SQL would fail the host's transaction."""
+        driver = connection.connection.driver_connection
+        if not self._is_migrated(driver, self.reader(connection).query):
+            raise NotMigrated
 
-    def forget_formats(self) -> None:
-        self._is_upgraded.clear()
+    def is_known_to_be_migrated(self, connection: Connection) -> bool:
+        return self._database_of(connection.connection.driver_connection) in self._migrated
+
+    def _is_migrated(self, driver: Any, query: Query) -> bool:
+        database = self._database_of(driver)
+        if database in self._migrated:
+            return True
+        found = self.sql.find_format(query)
+        if found.is_current and found.is_lasting:
+            self._migrated.add(database)
+        return found.is_current
 
     @abstractmethod
     def _database_of(self, driver: Any) -> Hashable:
         """Tells a driver's connection from those to other databases, with no round trip."""
-
-    def _reader(self, driver: Any, query: Query) -> Reader:
-        return Reader(self.sql, query, partial(self.is_upgraded, driver, query))
 
     def is_fresh(self, connection: Connection) -> bool:
         """Whether a tenant may yet have to be chosen: its transaction has run no statement."""
@@ -184,9 +186,18 @@ class Store(ABC):
     def reader(self, connection: Connection) -> Reader:
         """Reads inside the connection's transaction."""
 
-    @abstractmethod
-    def borrow(self) -> AbstractContextManager[Reader]:
+    @contextmanager
+    def borrow(self) -> Iterator[Reader]:
         """Reads on a connection of the host's pool, outside its session."""
+        with self._borrow() as (driver, query):
+            if is_migrated := self._is_migrated(driver, query):
+                yield Reader(self.sql, query)
+        if not is_migrated:  # outside the block, where an error would end the connection
+            raise NotMigrated
+
+    @abstractmethod
+    def _borrow(self) -> AbstractContextManager[tuple[Any, Query]]:
+        """A driver's connection, and how to query it."""
 
     @abstractmethod
     def feed(self, listen_uri: URL | None) -> Feed: ...

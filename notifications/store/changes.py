@@ -29,11 +29,6 @@ class Change(ABC):
         return 0
 
     @property
-    def new_feature(self) -> str | None:
-        """What it uses that a database of format 1 lacks, as an error message names it."""
-        return None
-
-    @property
     def tally(self) -> object:
         """A transaction counts the changes that have one, for a limit that spans calls."""
         return None
@@ -60,10 +55,6 @@ class Mark(Change):
     def recipients(self) -> Users:
         return self.selection.users
 
-    @property
-    def new_feature(self) -> str | None:
-        return self.selection.subject and "subjects"
-
     def is_needless(self, reader: Reader) -> bool:
         # Marking a subject is for every view of its page, and then there is seldom anything new.
         return self.selection.subject is not None and not reader.unread(self.selection)
@@ -73,7 +64,7 @@ class Mark(Change):
 
     def apply(self, writer: Writer) -> None:
         # What has been read is never sent.
-        if not self.read and writer.has_channels and writer.is_upgraded:
+        if not self.read and writer.has_channels:
             entries.drop_settled(writer, self.selection.users or ())
         if writer.mark(self.selection, read=self.read):
             writer.wakeups.inbox += self.selection.users or ()

@@ -9,7 +9,6 @@ from .changes import Change
 from .reads import Reader
 from .writes import Users, Writer
 
-FEATURE = "Web Push"
 MAX_DEVICES = 20
 
 
@@ -108,12 +107,11 @@ class RemoveDevices(_UsersChange):
     id: str | None = None  # or else all of the user's
 
     def apply(self, writer: Writer) -> None:
-        if writer.is_upgraded:  # a database from before has none, and a sign-out must not fail
-            writer.send(
-                f"DELETE FROM {writer.sql.devices} WHERE user_id = :user"
-                + ("" if self.id is None else " AND id = :id"),
-                {"user": self.user_id, "id": self.id},
-            )
+        writer.send(
+            f"DELETE FROM {writer.sql.devices} WHERE user_id = :user"
+            + ("" if self.id is None else " AND id = :id"),
+            {"user": self.user_id, "id": self.id},
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,10 +139,6 @@ class Seen(_UsersChange):
 
     channel: str
     up_to: int
-
-    @property
-    def new_feature(self) -> str:
-        return FEATURE
 
     def is_needless(self, reader: Reader) -> bool:
         # Every visible tab reports, and most users have no device.

@@ -33,7 +33,7 @@ class _Group(NamedTuple):
 
 
 def has_call(sql: Sql, condition: str) -> str:
-    """A call counts only while its item exists. An older release deletes the item alone."""
+    """A call counts only while its item exists. The host's own SQL may delete that."""
     has_item = sql.has_row(f"{sql.table} WHERE group_id = held.group_id")
     return sql.has_row(f"{sql.calls} AS held WHERE {condition} AND {has_item}")
 

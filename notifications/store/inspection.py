@@ -11,15 +11,11 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 from sqlalchemy.schema import CreateColumn, CreateTable
 
-from ..errors import UPGRADE
 from .sql import Query, Sql
-from .tables import is_added
 
-_MIGRATE = "Run 'flask db migrate' and 'flask db upgrade', or db.create_all()."
-_NOT_UPGRADED = (
-    "The database is from an older release. All of that release works, but subjects, actors, "
-    "declared types, preferences and schedules are refused."
-)
+_MIGRATE = "Run 'flask db migrate' and 'flask db upgrade', or 'flask notifications upgrade'."
+# Every release's inbox has had these. A table that lacks one is the application's own.
+_MARKS_OF_OURS = {"id", "user_id", "type", "title", "body", "url", "data", "key", "read_at"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,6 @@ class Fault:
 
 class Inspector(ABC):
     good_storage: str  # what is known when ``storage_faults`` finds none
-    has_format_1 = True  # whether an older release ran on this kind of database
 
     def __init__(self, connection: Connection, sql: Sql, query: Query) -> None:
         self._connection = connection
@@ -41,13 +36,15 @@ class Inspector(ABC):
         self._schema = sa.inspect(connection)  # it remembers what it has read
 
     def table_faults(self) -> list[Fault]:
-        tables = self._tables
-        faults = [fault for table in tables.all for fault in self._column_faults(table)]
-        if faults := faults or list(self._privilege_faults(tables.notifications)):
-            return faults
-        if self._missing_columns():
-            return [Fault(_NOT_UPGRADED, UPGRADE, harmless=True)]
-        return list(self._added_table_faults())
+        if clash := self.clash():
+            return [clash]
+        checks = [
+            self._missing_parts(),
+            (fault for table in self._tables.all for fault in self._foreign_column_faults(table)),
+            (fault for table in self._tables.all for fault in self._privilege_faults(table)),
+            self._placement_faults(),
+        ]
+        return next(filter(None, map(list, checks)), [])
 
     def _columns(self, table: sa.Table) -> dict[str, Any]:
         """None at all, if the table doesn't exist."""
@@ -55,33 +52,28 @@ class Inspector(ABC):
             return {}
         return {each["name"]: each for each in self._schema.get_columns(table.name, table.schema)}
 
-    def _missing_columns(self) -> list[sa.Column[Any]]:
-        return [c for c in self._tables.added_columns if c.name not in self._columns(c.table)]
+    def _missing_columns(self, table: sa.Table) -> list[sa.Column[Any]]:
+        return [column for column in table.columns if column.name not in self._columns(table)]
 
-    def _column_faults(self, table: sa.Table) -> Iterator[Fault]:
-        found = self._columns(table)
-        released = [column for column in table.c if not self._may_lack(column)]
-        if released and not found:
-            yield Fault(f"The table {table.fullname} does not exist.", _MIGRATE)
-            return
-        if missing := [column.name for column in released if column.name not in found]:
-            yield Fault(
-                f"The table {table.fullname} has no column {', '.join(missing)}.",
-                "If that table is the application's own, give ours other names with "
-                "Notifications(..., table_prefix='app_'). Otherwise add what is missing.",
-            )
-            return
-        for name, column in found.items():
+    def _missing_parts(self) -> Iterator[Fault]:
+        tables = self._tables.all
+        if absent := [table.fullname for table in tables if not self._columns(table)]:
+            yield Fault(f"There is no table {', '.join(absent)}.", _MIGRATE)
+        for table in filter(self._columns, tables):
+            if missing := [column.name for column in self._missing_columns(table)]:
+                what = f"The table {table.fullname} has no column {', '.join(missing)}."
+                yield Fault(what, _MIGRATE)
+            elif any(self._conversions(table)):
+                yield Fault(f"The table {table.fullname} has columns of an older type.", _MIGRATE)
+
+    def _foreign_column_faults(self, table: sa.Table) -> Iterator[Fault]:
+        for name, column in self._columns(table).items():
             filled = column["default"] or "identity" in column or "computed" in column
             if name not in table.columns and not column["nullable"] and not filled:
                 yield Fault(
                     f"{table.fullname}.{name} is required, and notifications don't fill it.",
                     "Drop the column, give it a default, or allow NULL.",
                 )
-
-    def _may_lack(self, part: sa.Column[Any] | sa.Index) -> bool:
-        """Whether all that was released works without it."""
-        return self.has_format_1 and (part.table in self._tables.added or is_added(part))
 
     def _indexes(self) -> Iterator[tuple[sa.Index, Any]]:
         """Each of ours, and what the database has under its name."""
@@ -94,18 +86,9 @@ class Inspector(ABC):
                 yield index, by_name.get(index.name)
 
     def index_faults(self) -> Iterator[Fault]:
-        is_upgraded = not self._missing_columns()  # if not, ``table_faults`` has said so
         for index, actual in self._indexes():
             create = self._creation(index)
-            if actual is None and self._may_lack(index):
-                if is_upgraded:
-                    yield Fault(
-                        f"The index {index.name} is newer than this database, and some queries "
-                        "are slow without it.",
-                        f"Run 'flask notifications upgrade', or run: {create}",
-                        harmless=True,
-                    )
-            elif actual is None:
+            if actual is None:
                 yield Fault(f"The index {index.name} does not exist.", f"Run: {create}")
             elif self._is_unusable(index):
                 yield Fault(
@@ -124,7 +107,14 @@ class Inspector(ABC):
     def clash(self) -> Fault | None:
         """What an upgrade can't mend: the table exists, but is not one that we made."""
         table = self._tables.notifications
-        return next(self._column_faults(table), None) if self._columns(table) else None
+        found = self._columns(table)
+        if found and (missing := sorted(_MARKS_OF_OURS - found.keys())):
+            return Fault(
+                f"The table {table.fullname} has no column {', '.join(missing)}.",
+                "If that table is the application's own, give ours other names with "
+                "Notifications(..., table_prefix='app_'). Otherwise add what is missing.",
+            )
+        return None
 
     def upgrade_steps(self) -> list[str]:
         """The statements that would add all that is missing. Each stands by itself."""
@@ -132,10 +122,11 @@ class Inspector(ABC):
         for table in self._tables.all:
             if not self._columns(table):
                 steps.append(" ".join(str(CreateTable(table).compile(dialect=dialect)).split()))
-        for column in self._missing_columns():
-            if self._columns(column.table):
+                continue
+            for column in self._missing_columns(table):
                 definition = CreateColumn(column).compile(dialect=dialect)
-                steps.append(f"ALTER TABLE {self._sql.names[column.table]} ADD {definition}")
+                steps.append(f"ALTER TABLE {self._sql.names[table]} ADD {definition}")
+            steps += self._conversions(table)
         for index, actual in self._indexes():
             is_unusable = actual is not None and self._is_unusable(index)
             if is_unusable:
@@ -160,8 +151,12 @@ class Inspector(ABC):
     def _privilege_faults(self, table: sa.Table) -> Iterator[Fault]:
         return iter(())
 
-    def _added_table_faults(self) -> Iterator[Fault]:
-        """What keeps the tables of format 2 from being used, although they exist."""
+    def _placement_faults(self) -> Iterator[Fault]:
+        """What keeps the tables from being used together, although they exist."""
+        return iter(())
+
+    def _conversions(self, table: sa.Table) -> Iterator[str]:
+        """The statements that give the table's columns the types of this format."""
         return iter(())
 
     def _creation(self, index: sa.Index) -> str:

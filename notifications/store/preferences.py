@@ -14,7 +14,6 @@ from .tables import NAMED_ACTORS
 from .writes import Users, Writer
 
 INBOX = "inbox"
-FEATURE = "preferences and mutes"
 # The newest items of a subject, among which one has given a mute its label.
 LABEL_SOURCES = 100
 
@@ -26,10 +25,6 @@ class _UsersChoice(Change):
     @property
     def recipients(self) -> Users:
         return [self.user_id]
-
-    @property
-    def new_feature(self) -> str:
-        return FEATURE
 
     def _write(self, writer: Writer, statement: str, **params: object) -> None:
         writer.send(statement, {"user": self.user_id, **params})

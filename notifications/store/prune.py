@@ -72,8 +72,8 @@ class Pruner:
         self._cutoff = store.sql.pack_time(created_before.astimezone(timezone.utc))
         # The end is fixed now, or a busy table would never let the walk finish.
         with store.connect_for_chore() as connection:
-            reader = store.reader(connection)
-            self._ids, self._is_upgraded = reader.id_range(), reader.is_upgraded()
+            store.require_migrated(connection)
+            self._ids = store.reader(connection).id_range()
 
     @property
     def ids_to_pass(self) -> int:
@@ -99,15 +99,13 @@ class Pruner:
             after = through
 
     def delete_stray_calls(self, size: int) -> None:
-        """An older release, or the host's own SQL, deletes a group and leaves its calls."""
+        """The host's own SQL may delete a group, and leave its calls."""
         sql, after = self._store.sql, ""
         has_item = sql.has_row(f"{sql.table} WHERE group_id = batch.group_id")
-        while self._is_upgraded and (
-            groups := self._read(
-                f"SELECT group_id, {has_item} FROM (SELECT DISTINCT group_id FROM {sql.calls} "
-                "WHERE group_id > :after ORDER BY group_id LIMIT :size) AS batch ORDER BY group_id",
-                {"after": after, "size": size},
-            )
+        while groups := self._read(
+            f"SELECT group_id, {has_item} FROM (SELECT DISTINCT group_id FROM {sql.calls} "
+            "WHERE group_id > :after ORDER BY group_id LIMIT :size) AS batch ORDER BY group_id",
+            {"after": after, "size": size},
         ):
             if strays := [group_id for group_id, exists in groups if not exists]:
                 self._commit_and_rest(_DeleteCalls(strays))
@@ -116,7 +114,7 @@ class Pruner:
     def tidy_outbox(self, size: int) -> None:
         """Runners clear it as they go, but not for a channel that the application has dropped."""
         sql = self._store.sql
-        for table in (sql.outbox, sql.leases) if self._is_upgraded else ():
+        for table in (sql.outbox, sql.leases):
             after = ""
             while users := self._read(
                 f"SELECT DISTINCT user_id FROM {table} WHERE user_id > :after "

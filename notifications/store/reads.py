@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..item import Row
@@ -44,7 +44,6 @@ class Opening:
 class Reader:
     sql: Sql
     query: Query
-    is_upgraded: Callable[[], bool]  # it may have to ask the database, so call it only for a need
 
     def head(self, user_id: str) -> tuple[int, int]:
         """The newest id and the unread count, from one snapshot."""
@@ -74,8 +73,7 @@ class Reader:
             return Opening(newest, unread)
         # Ids and sizes first, so that a gap is found without loading what won't be sent.
         source, params = self._between(Span(user_id, after, newest), limit + 2)
-        size = self.sql.row_bytes[self.is_upgraded()]
-        sizes = dict(self.query(f"SELECT id, {size} {source}", params))
+        sizes = dict(self.query(f"SELECT id, {self.sql.row_bytes} {source}", params))
         known = sizes.pop(after, None) is not None or after == 0
         if not 0 < len(sizes) <= limit:
             return Opening(newest, unread, known=known, gap=bool(sizes))
@@ -162,14 +160,13 @@ class Reader:
         """For tests: across users, ids have no order."""
         sql, (condition, params) = self.sql, where
         rows = self.query(
-            f"SELECT user_id, {sql.row_columns[self.is_upgraded()]} FROM {sql.table} "
-            f"WHERE {condition} ORDER BY id",
+            f"SELECT user_id, {sql.row_columns} FROM {sql.table} WHERE {condition} ORDER BY id",
             params,
         )
         return [(user_id, Row(*values)) for user_id, *values in rows]
 
     def _rows(self, source: str, params: dict[str, object]) -> list[Row]:
-        found = self.query(f"SELECT {self.sql.row_columns[self.is_upgraded()]} {source}", params)
+        found = self.query(f"SELECT {self.sql.row_columns} {source}", params)
         return [Row._make(values) for values in found]
 
 

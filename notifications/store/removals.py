@@ -20,11 +20,6 @@ class Remove(Change):
     def recipients(self) -> Users:
         return self.selection.users
 
-    @property
-    def new_feature(self) -> str | None:
-        chosen = self.selection
-        return "retract" if chosen.user_id is None else chosen.subject and "subjects"
-
     def unread_after(self, reader: Reader, user_id: str) -> int:
         return reader.unread_with(self.selection, as_unread=False)
 
@@ -41,7 +36,7 @@ class Remove(Change):
         ]
         if writer.delete(where, groups_in=None if by_call else chosen.table(sql)):
             writer.wakeups.inbox += users
-        if chosen.ids is None and writer.is_upgraded:
+        if chosen.ids is None:
             writer.send(f"DELETE FROM {sql.schedule} WHERE {condition}", params)
             if by_call:
                 groups.take_back(writer, where)
@@ -59,7 +54,6 @@ class Forget(Change):
 
     def apply(self, writer: Writer) -> None:
         Remove(Selection(self.user_id)).apply(writer)
-        if writer.is_upgraded:
-            Remove(Selection(None, actor_id=self.user_id)).apply(writer)
-            preferences.forget(writer, self.user_id)
-            entries.forget(writer, self.user_id)
+        Remove(Selection(None, actor_id=self.user_id)).apply(writer)
+        preferences.forget(writer, self.user_id)
+        entries.forget(writer, self.user_id)

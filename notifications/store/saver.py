@@ -56,6 +56,7 @@ class Saver:
         with storage.connected() as connection:
             # A commit ends what the host has set for this request's tenant, so name the tables.
             place = storage.store.locate(connection)
+            storage.store.require_migrated(connection)
             apart = hosts_to_commit and place.is_movable and self._is_long(change)
             apart = apart and storage.store.allows_another_writer(connection)
         if apart and not storage.joins_outer_transaction():

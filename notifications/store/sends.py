@@ -45,16 +45,6 @@ class Notify(Change):
     def size(self) -> int:
         return len(self.user_ids)
 
-    @property
-    def new_feature(self) -> str | None:
-        features = {
-            "deliver_at": self.deliver_at,
-            "declared types": self.rules.declared,
-            "subjects": self.content["subject"],
-            "actors": self.content["actors"],
-        }
-        return next((name for name, is_used in features.items() if is_used), None)
-
     def is_needless(self, reader: Reader) -> bool:
         return not self.user_ids
 
@@ -89,14 +79,13 @@ class Notify(Change):
             writer.wakeups.inbox += user_ids
         insert = self._insert(writer, user_ids)
         # Only if someone was left out can the key be in the schedule or in a group.
-        if writer.count(*insert) < len(user_ids) and writer.is_upgraded:
+        if writer.count(*insert) < len(user_ids):
             writer.send(f"DELETE FROM {sql.schedule} WHERE {holders}", where[1])
             groups.take_back(writer, where)
             writer.send(*insert)
 
     def _insert(self, writer: Writer, user_ids: list[str]) -> tuple[str, dict[str, Any]]:
         sql = writer.sql
-        # A plain call thus names only the columns of format 1.
         given = {name: value for name, value in self.content.items() if value is not None}
         values = {sql.quote(name): f":{name}" for name in given} | {sql.key: ":key"}
         conditions, params = self._conditions(writer, into_inbox=self.deliver_at is None)
@@ -131,7 +120,7 @@ class Notify(Change):
         """That the user ``value`` is to get it. An insert into the inbox checks that one's keys."""
         sql, reasons = writer.sql, []
         params: dict[str, Any] = {}
-        if self.key is not None and writer.is_upgraded:
+        if self.key is not None:
             same_key = f"{sql.key} = :key AND user_id = value"
             reasons.append(sql.has_row(f"{sql.schedule} WHERE {same_key}"))
             reasons.append(groups.has_call(sql, same_key))

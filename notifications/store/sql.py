@@ -27,10 +27,9 @@ Query = Callable[[str, Mapping[str, Any]], Sequence[Any]]
 class Format:
     """What a connection has found out about the tables that it reaches."""
 
-    is_upgraded: bool  # to format 2
-    # It also holds for later connections to that database: the tables exist, and so it is with
-    # those of every tenant.
-    is_lasting: bool
+    is_current: bool
+    # So are those of every other tenant in that database, and nobody has to ask again.
+    is_lasting: bool = True
 
 
 class Sql(ABC):
@@ -53,26 +52,25 @@ class Sql(ABC):
         self.calls, self.schedule = self.names[tables.calls], self.names[tables.schedule]
         self.preferences, self.mutes = self.names[tables.preferences], self.names[tables.mutes]
         self.outbox, self.leases = self.names[tables.outbox], self.names[tables.leases]
-        self.devices = self.names[tables.devices]
+        self.devices, self.clicks = self.names[tables.devices], self.names[tables.clicks]
+        self.types = self.names[tables.types]
         self.key = names.quote_identifier("key")
         self.quote = names.quote
         self.content_columns = ", ".join(map(names.quote, CONTENT_COLUMNS))
         self.content_values = ", ".join(f":{name}" for name in CONTENT_COLUMNS)
-        # Each of these two is indexed by whether the database is upgraded.
-        self.row_columns = (self._row_columns(format=1), self._row_columns(format=2))
-        self.row_bytes = (self._row_bytes(format=1), self._row_bytes(format=2))
+        self.row_columns = self._row_columns()
+        self.row_bytes = self._row_bytes()
 
-    def _row_columns(self, format: int) -> str:
+    def _row_columns(self) -> str:
         """The values of a ``Row``."""
         columns = []
         for field in FIELDS:
-            column = self.quote(field.name) if field.format <= format else "NULL"
+            column = self.quote(field.name)
             columns.append(self.iso(column) if field.kind is Kind.TIME else column)
-        rest = f"coalesce({self.key}, last_key), unrendered" if format > 1 else f"{self.key}, NULL"
-        return ", ".join([*columns, rest])
+        return ", ".join([*columns, f"coalesce({self.key}, last_key)", "unrendered"])
 
-    def _row_bytes(self, format: int) -> str:
-        texts = [f for f in FIELDS if f.format <= format and (f.check or f.kind is Kind.JSON)]
+    def _row_bytes(self) -> str:
+        texts = [field for field in FIELDS if field.check or field.kind is Kind.JSON]
         return " + ".join(f"coalesce({self.size(self.quote(f.name))}, 0)" for f in texts)
 
     def table_by(self, index: str | None) -> str:

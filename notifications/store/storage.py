@@ -12,7 +12,7 @@ from sqlalchemy.engine import Connection, Engine
 from sqlalchemy.exc import InvalidRequestError, PendingRollbackError, UnboundExecutionError
 from sqlalchemy.orm import Session, SessionTransaction
 
-from ..errors import ConfigurationError, UpgradeNeeded, log
+from ..errors import ConfigurationError, log
 from ..host import sessions
 from ..host.database import Context, HostDatabase
 from . import open_store, pending
@@ -86,14 +86,14 @@ class Storage:
                 "listener. Make the call before the commit."
             )
             return
-        if feature := change.new_feature:
-            with self.connected(session) as chosen:
-                require_upgraded(store.reader(chosen), feature)
         call = pending.Call(change, None if place is None else store, undone, first)
         if store.is_fresh(connection) and sessions.has_statement_hooks(session, connection.engine):
             call.store = store  # no tenant is chosen yet, so the first choice is no switch
         else:
             self._let_hooks_choose_a_tenant(session, connection)
+        if not store.is_known_to_be_migrated(connection):
+            self._let_hooks_choose_a_tenant(session, connection)
+            store.require_migrated(connection)
         pending.add(session, connection, store, call, self.observers)
 
     @contextmanager
@@ -119,15 +119,11 @@ class Storage:
                 own.close()  # a commit or a rollback would expire the host's objects
 
     @contextmanager
-    def reading(
-        self, place: Place | None = None, *, feature: str | None = None
-    ) -> Iterator[Reader]:
-        """``feature`` names what the read needs format 2 for."""
+    def reading(self, place: Place | None = None) -> Iterator[Reader]:
         with self.connected() as connection:
-            reader = (self.store if place is None else self.store.at(place)).reader(connection)
-            if feature:
-                require_upgraded(reader, feature)
-            yield reader
+            store = self.store if place is None else self.store.at(place)
+            store.require_migrated(connection)
+            yield store.reader(connection)
 
     def is_at_home(self) -> bool:
         """Whether the session reaches the tables that a process reaches with no request."""
@@ -198,8 +194,3 @@ class Storage:
         if transaction not in self._same_tables:
             self._same_tables[transaction] = self.locate(other).is_heard_by(self.locate())
         return self._same_tables[transaction]
-
-
-def require_upgraded(reader: Reader, feature: str) -> None:
-    if not reader.is_upgraded():
-        raise UpgradeNeeded(feature)

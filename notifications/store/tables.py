@@ -1,13 +1,12 @@
 """The schema, on the host's metadata. Stock types only, so migrations import nothing of ours.
 
-A format only adds to the one before it, so that an older release goes on working.
+Hosts generate their own migrations, so no change here may need a script that moves data.
 """
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -36,6 +35,8 @@ _NAMES = {
     "outbox": "sse_notifications_outbox",
     "leases": "sse_notifications_leases",
     "devices": "sse_notifications_devices",
+    "clicks": "sse_notifications_clicks",
+    "types": "sse_notifications_types",
 }
 
 
@@ -51,27 +52,18 @@ class Tables:
     outbox: sa.Table
     leases: sa.Table
     devices: sa.Table
+    clicks: sa.Table
+    types: sa.Table
     own_columns: frozenset[sa.Column[Any]]
 
     @property
     def all(self) -> tuple[sa.Table, ...]:
-        return self.notifications, self.wakeups, *self.added
+        return tuple(getattr(self, role) for role in _NAMES)
 
     @property
-    def added(self) -> tuple[sa.Table, ...]:
-        """By format 2."""
-        for_channels = self.outbox, self.leases, self.devices
-        return self.calls, self.schedule, self.preferences, self.mutes, *for_channels
-
-    @cached_property
-    def added_columns(self) -> list[sa.Column[Any]]:
-        """All that format 2 added, in old tables and in new."""
-        return [
-            column
-            for table in self.all
-            for column in table.columns
-            if column in self.own_columns and (table in self.added or is_added(column))
-        ]
+    def impersonal(self) -> tuple[sa.Table, ...]:
+        """Those that say nothing of any user, and so need no row-level security."""
+        return self.wakeups, self.clicks, self.types
 
     def index_name(self, short_name: str) -> str:
         return _index_name(self.prefix, short_name)
@@ -88,11 +80,6 @@ class Tables:
         """
         replaced = (c.table for c in self.own_columns if c.table.columns.get(c.name) is not c)
         return next((table.name for table in replaced), None)
-
-
-def is_added(part: sa.Column[Any] | sa.Index) -> bool:
-    """Whether a database of format 1 lacks it."""
-    return bool(part.info.get("format", 1) > 1)
 
 
 def define_tables(metadata: sa.MetaData, prefix: str) -> Tables:
@@ -127,34 +114,29 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         options: dict[str, Any] = {"sqlite_autoincrement": True} if counts_up else {}
         tables[role] = sa.Table(prefix + _NAMES[role], metadata, *parts, **options, **types.OPTIONS)
 
-    def index(
-        name: str, *columns: str, where: str = "", format: int = 2, **options: Any
-    ) -> sa.Index:
+    def index(name: str, *columns: str, where: str = "", **options: Any) -> sa.Index:
         if where:
             options |= {"postgresql_where": sa.text(where), "sqlite_where": sa.text(where)}
         full_name = sa.schema.conv(_index_name(prefix, name))
-        return sa.Index(full_name, *columns, info={"format": format}, **options)
+        return sa.Index(full_name, *columns, **options)
 
     def index_of_set(name: str, *columns: str) -> sa.Index:
         """Of the rows whose first column is not NULL. The others pay nothing for it."""
         return index(name, *columns, where=f'"{columns[0]}" IS NOT NULL')
 
-    released = [field for field in FIELDS if field.format == 1 and field.kind is not Kind.ID]
     table(
         "notifications",
         _id(),
         _user_id(),
-        *[_column(field) for field in released if field.check],
+        *[_column(field) for field in FIELDS if field.kind is not Kind.ID],
         sa.Column("key", types.exact(KEY_LENGTH)),
-        *[_column(field) for field in released if not field.check],
-        *[_column(field) for field in FIELDS if field.format == 2],
         *_content_beside_the_fields(),
         # A group's keys are held by its calls. This is the latest one's, to show.
-        sa.Column("last_key", types.exact(KEY_LENGTH), info={"format": 2}),
-        index("user_id_id", "user_id", "id", format=1),
-        index("unread", "user_id", "id", where="read_at IS NULL", format=1, **_UNUSED_ON_MYSQL),
-        index("type", "user_id", "type", "id", format=1),
-        index("key", "user_id", "key", where='"key" IS NOT NULL', unique=True, format=1),
+        sa.Column("last_key", types.exact(KEY_LENGTH)),
+        index("user_id_id", "user_id", "id"),
+        index("unread", "user_id", "id", where="read_at IS NULL", **_UNUSED_ON_MYSQL),
+        index("type", "user_id", "type", "id"),
+        index("key", "user_id", "key", where='"key" IS NOT NULL', unique=True),
         index("unread_type", "user_id", "type", "id", where="read_at IS NULL", **_UNUSED_ON_MYSQL),
         # MySQL's indexes have no conditions, so there this one finds what is unread. Elsewhere it
         # stays empty, and exists only so that one migration serves all databases.
@@ -219,6 +201,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         _time("created_at"),
         *[sa.Column(name, types.exact(USER_ID_LENGTH)) for name in NAMED_ACTORS],
         *[index_of_set(f"mutes_{name}", name) for name in NAMED_ACTORS],
+        index("mutes_newest", "user_id", "created_at", "subject"),
     )
     # Each call that waits to go out on a channel.
     table(
@@ -257,10 +240,27 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         sa.Column("endpoint", types.text()),  # NULL once the push service has ended it
         sa.Column("p256dh", sa.String(87), nullable=False),
         sa.Column("auth", sa.String(22), nullable=False),
-        _time("used_at"),
+        _time("used_at"),  # when its browser was last seen signed in as this user
         # The newest item that it took in an attempt that failed for another device.
         sa.Column("took", sa.BigInteger()),
+        # Its browser was last seen signed out, or signed in as someone else.
+        sa.Column("is_paused", sa.Boolean()),
+        sa.Column("failure", types.text()),  # the push service's answer, if the last push failed
+        sa.Column("refusals", sa.Integer()),  # how often in a row it has refused our key
         index("devices_user", "user_id"),
+    )
+    # Each item whose action's handler is running, so that a second click doesn't run it too.
+    table(
+        "clicks",
+        sa.Column("item_id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("holder", types.exact(32), nullable=False),
+        _time("busy_until"),
+    )
+    # What the site has declared, for a job that declares less.
+    table(
+        "types",
+        sa.Column("name", types.exact(TYPE_LENGTH), primary_key=True),
+        sa.Column("rules", types.text(), nullable=False),
     )
     # Of two indexes that SQLite rates alike, it takes the one made later. A set has no order, and
     # by name, as Alembic makes them, unread_type comes after the two that it improves on.
@@ -301,13 +301,13 @@ def _column(field: Field[Any], longest: int | None = None) -> sa.Column[Any]:
     else:
         is_short = 0 < field.length <= (longest or field.length)
         type_ = types.text(field.length if is_short else None)
-    return sa.Column(field.name, type_, nullable=field.nullable, info={"format": field.format})
+    return sa.Column(field.name, type_, nullable=field.nullable)
 
 
 def _content_beside_the_fields() -> list[sa.Column[Any]]:
     return [
-        sa.Column("actor_id", types.exact(USER_ID_LENGTH), info={"format": 2}),
-        sa.Column("unrendered", types.text(), info={"format": 2}),
+        sa.Column("actor_id", types.exact(USER_ID_LENGTH)),
+        sa.Column("unrendered", types.text()),
     ]
 
 

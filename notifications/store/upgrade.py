@@ -51,4 +51,3 @@ def upgrade(store: Store) -> Iterator[str]:
                     f"A transaction has kept the table locked for {PATIENCE_SECONDS} seconds. "
                     "End it, and run this again"
                 ) from None
-    store.forget_formats()

@@ -1,6 +1,6 @@
 """Wake-ups: what a commit tells every process, so that each can serve its own streams.
 
-Two releases share a database during a deploy, so a reader skips the kinds it doesn't know.
+Old and new workers overlap during a deploy, so a reader skips the kinds it doesn't know.
 """
 
 from __future__ import annotations

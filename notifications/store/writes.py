@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ..item import Row
@@ -28,22 +27,17 @@ Removed = list[tuple[str, Row]]
 class Writer(ABC):
     """Counts are of the rows changed."""
 
-    def __init__(self, sql: Sql, locked: set[str] | None, is_upgraded: Callable[[], bool]) -> None:
+    def __init__(self, sql: Sql, locked: set[str] | None) -> None:
         self.sql = sql
         self.wakeups = Wakeups()
         self.removed: Removed | None = None  # a list while a test is capturing
         self.has_channels = False  # without any, nothing has to look at the outbox
         self._locked = locked
-        self._is_upgraded = is_upgraded
-
-    @cached_property
-    def is_upgraded(self) -> bool:
-        return self._is_upgraded()
 
     @property
     def reader(self) -> Reader:
         """Sees what was written so far. No one else can change the recipients' rows meanwhile."""
-        return Reader(self.sql, self.query, lambda: self.is_upgraded)
+        return Reader(self.sql, self.query)
 
     def where(self, selection: Selection) -> Where:
         self.require_locked(selection.users)
@@ -71,7 +65,7 @@ class Writer(ABC):
         where, params = self.where(selection)
         table = selection.table(sql, unread_only=read)
         marked = self.count(f"UPDATE {table} {change} {where}", params)
-        if not marked and selection.key is not None and self.is_upgraded:
+        if not marked and selection.key is not None:
             groups = f"SELECT group_id FROM {sql.calls} WHERE {where}"
             for in_a_group, values in self.where_in("group_id", groups, params):
                 marked += self.count(f"UPDATE {sql.table} {change} {in_a_group}", values)
@@ -85,7 +79,7 @@ class Writer(ABC):
         sql, (condition, params) = self.sql, where
         if self.removed is not None:
             self.removed += self.reader.with_users(where)
-        if groups_in and self.is_upgraded:
+        if groups_in:
             groups = f"SELECT group_id FROM {groups_in} WHERE {condition}"
             for in_a_group, values in self.where_in("group_id", groups, params):
                 self.send(f"DELETE FROM {sql.calls} WHERE {in_a_group}", values)

@@ -27,7 +27,7 @@ def act() -> Response:
     state, user_id, body = current_state(), writer_id(), json_body()
     id = validate.whole("id", body.get("id"))
     name = validate.text("action", body.get("action"), validate.TYPE_LENGTH)
-    with state.storage.reading(feature="actions") as reader:
+    with state.storage.reading() as reader:
         row = reader.one(user_id, id)
     if row is None:
         raise acting.TooLate(is_gone=True)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from flask import Blueprint, Response, current_app, url_for
 
 from .. import inbox, sending, validate
-from ..errors import ConfigurationError, UpgradeNeeded
+from ..errors import ConfigurationError, NotMigrated
 from ..state import State, current_state
 from ..store import devices
 from ..store.changes import Change
-from ..store.devices import FEATURE, AddDevice, RemoveDevices, Seen
+from ..store.devices import AddDevice, RemoveDevices, Seen
 from . import assets, device_cookie
 from .identity import account_tag
 from .replies import Refusal, json_reply
@@ -96,8 +96,8 @@ def _id_of(name: str, body: dict[str, Any]) -> str:
 
 def _require_home(state: State) -> None:
     try:
-        sending.require_home(state.storage, FEATURE)
-    except UpgradeNeeded:
+        sending.require_home(state.storage, "Web Push")
+    except NotMigrated:
         raise
     except ConfigurationError as error:
         raise Refusal(404, "not-found", error.problem) from None

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 
 from markupsafe import Markup
 
-from ..state import current_state
-from ..store.preferences import FEATURE
 from .labels import PREFERENCES, check_labels, translate
 from .tags import as_text, current_visitor, render
 
@@ -27,8 +25,5 @@ def notification_preferences(
     visitor = current_visitor(headers)
     if visitor is None:
         return Markup()
-    if visitor.options["cursor"] is not None:
-        with current_state().storage.reading(feature=FEATURE):
-            pass  # which names the upgrade, where the page could only say that it failed
     words = translate({**PREFERENCES, **visitor.push_labels}, visitor.words, given)
     return render("preferences.html", visitor, words, nonce)

@@ -9,7 +9,7 @@ from sqlalchemy import exc
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from ..delivery.stream import try_later
-from ..errors import InvalidNotification, UpgradeNeeded, log, summary
+from ..errors import InvalidNotification, NotMigrated, log, summary
 from ..item import compact
 from ..state import NAME, current_state
 
@@ -46,7 +46,7 @@ def stream_reply(body: object, headers: Iterable[tuple[str, str]] = ()) -> Respo
 def add_error_handlers(blueprint: Blueprint) -> None:
     blueprint.register_error_handler(Refusal, refused)
     blueprint.register_error_handler(InvalidNotification, _invalid)
-    blueprint.register_error_handler(UpgradeNeeded, _upgrade_needed)
+    blueprint.register_error_handler(NotMigrated, _not_migrated)
     for error in (exc.DBAPIError, exc.TimeoutError):
         blueprint.register_error_handler(error, _unavailable)
 
@@ -81,8 +81,9 @@ def _invalid(error: InvalidNotification) -> Response:
     return refused(Refusal(400, "invalid", str(error)))
 
 
-def _upgrade_needed(error: UpgradeNeeded) -> Response:
-    return refused(Refusal(501, "upgrade-needed", str(error)))
+def _not_migrated(error: NotMigrated) -> Response:
+    current_state().process.admission.report_failure(error)  # once, however many clients ask
+    return refused(Refusal(503, "unavailable", str(error)))
 
 
 def _unavailable(error: Exception) -> Response:

@@ -73,6 +73,7 @@ def _poll_through_session(
     process.hub.count_poll(client)
     try:
         with storage.connected() as connection, state.store.breakable(connection):
+            state.store.require_migrated(connection)
             opening = _opening(state, state.store.reader(connection), subscriber)
             place = state.store.locate(connection) if opening.later else None
     except SQLAlchemyError as error:

@@ -16,7 +16,7 @@ from markupsafe import Markup
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..delivery.frames import format_position
-from ..errors import log, summary
+from ..errors import NotMigrated, log, summary
 from ..item import compact
 from ..rendering import Language
 from ..state import State, current_state
@@ -58,8 +58,11 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
         if user_id is not None:
             language = _language(state)
             with state.storage.connected() as connection, state.store.contain_errors(connection):
+                state.store.require_migrated(connection)
                 newest, unread = state.store.reader(connection).head(user_id)
             cursor = format_position(newest)
+    except NotMigrated as error:
+        report_outage("bell", error)
     except SQLAlchemyError as error:
         # Hidden, the error of a host's loader would make its next commit a silent rollback.
         if language is None and state.store.aborted_by(error):
@@ -87,7 +90,7 @@ def _language(state: State) -> Language:
     return language.for_the_host(state.store.aborted_by)
 
 
-def report_outage(what: str, error: SQLAlchemyError) -> None:
+def report_outage(what: str, error: Exception) -> None:
     """Not raised: this may be the host's error page, about the very same failure."""
     log.warning(
         "The %s could not use the database: %s. If this lasts, run 'flask notifications doctor'.",

@@ -22,8 +22,7 @@ began = time.monotonic()
 with contextlib.redirect_stdout(io.StringIO()):  # the servers' logs
     load = Load(ordered=not args.without_lock)
     struck, counts = run(args.database, args.notifications, load, seed=args.seed)
-for stage, faults in struck.items():
-    print(f"faults {stage}:", ", ".join(f"{name} x{times}" for name, times in faults.items()))
+print("faults:", ", ".join(f"{name} x{times}" for name, times in struck.items()))
 for name, count in {**counts, "seconds": round(time.monotonic() - began)}.items():
     print(f"{name:<36}{count:>9,}")
 sys.exit(any(counts[name] for name in MUST_BE_ZERO))

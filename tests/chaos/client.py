@@ -27,9 +27,8 @@ class Receipt(NamedTuple):
 
 
 def shown_by(item):
-    """The last release's items have no numbers and no actors."""
-    actors = tuple(actor["id"] for actor in item.get("actors") or ())
-    numbers = item.get("count") or 1, item.get("actor_count") or 0
+    actors = tuple(actor["id"] for actor in item["actors"])
+    numbers = item["count"], item["actor_count"]
     return Shown(item["data"]["call"], sys.intern(item["type"]), *numbers, actors)
 
 

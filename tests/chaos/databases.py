@@ -7,7 +7,6 @@ from ..support.postgres import Postgres, sql, with_url
 
 class OnPostgres:
     faults = ("terminate", "restart", "half_open", "pgbouncer")
-    was_released = True
 
     def __init__(self, stack, folder):
         self.cluster = stack.enter_context(Postgres(settings=()))
@@ -22,7 +21,6 @@ class OnPostgres:
 
 class OnMariaDB:
     faults = ("terminate", "restart")
-    was_released = False
     listen_uri = None
 
     def __init__(self, stack, folder):
@@ -35,7 +33,6 @@ class OnMariaDB:
 
 class OnSQLite:
     faults = ("long_write",)
-    was_released = True
     listen_uri = None
 
     def __init__(self, stack, folder):

@@ -28,29 +28,27 @@ class Faults:
             self.outages.append((began, time.time() + 0.5))  # a signal takes a moment to land
         self.site.wait_until_live()
 
-    def _any_server(self):
-        return self.chance.choice(list(self.site.servers))
-
     def kill(self):
-        os.kill(self.chance.choice(wait_until(self._any_server().worker_pids)), signal.SIGKILL)
+        os.kill(self.chance.choice(wait_until(self.site.server.worker_pids)), signal.SIGKILL)
 
     def kill_writers(self):
         site, moments = self.site, [BEFORE_COMMIT, AFTER_COMMIT]
-        writers = self.chance.sample(list(site.writers), len(moments))
+        writers = self.chance.sample(site.writers, len(moments))
         for writer, moment in zip(writers, moments, strict=True):
             writer.process.send_signal(moment)
             assert writer.wait() == -signal.SIGKILL, writer.err
-        for new in [site.start_writer(site.writers.pop(writer)) for writer in writers]:
+            site.writers.remove(writer)
+        for new in [site.start_writer() for _ in writers]:
             new.lines(1)
 
     def reload(self):
-        server = self._any_server()
+        server = self.site.server
         old = set(server.worker_pids())
         server.signal(signal.SIGHUP)
         wait_until(lambda: not old & set(server.worker_pids()), timeout=60)
 
     def switch(self, **settings):
-        self.site.serve(*self.site.servers.values(), **settings)
+        self.site.serve(**settings)
 
     def terminate(self):
         self.database.end_connections()
@@ -60,7 +58,7 @@ class Faults:
         self.database.cluster.start()
 
     def half_open(self):
-        server = self._any_server()
+        server = self.site.server
         before = server.log.count("no answer")
         self.database.proxy.freeze()
         wait_until(lambda: server.log.count("no answer") > before, timeout=60)
@@ -68,7 +66,7 @@ class Faults:
     def pgbouncer(self):
         with pgbouncer(self.database.url) as url:
             self.switch(url=url, listen_uri=None)
-            wait_until(lambda: "LISTEN hears nothing" in self._any_server().log)
+            wait_until(lambda: "LISTEN hears nothing" in self.site.server.log)
             self.switch()
 
     def long_write(self):

@@ -1,4 +1,4 @@
-"""What the site adds once it is upgraded: its types, and a channel that sometimes fails."""
+"""The site's types, and a channel that sometimes fails."""
 
 import json
 import logging

@@ -1,62 +1,53 @@
-"""The course of a run: faults on the last release, the upgrade, faults again, and the audit."""
+"""The course of a run: faults under load, and then the audit."""
 
 import itertools
 import random
-import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
-from ..support.commands import flask
+from ..support.host import Host
 from ..support.postgres import sql
 from ..support.system import wait_until
 from .audit import Audit
 from .client import MAX_UNREAD, Client, load_list
 from .databases import DATABASES
 from .faults import Faults
-from .site import FULL, PLAIN, Site, last_release
+from .site import Site
 
-BEFORE, DURING, AFTER = "before the upgrade", "during the upgrade", "on format 2"
 MOST_BETWEEN_FAULTS = 5000
-CREATE_TABLES = "import sys, tests.support.host as h; h.Host(sys.argv[1]).create_tables()"
 
 
-def run(database, notifications, load, *, seed=1, constants=(), faults_before=None):
-    """Go on until this many are stored and each fault has struck, before the upgrade and after.
+def run(database, notifications, load, *, seed=1, constants=()):
+    """Go on until this many are stored and each fault has struck.
 
-    `faults_before` asks for fewer. Returns the faults of each stage, and the audit's counts.
+    Returns how often each struck, and the audit's counts.
     """
     with ExitStack() as stack:
         folder = tempfile.TemporaryDirectory(prefix="notifications-test-")
         folder = Path(stack.enter_context(folder))
         site = Site(stack, folder, DATABASES[database](stack, folder), load, seed, dict(constants))
         course = Course(site, Faults(site, random.Random(seed)), notifications)
-        first = last_release(folder / "release") if site.database.was_released else FULL
-        create_tables(site.database.url, first)
-        site.serve(first)
+        create_tables(site.database.url)
+        site.serve()
         clients = [
             stack.enter_context(closing(Client(site.any_port, str(user))))
             for user in [*range(load.users)] * 2
         ]
-        site.write(first)
+        site.start_writers()
         site.wait_until_live()
-        if first != FULL:
-            course.strike_until(notifications // 10, BEFORE, faults_before)
-            course.upgrade(first)
-        # However long the upgrade took, the new features get at least half as many.
-        goal = max(notifications, site.journal.notifications() + notifications // 2)
-        course.strike_until(goal, AFTER)
+        course.strike_until(notifications)
         course.come_to_rest(clients)
         return dict(course.struck), course.audit(clients)
 
 
-def create_tables(url, version):
-    subprocess.run([sys.executable, "-c", CREATE_TABLES, url], cwd=version.tree, check=True)
+def create_tables(url):
+    Host(url).create_tables().close()
     sql(url, "INSERT INTO orders (id) VALUES (-1), (-2), (-3), (-4)")
 
 
@@ -65,7 +56,7 @@ class Course:
         self.site, self.journal, self.faults = site, site.journal, faults
         self.url = site.database.url
         self.between_faults = min(notifications // 60 + 1, MOST_BETWEEN_FAULTS)
-        self.struck = defaultdict(Counter)
+        self.struck = Counter()
         self.began = time.monotonic()
 
     def say(self, what):
@@ -79,41 +70,17 @@ class Course:
         goal = self.journal.notifications() + self.between_faults
         wait_until(lambda: self.journal.notifications() >= goal, errors, timeout=120)
 
-    def strike(self, fault, stage):
-        self.say(f"{fault}, {stage}")
-        self.faults.strike(fault)
-        self.struck[stage][fault] += 1
-        self.calm()
-
-    def strike_until(self, goal, stage, kinds=None):
+    def strike_until(self, goal):
         names, chance = self.faults.names, self.faults.chance
         rounds = (chance.sample(names, len(names)) for _ in itertools.count())
         self.calm()
         for fault in itertools.chain.from_iterable(rounds):
-            self.strike(fault, stage)
-            has_all_kinds = len(self.struck[stage]) >= (kinds or len(names))
-            if has_all_kinds and self.journal.notifications() >= goal:
+            self.say(fault)
+            self.faults.strike(fault)
+            self.struck[fault] += 1
+            self.calm()
+            if len(self.struck) == len(names) and self.journal.notifications() >= goal:
                 return
-
-    def deploy(self, what, *versions, beside=None):
-        self.say(what)
-        self.site.serve(*versions, beside=beside)
-        self.site.write(*versions, beside=beside)
-        self.site.wait_until_live()
-        self.calm()
-
-    def upgrade(self, release):
-        """The steps of docs/how-to/upgrade.md. Each reconnect goes to either release, by chance."""
-        self.deploy("deploying this release beside the last", PLAIN, beside=release)
-        self.strike("kill", DURING)
-        self.say("flask notifications upgrade")
-        with flask(self.url, "upgrade") as command:
-            assert command.process.wait(600) == 0 and "is upgraded" in command.out, command.err
-        self.calm()
-        self.deploy("restarting this release", PLAIN, beside=release)
-        self.strike("kill", DURING)
-        self.deploy("stopping the last release", beside=PLAIN)
-        self.deploy("deploying the new features", FULL)
 
     def come_to_rest(self, clients):
         """What has not happened when a wait ends is for the audit to count."""
@@ -124,7 +91,7 @@ class Course:
         for client in clients:
             client.wait_until_held()
         self.calm()
-        self.site.write()
+        self.site.stop_writers()
         with suppress(AssertionError):
             wait_until(lambda: not self._waiting(), timeout=120)
         heads = {user: self._head(user) for user in {client.user for client in clients}}
@@ -151,7 +118,7 @@ class Course:
     def audit(self, clients):
         self.say("auditing")
         audit = Audit(self.url, self.journal, self.site.channel_path)
-        [server] = self.site.servers
+        server = self.site.server
         users = list(dict.fromkeys(client.user for client in clients))
         with ThreadPoolExecutor(3) as pool:
             for user, listed in zip(
@@ -160,6 +127,6 @@ class Course:
                 audit.check_user(user, [each for each in clients if each.user == user], listed)
         audit.check_commits(self.faults.outages)
         audit.found("left in the schedule or the outbox", self._waiting())
-        self.site.serve()
+        self.site.stop_server(server)
         audit.found("deadlocks", ["in a worker's log"] * self.site.deadlocks)
         return audit.counts

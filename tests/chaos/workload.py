@@ -4,7 +4,7 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-# "info" is not declared, and is all that format 1 gets. A "reminder" is always scheduled.
+# "info" is not declared. A "reminder" is always scheduled.
 GROUPED = ("like", "reply")
 ON_THE_CHANNEL = ("alert", "reply", "reminder")
 WEIGHTS = {"info": 6, "alert": 3, "like": 4, "reply": 4, "reminder": 3}
@@ -38,8 +38,8 @@ def title_of(name, type, count):
 
 
 class Workload:
-    def __init__(self, chance, users, features):
-        self.chance, self.features = chance, features
+    def __init__(self, chance, users):
+        self.chance = chance
         self.users = [str(user) for user in range(users)]
         self.recent = deque(maxlen=8)  # calls with keys, whether they were committed or not
 
@@ -62,7 +62,7 @@ class Workload:
         everyone = len(self.users)
         least, most = chance.choice([(1, 3), (everyone * 3 // 4, everyone)])
         users = chance.sample(self.users, chance.randint(least, most))
-        [type] = chance.choices([*WEIGHTS], [*WEIGHTS.values()]) if self.features else ["info"]
+        [type] = chance.choices([*WEIGHTS], [*WEIGHTS.values()])
         [key] = chance.choices([None, name, self._shared("key", 10)], [3, 6, 1])
         call = Call("notify", users, name, type, key)
         if type != "info":
@@ -77,7 +77,7 @@ class Workload:
 
     def _take_back(self, earlier):
         luck = self.chance.random()
-        if not self.features or luck < 0.85:
+        if luck < 0.85:
             return Call("remove", [self.chance.choice(earlier.users)], key=earlier.key)
         if earlier.subject and luck > 0.99:
             return Call("retract", [], subject=earlier.subject)

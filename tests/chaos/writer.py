@@ -1,7 +1,4 @@
-"""One writer process, which runs until its standard input closes.
-
-It also runs in the last release's tree, on that release's package and host.
-"""
+"""One writer process, which runs until its standard input closes."""
 
 import itertools
 import json
@@ -17,6 +14,8 @@ import sqlalchemy as sa
 import notifications
 
 from ..support.host import Host
+from ..support.internals import remove_ordering_lock
+from .features import add_features
 from .journal import note
 from .workload import GROUPED, Workload
 
@@ -24,10 +23,10 @@ from .workload import GROUPED, Workload
 BEFORE_COMMIT, AFTER_COMMIT = signal.SIGUSR1, signal.SIGUSR2
 
 
-def write(url, name, users, rate, journal, features, ordered):
+def write(url, name, users, rate, journal, ordered):
     signal.pthread_sigmask(signal.SIG_BLOCK, [BEFORE_COMMIT, AFTER_COMMIT])
-    host, chance = make_host(url, features, ordered), random.Random(name)
-    workload = Workload(chance, users, features)
+    host, chance = make_host(url, ordered), random.Random(name)
+    workload = Workload(chance, users)
     print(flush=True)
     for number in itertools.count():
         if select.select([sys.stdin], [], [], 0)[0]:
@@ -46,18 +45,12 @@ def write(url, name, users, rate, journal, features, ordered):
         time.sleep(max(0, began + share - time.time()))
 
 
-def make_host(url, features, ordered):
+def make_host(url, ordered):
     # SQLite's waiters don't queue, so with many writers one can miss its default 5 seconds.
     patience = {"timeout": 60} if url.startswith("sqlite") else {}
     host = Host(url, engine={"pool_pre_ping": True, "connect_args": patience})
-    # Imported late, as the release has neither.
-    if features:
-        from .features import add_features
-
-        add_features(host)
+    add_features(host)
     if not ordered:
-        from ..support.internals import remove_ordering_lock
-
         remove_ordering_lock()
     return host
 

@@ -61,11 +61,6 @@ CONSTANTS = {
     "doctor listens": "doctor.database.LISTEN_SECONDS",
     "doctor retry": "doctor.site.RETRY_SECONDS",
 }
-# The same, as the last release's test host takes them.
-RELEASED_CONSTANTS = {
-    "listener answer": "delivery.listener.ANSWER_SECONDS",
-    "listener ping": "store.postgres_line.PING_SECONDS",
-}
 # Moments at which a test can step in: the class, and its method.
 MOMENTS = {
     "read of the newest ids": (Reader, "_heads"),
@@ -95,12 +90,12 @@ def intercept(monkeypatch, moment, function):
 
 def note_reads(monkeypatch, seen):
     """Add to `seen` each statement that only reads, also on a bare driver's connection."""
-    real = Store._reader
+    real = Reader.__init__
 
-    def reader(self, driver, query):
-        return real(self, driver, lambda *args: seen.append(args[0]) or query(*args))
+    def init(self, sql, query):
+        real(self, sql, lambda *args: seen.append(args[0]) or query(*args))
 
-    monkeypatch.setattr(Store, "_reader", reader)
+    monkeypatch.setattr(Reader, "__init__", init)
 
 
 def remove_ordering_lock():

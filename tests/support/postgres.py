@@ -20,18 +20,11 @@ def sql(url, statement, **params):
     )
     with engine.connect() as connection:
         result = connection.execute(sa.text(statement), params)
-        if not result.returns_rows:
-            return None
-        rows = result.all()
-        return [tuple(map(_as_text, row)) for row in rows] if ansi else rows
+        return result.all() if result.returns_rows else None
 
 
 def is_mysql(url):
     return str(url).startswith(("mysql", "mariadb"))
-
-
-def _as_text(value):
-    return value.decode() if isinstance(value, bytes) else value
 
 
 def with_url(url, **parts):

@@ -23,7 +23,7 @@ from . import connections, writer
 from .connections import DEADLOCK, LOCK_WAIT_TIMEOUT
 from .inspection import MySQLInspector, product_of
 from .source import MySQLSource
-from .sql import MySQLSql, as_text, bind, queries_on
+from .sql import MySQLSql, bind, queries_on
 
 
 class MySQLStore(NetworkedStore):
@@ -53,7 +53,7 @@ class MySQLStore(NetworkedStore):
             return self._locate(queries_on(fresh), self.engine)
 
     def _database_of(self, driver: Any) -> Hashable:
-        return None  # they all have one format
+        return driver.get_host_info(), driver.port
 
     def may_be_fresh(self, connection: Connection) -> bool:
         return True  # the drivers can't tell
@@ -71,28 +71,21 @@ class MySQLStore(NetworkedStore):
         return writer.locked(own, connection, variables, committing=committing)
 
     def reader(self, connection: Connection) -> Reader:
-        return self._checked_reader(connection.connection, _queries_through(connection))
+        return Reader(self.sql, _checked(connection.connection, _queries_through(connection)))
 
     @contextmanager
-    def borrow(self) -> Iterator[Reader]:
+    def _borrow(self) -> Iterator[tuple[Any, Query]]:
         with closing(self.engine.raw_connection()) as pooled:
             driver: Any = pooled.dbapi_connection
             try:
                 with self._breakable(driver):
                     # A pool that doesn't reset its connections may lend one with an old snapshot.
                     driver.rollback()
-                    yield self._checked_reader(pooled, queries_on(driver))
+                    yield driver, _checked(pooled, queries_on(driver))
                     driver.rollback()
             except BaseException:
                 pooled.invalidate()
                 raise
-
-    def _checked_reader(self, pooled: Any, query: Query) -> Reader:
-        def checked(statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
-            connections.require_utf8mb4(connections.variables_of(pooled.info, query))
-            return query(statement, params)
-
-        return self._reader(pooled.dbapi_connection, checked)
 
     def feed(self, listen_uri: URL | None) -> Feed:
         return self._pollers.new()
@@ -128,6 +121,14 @@ class MySQLStore(NetworkedStore):
 def _queries_through(connection: Connection) -> Query:
     def query(statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
         text, values = bind(statement, params)
-        return as_text(connection.exec_driver_sql(text, [values]).all())
+        return connection.exec_driver_sql(text, [values]).all()
 
     return query
+
+
+def _checked(pooled: Any, query: Query) -> Query:
+    def checked(statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
+        connections.require_utf8mb4(connections.variables_of(pooled.info, query))
+        return query(statement, params)
+
+    return checked

@@ -8,12 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.schema import CreateColumn
 
 from ...errors import ConfigurationError
 from ..inspection import Fault, Inspector
 from .connections import Variables, error_number, read_variables, require_utf8mb4, variables_of
+from .sql import Collations, MySQLSql, is_inexact
 
-OLDEST = {"MariaDB": (10, 6), "MySQL": (8, 0, 14)}
+OLDEST = {"MariaDB": (10, 6), "MySQL": (8, 0, 17)}
 LEAST_PACKET = 16 * 1024 * 1024
 COMMAND_DENIED = 1142
 
@@ -24,7 +26,7 @@ def product_of(dialect: Any) -> str:
 
 class MySQLInspector(Inspector):
     good_storage = "The tables are InnoDB and utf8mb4, and each commit is flushed."
-    has_format_1 = False
+    _sql: MySQLSql
 
     @cached_property
     def _variables(self) -> Variables:
@@ -103,50 +105,51 @@ class MySQLInspector(Inspector):
                 f"Run: ALTER TABLE {self._sql.names[table]} ENGINE = InnoDB",
             )
 
+    @cached_property
+    def _collations(self) -> Collations:
+        return self._sql.collations(self._query)
+
+    def _conversions(self, table: sa.Table) -> Iterator[str]:
+        # All in one statement, as each rewrites the table.
+        if columns := [each for each in table.columns if is_inexact(each, self._collations)]:
+            yield self._redefinition(table, columns)
+
     def _text_faults(self, table: sa.Table) -> Iterator[Fault]:
-        dialect, name = self._connection.dialect, self._sql.names[table]
-        character_sets = dict(
-            self._query(
-                "SELECT column_name, character_set_name FROM information_schema.columns "
-                "WHERE table_schema = coalesce(:schema, database()) AND table_name = :table",
-                {"schema": table.schema, "table": table.name},
+        narrow = [
+            column
+            for column in table.columns
+            if column in self._tables.own_columns
+            and not (self._collations.get((table.name, column.name)) or "utf8mb4_").startswith(
+                "utf8mb4_"
             )
-        )
-        for column in table.columns:
-            character_set = character_sets.get(column.name)
-            if column not in self._tables.own_columns or character_set is None:
-                continue
-            if column.type.compile(dialect).startswith("VARBINARY"):
-                definition = sa.schema.CreateColumn(column).compile(dialect=dialect)
-                yield Fault(
-                    f"{table.fullname}.{column.name} is compared as text, which can take one "
-                    "user's id or key for another's.",
-                    f"Run: ALTER TABLE {name} MODIFY {definition}",
-                )
-            elif character_set != "utf8mb4":
-                yield Fault(
-                    f"{table.fullname}.{column.name} is {character_set}, which lacks emoji.",
-                    f"Run: ALTER TABLE {name} CONVERT TO CHARACTER SET utf8mb4",
-                )
-                return
+        ]
+        if narrow:
+            yield Fault(
+                f"{table.fullname}.{narrow[0].name} is not utf8mb4, so it lacks emoji.",
+                f"Run: {self._redefinition(table, narrow)}, CHARACTER SET utf8mb4",
+            )
+
+    def _redefinition(self, table: sa.Table, columns: list[sa.Column[Any]]) -> str:
+        dialect = self._connection.dialect
+        changes = [f"MODIFY {CreateColumn(each).compile(dialect=dialect)}" for each in columns]
+        return f"ALTER TABLE {self._sql.names[table]} {', '.join(changes)}"
 
     def _privilege_faults(self, table: sa.Table) -> Iterator[Fault]:
         """Grants come from roles and patterns too, so the server is asked to plan each kind."""
-        for each in filter(self._columns, self._tables.all):
-            name = self._sql.names[each]
-            first, *others = map(self._sql.quote, self._columns(each))
-            columns = ", ".join([first, *others])
-            try:
-                for statement in (
-                    f"INSERT INTO {name} ({columns}) SELECT {columns} FROM {name} WHERE false",
-                    f"UPDATE {name} SET {first} = {first} WHERE false",
-                    f"DELETE FROM {name} WHERE false",
-                ):
-                    self._query(f"EXPLAIN {statement}", {})
-            except DBAPIError as error:
-                if error_number(error) != COMMAND_DENIED:
-                    raise
-                yield Fault(
-                    f"This account may not {statement.split()[0]} rows of {each.fullname}.",
-                    f"Grant it SELECT, INSERT, UPDATE and DELETE on {name}.",
-                )
+        name = self._sql.names[table]
+        first, *others = map(self._sql.quote, self._columns(table))
+        columns = ", ".join([first, *others])
+        try:
+            for statement in (
+                f"INSERT INTO {name} ({columns}) SELECT {columns} FROM {name} WHERE false",
+                f"UPDATE {name} SET {first} = {first} WHERE false LIMIT 1",
+                f"DELETE FROM {name} WHERE false LIMIT 1",
+            ):
+                self._query(f"EXPLAIN {statement}", {})
+        except DBAPIError as error:
+            if error_number(error) != COMMAND_DENIED:
+                raise
+            yield Fault(
+                f"This account may not {statement.split()[0]} rows of {table.fullname}.",
+                f"Grant it SELECT, INSERT, UPDATE and DELETE on {name}.",
+            )

@@ -61,12 +61,12 @@ class MySQLSource:
             f"{sql.is_user(f':user{n}')} AND id > {id:d}" for n, (_, id) in enumerate(cursors)
         ]
         rows = self._query(
-            f"SELECT user_id, {sql.row_columns[True]} FROM {sql.table_by('user_id_id')} "
+            f"SELECT user_id, {sql.row_columns} FROM {sql.table_by('user_id_id')} "
             f"WHERE {' OR '.join(ranges)} ORDER BY user_id, id LIMIT {READ_ROWS + 1}",
             {f"user{n}": user_id for n, (user_id, _) in enumerate(cursors)},
         )
         if len(rows) > READ_ROWS:
-            return items_one_by_one(Reader(sql, self._query, lambda: True), cursors)
+            return items_one_by_one(Reader(sql, self._query), cursors)
         by_user: dict[str, list[Row]] = {}
         for user_id, *values in rows:
             by_user.setdefault(user_id, []).append(Row._make(values))
@@ -78,7 +78,7 @@ class MySQLSource:
 
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]:
         sql = self._sql
-        count = sql.count_unread("CAST(owner AS binary)", "AND id <= place")
+        count = sql.count_unread("owner", "AND id <= place")
         records = sql.records(":rows", n="integer", owner="text", place="bigint")
         rows = [{"n": n, "owner": user, "place": id} for n, (user, id) in enumerate(cursors)]
         counts = dict(self._query(f"SELECT n, ({count}) FROM {records}", {"rows": compact(rows)}))

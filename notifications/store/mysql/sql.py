@@ -9,20 +9,26 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
+from sqlalchemy import Column
 from sqlalchemy.engine import Dialect, Engine
 
 from ...validate import USER_ID_LENGTH
+from ..column_types import EXACT, EXACT_COLLATIONS, is_exact
 from ..place import Place
 from ..sql import MAX_UNREAD, Format, Query, Sql, fetch
 from ..tables import Tables
 
-# Text in a list is compared, so it is bytes, as its columns are, with room to spare: a value that
-# was cut might match another. In a record it may be long.
-_IN_A_LIST = {"text": f"VARBINARY({8 * USER_ID_LENGTH})"}
-_IN_A_RECORD = {"text": "MEDIUMTEXT CHARACTER SET utf8mb4"}
+# Text in a list is compared as its columns are. It has room to spare, as a value that was cut might
+# match another. In a record it may be long.
+_EXACT_TEXT = f"CHARACTER SET utf8mb4 COLLATE {EXACT}"
+_IN_A_LIST = {"text": f"VARCHAR({2 * USER_ID_LENGTH}) {_EXACT_TEXT}"}
+_IN_A_RECORD = {"text": f"MEDIUMTEXT {_EXACT_TEXT}"}
 _PARAMETER = re.compile(r"(IN \()?(?<!\w):([a-z]\w*)")
 _BRACKET = re.compile(r"(\(SELECT\b|[()])")
 _SHARED = " LOCK IN SHARE MODE"
+
+# Of each column that exists, by table and name. It is None for what is not text.
+Collations = Mapping[tuple[str, str], str | None]
 
 
 class _Packed(list[Any]):
@@ -59,7 +65,21 @@ class MySQLSql(Sql):
         )
 
     def find_format(self, query: Query) -> Format:
-        return Format(is_upgraded=True, is_lasting=True)  # format 1 never ran here
+        found = self.collations(query)
+        return Format(
+            all(
+                (column.table.name, column.name) in found and not is_inexact(column, found)
+                for column in self.tables.own_columns
+            )
+        )
+
+    def collations(self, query: Query) -> Collations:
+        rows = query(
+            "SELECT table_name, column_name, collation_name FROM information_schema.columns "
+            "WHERE table_schema = coalesce(:database, database()) AND table_name IN (:tables)",
+            {"database": self._database, "tables": self.pack([t.name for t in self.tables.all])},
+        )
+        return {(table, column): collation for table, column, collation in rows}
 
     def table_by(self, index: str | None) -> str:
         if index in ("unread", "unread_type"):
@@ -74,8 +94,8 @@ class MySQLSql(Sql):
         return f"{self.calls} FORCE INDEX ({self.tables.index_name('calls_actor')})"
 
     def is_user(self, value: str) -> str:
-        # Compared with text, the column isn't taken for constant, and all its rows are sorted.
-        return f"user_id = CAST({value} AS binary)"
+        # In another collation, the column isn't taken for constant, and all its rows are sorted.
+        return f"user_id = {value} COLLATE {EXACT}"
 
     def count_unread(self, user: str, condition: str = "") -> str:
         # A derived table can't see the outer query's user, so the limit is found by skipping.
@@ -151,13 +171,12 @@ def reading_the_latest(query: str) -> str:
     return "".join(parts) + endings.pop()
 
 
-def as_text(rows: Iterable[Iterable[Any]]) -> list[tuple[Any, ...]]:
-    """Ids, keys and subjects are stored as bytes."""
-    return [
-        tuple([value.decode() if type(value) is bytes else value for value in row]) for row in rows
-    ]
+def is_inexact(column: Column[Any], found: Collations) -> bool:
+    """Whether a column that we compare exists as bytes, or in a collation that merges values."""
+    key = column.table.name, column.name
+    return is_exact(column) and key in found and found[key] not in EXACT_COLLATIONS
 
 
 def queries_on(driver: Any) -> Query:
     """For a driver's own connection."""
-    return lambda statement, params: as_text(fetch(driver.cursor(), *bind(statement, params)))
+    return lambda statement, params: fetch(driver.cursor(), *bind(statement, params))

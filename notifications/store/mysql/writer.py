@@ -20,7 +20,7 @@ from ..selection import Where
 from ..sql import Sql, fetch
 from ..writes import Writer
 from .connections import SNAPSHOT_ISOLATION, Variables
-from .sql import as_text, bind, queries_on, reading_the_latest
+from .sql import bind, queries_on, reading_the_latest
 
 # Every process that writes has to lock this row of the wake-ups' table, in every release.
 LOCK_ID = -1
@@ -109,14 +109,14 @@ def _restore(driver: Any, info: dict[Any, Any]) -> None:
 
 class MySQLWriter(Writer):
     def __init__(self, sql: Sql, connection: Connection, user_ids: set[str] | None) -> None:
-        super().__init__(sql, user_ids, lambda: True)
+        super().__init__(sql, user_ids)
         self._connection = connection
 
     def count(self, statement: str, params: Mapping[str, Any]) -> int:
         return self._run(statement, params).rowcount
 
     def query(self, statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
-        return as_text(self._run(reading_the_latest(statement), params).all())
+        return self._run(reading_the_latest(statement), params).all()
 
     def where_in(self, column: str, query: str, params: Mapping[str, Any]) -> Iterator[Where]:
         values = [value for (value,) in self.query(query, params) if value is not None]

@@ -73,7 +73,7 @@ def unsent(reader: Reader, channel: str, user_id: str, first_id: int) -> list[Ro
     sql = reader.sql
     queued = f"FROM {sql.outbox} WHERE user_id = :user AND channel = :channel"
     rows = reader.query(
-        f"SELECT {sql.row_columns[True]} FROM {sql.table_by('unread')} "
+        f"SELECT {sql.row_columns} FROM {sql.table_by('unread')} "
         f"WHERE {sql.is_user(':user')} AND read_at IS NULL AND id >= :first "
         f"AND (id IN (SELECT item_id {queued}) OR group_id IN (SELECT group_id {queued})) "
         f"ORDER BY user_id DESC, id DESC {sql.limit(MAX_ITEMS)}",

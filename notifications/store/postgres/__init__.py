@@ -73,7 +73,7 @@ class PostgresStore(NetworkedStore):
     def _locked(
         self, connection: Connection, user_ids: set[str] | None, *, committing: bool
     ) -> AbstractContextManager[Writer]:
-        writer = PostgresWriter(self.sql, connection, user_ids, self.reader(connection).is_upgraded)
+        writer = PostgresWriter(self.sql, connection, user_ids)
         return locked(writer, connection, committing=committing)
 
     def _may_quote_ours(self, error: BaseException) -> bool:
@@ -85,11 +85,10 @@ class PostgresStore(NetworkedStore):
         return stripe(user_id)
 
     def reader(self, connection: Connection) -> Reader:
-        driver, run = connection.connection.driver_connection, connection.exec_driver_sql
-        return self._reader(driver, lambda *query: run(*bind(*query)).all())
+        return Reader(self.sql, lambda *query: connection.exec_driver_sql(*bind(*query)).all())
 
     @contextmanager
-    def borrow(self) -> Iterator[Reader]:
+    def _borrow(self) -> Iterator[tuple[Any, Query]]:
         pooled = self.engine.raw_connection()
         driver: Any = pooled.driver_connection
         try:
@@ -99,7 +98,7 @@ class PostgresStore(NetworkedStore):
                 switch = not (driver.autocommit or driver.info.transaction_status)
                 if switch:
                     driver.autocommit = True
-                yield self._reader(driver, queries_on(driver))
+                yield driver, queries_on(driver)
                 if switch:
                     driver.autocommit = False
         except BaseException:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from sqlalchemy.engine import URL, Engine, create_engine
 from sqlalchemy.pool import Pool
 
-from ...errors import NotificationsError
+from ...errors import NotificationsError, NotMigrated
 from ...host import green
 from ...item import Row
 from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, NothingHeard
@@ -63,9 +63,9 @@ class PostgresFeed:
         self._selector = own(selectors.DefaultSelector())
         self._selector.register(self._socket, selectors.EVENT_READ)
         self._selector.register(self._woken, selectors.EVENT_READ)
-        place, channel, self._table, is_upgraded = self._probe()
+        place, channel, self._table = self._probe()
         self._sql = PostgresSql(self._engine.dialect, self._tables, place.schema)
-        self._listen(channel, self._sql.row_columns[is_upgraded])
+        self._listen(channel, self._sql.row_columns)
         self._ping_at = time.monotonic() + PING_SECONDS
         return place
 
@@ -75,7 +75,7 @@ class PostgresFeed:
         uri = self._listen_uri.set(drivername=f"postgresql+{self._engine.driver}")
         return create_engine(uri).pool
 
-    def _probe(self) -> tuple[Place, str, int, bool]:
+    def _probe(self) -> tuple[Place, str, int]:
         """Prove that a wake-up from the host's writers arrives, and learn what they write to.
 
         Behind PgBouncer in transaction mode LISTEN succeeds and hears nothing. It also stays on
@@ -86,13 +86,15 @@ class PostgresFeed:
         sql = PostgresSql(self._engine.dialect, self._tables)
         announce = f"SELECT pg_notify('{probe}', ''), {sql.channel}, CAST({sql.regclass} AS oid)"
 
-        def as_a_writer() -> tuple[Place, str, int, bool]:
+        def as_a_writer() -> tuple[Place, str, int]:
             with closing(connect_apart(self._engine.pool)) as writer:
                 query = queries_on(writer)
+                if not sql.find_format(query).is_current:
+                    raise NotMigrated
                 [(_, channel, table)] = query(announce, {})
-                place, format = sql.locate(query, self._engine), sql.find_format(query)
+                place = sql.locate(query, self._engine)
                 writer.commit()
-                return place, channel, table, format.is_upgraded
+                return place, channel, table
 
         learnt = self._timed(as_a_writer)
         deadline = time.monotonic() + PROBE_SECONDS

@@ -108,6 +108,8 @@ class PostgresInspector(Inspector):
             )
 
     def _privilege_faults(self, ours: sa.Table) -> Iterator[Fault]:
+        if ours is self._tables.wakeups:  # which stays empty here
+            return
         connection, table = self._connection, self._sql.names[ours]
         role = connection.scalar(sa.text("SELECT quote_ident(current_user)"))
         query = sa.text(
@@ -132,20 +134,13 @@ class PostgresInspector(Inspector):
                     f"Run: GRANT {privileges} ON {target} TO {role}",
                 )
 
-    def _added_table_faults(self) -> Iterator[Fault]:
-        added = self._tables.added
-        faults = [fault for table in added for fault in self._privilege_faults(table)]
-        if not faults and not self._sql.find_format(self._query).is_upgraded:
-            faults.append(
-                Fault(
-                    f"The tables {', '.join(table.name for table in added)} are not all in the "
-                    f"schema of {self._sql.table}, or lack the row-level security that it has.",
-                    "Run 'flask notifications upgrade' for this tenant, or give them the same "
-                    "policy. Then restart.",
-                )
+    def _placement_faults(self) -> Iterator[Fault]:
+        if not self._sql.find_format(self._query).is_current:
+            yield Fault(
+                f"The other tables are not all in the schema of {self._sql.table}, or lack the "
+                "row-level security that it has.",
+                "Run 'flask notifications upgrade' for this tenant, or give them the same policy.",
             )
-        for fault in faults:  # the package then works as on format 1
-            yield Fault(f"{fault.what} Newer features are refused.", fault.fix, harmless=True)
 
     def _without_stopping_writers(self, index_statement: str) -> str:
         return index_statement.replace(" INDEX ", " INDEX CONCURRENTLY ", 1)

@@ -46,39 +46,36 @@ class PostgresSql(Sql):
         return Place(engine, database, schema, bool(shared), bool(open_to_all))
 
     def find_format(self, query: Query) -> Format:
-        tables, columns = self.tables, self.tables.added_columns
+        tables, columns = self.tables, list(self.tables.own_columns)
         allowed = " AND ".join(
-            f"has_table_privilege(added.oid, '{privilege}')"
+            f"has_table_privilege(ours.oid, '{privilege}')"
             for privilege in ("SELECT", "INSERT", "UPDATE", "DELETE")
         )
         named = "SELECT count(*) FROM pg_class WHERE relname ="
         rows = query(
             "SELECT (SELECT count(*) FROM "
             "unnest(CAST(:tables AS text[]), CAST(:columns AS text[])) AS wanted(owner, part) "
-            "JOIN pg_class AS added ON added.oid = to_regclass(owner) "
-            "JOIN pg_attribute ON attrelid = added.oid AND attname = CAST(part AS name) "
-            # The new tables must be this tenant's own, and as well hidden from the others.
-            "WHERE added.relnamespace = main.relnamespace "
-            f"AND ({_is_filtered('added')} OR NOT {_is_filtered('main')}) "
-            f"AND (added.oid = main.oid OR {allowed})), "
-            # How many tenants there are, and how many have a new table and a new column.
-            f"({named} :wakeups), ({named} :mutes), ({named} :main AND EXISTS ("
-            "SELECT FROM pg_attribute WHERE attrelid = pg_class.oid AND attname = 'last_key')) "
+            "JOIN pg_class AS ours ON ours.oid = to_regclass(owner) "
+            "JOIN pg_attribute ON attrelid = ours.oid AND attname = CAST(part AS name) "
+            # The tables must all be this tenant's own, and as well hidden from the others.
+            "WHERE ours.relnamespace = main.relnamespace "
+            f"AND ({_is_filtered('ours')} OR NOT {_is_filtered('main')} "
+            "OR ours.relname = ANY(CAST(:impersonal AS name[]))) "
+            f"AND (ours.relname = :wakeups OR {allowed})), "
+            # How many tenants there are, and how many have the newest column.
+            f"({named} :wakeups), ({named} :devices AND EXISTS ("
+            "SELECT FROM pg_attribute WHERE attrelid = pg_class.oid AND attname = 'refusals')) "
             f"FROM pg_class AS main WHERE oid = to_regclass({self._name})",
             {
                 "tables": self.pack([self.names[column.table] for column in columns]),
                 "columns": self.pack([column.name for column in columns]),
+                "impersonal": self.pack([table.name for table in tables.impersonal]),
                 "wakeups": tables.wakeups.name,
-                "mutes": tables.mutes.name,
-                "main": tables.notifications.name,
+                "devices": tables.devices.name,
             },
         )
-        if not rows:
-            return Format(is_upgraded=False, is_lasting=False)
-        [(usable, tenants, *begun)] = rows
-        is_upgraded = usable == len(columns)
-        all_alike = min(begun) >= tenants if is_upgraded else min(begun) == 0
-        return Format(is_upgraded, is_lasting=tenants <= 1 or all_alike)
+        [(usable, tenants, migrated)] = rows or [(0, 0, 0)]
+        return Format(usable == len(columns), is_lasting=migrated >= tenants)
 
     def is_user(self, value: str) -> str:
         # With a plain "=" the planner may order by the primary key and filter, which reads most

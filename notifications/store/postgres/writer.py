@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -59,14 +59,8 @@ def locked(writer: PostgresWriter, connection: Connection, *, committing: bool) 
 
 
 class PostgresWriter(Writer):
-    def __init__(
-        self,
-        sql: PostgresSql,
-        connection: Connection,
-        user_ids: set[str] | None,
-        is_upgraded: Callable[[], bool],
-    ) -> None:
-        super().__init__(sql, user_ids, is_upgraded)
+    def __init__(self, sql: PostgresSql, connection: Connection, user_ids: set[str] | None) -> None:
+        super().__init__(sql, user_ids)
         self._channel = sql.channel
         self._connection = connection
         self._statements: list[str] = []

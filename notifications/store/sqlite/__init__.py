@@ -66,23 +66,21 @@ class SQLiteStore(Store):
     def _locked(
         self, connection: Connection, user_ids: set[str] | None, *, committing: bool
     ) -> AbstractContextManager[Writer]:
-        writer = SQLiteWriter(self.sql, connection, user_ids, self.reader(connection).is_upgraded)
+        writer = SQLiteWriter(self.sql, connection, user_ids)
         return locked(writer, connection, committing=committing)
 
     def reader(self, connection: Connection) -> Reader:
         driver, run = connection.connection.driver_connection, connection.exec_driver_sql
-        return self._reader(driver, lambda *query: patiently(driver, lambda: run(*query).all()))
+        return Reader(self.sql, lambda *query: patiently(driver, lambda: run(*query).all()))
 
     @contextmanager
-    def borrow(self) -> Iterator[Reader]:
+    def _borrow(self) -> Iterator[tuple[Any, Query]]:
         if shared := self._only_connection():
-            yield self._reader(shared, lambda *query: fetch(shared.cursor(), *query))
+            yield shared, lambda *query: fetch(shared.cursor(), *query)
             return
         with closing(self.engine.raw_connection()) as pooled:
             driver: Any = pooled.driver_connection
-            yield self._reader(
-                driver, lambda *query: patiently(driver, lambda: fetch(driver.cursor(), *query))
-            )
+            yield (driver, lambda *query: patiently(driver, lambda: fetch(driver.cursor(), *query)))
 
     def feed(self, listen_uri: URL | None) -> Feed:
         return self._pollers.new()

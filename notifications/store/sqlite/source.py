@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
-from functools import cache
 from typing import Any, TypeVar
 
 from sqlalchemy.engine import Engine
@@ -35,9 +34,7 @@ class SQLiteSource:
         self._locate = locate
         self._shared = self._driver = shared
         self._resources = ExitStack()
-        self._reader = Reader(
-            sql, self._query, cache(lambda: sql.find_format(self._query).is_upgraded)
-        )
+        self._reader = Reader(sql, self._query)
 
     def open(self) -> Place:
         if self._shared is None:

@@ -47,7 +47,4 @@ class SQLiteSql(Sql):
             {"tables": self.pack([table.name for table in tables.all]), "schema": schema},
         )
         found = set(map(tuple, rows))
-        return Format(
-            is_upgraded=all((c.table.name, c.name) in found for c in tables.added_columns),
-            is_lasting=(tables.notifications.name, "id") in found,
-        )
+        return Format(all((c.table.name, c.name) in found for c in tables.own_columns))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -67,14 +67,8 @@ def _may_write_elsewhere(connection: Connection) -> bool:
 
 
 class SQLiteWriter(Writer):
-    def __init__(
-        self,
-        sql: Sql,
-        connection: Connection,
-        user_ids: set[str] | None,
-        is_upgraded: Callable[[], bool],
-    ) -> None:
-        super().__init__(sql, user_ids, is_upgraded)
+    def __init__(self, sql: Sql, connection: Connection, user_ids: set[str] | None) -> None:
+        super().__init__(sql, user_ids)
         self._run = connection.exec_driver_sql
 
     def count(self, statement: str, params: Mapping[str, Any]) -> int:

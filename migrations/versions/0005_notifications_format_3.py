@@ -1,0 +1,74 @@
+"""Bring the notifications' tables to format 3"""
+
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+
+from migrations.column_types import MYSQL, OPTIONS, TIME, exact, exact_text, long
+
+revision = "0005"
+down_revision = "0004"
+
+DEVICE_COLUMNS: dict[str, Any] = {
+    "is_paused": sa.Boolean(),
+    "failure": long(),
+    "refusals": sa.Integer(),
+}
+# On MySQL these were bytes.
+COMPARED = {
+    "notifications": "user_id type key subject group_id actor_id last_key",
+    "sse_notifications_calls": "group_id user_id key type subject actor_id",
+    "sse_notifications_schedule": "batch user_id key type subject actor_id",
+    "sse_notifications_preferences": "user_id type channel",
+    "sse_notifications_mutes": "user_id subject actor_a actor_b actor_c",
+    "sse_notifications_outbox": "user_id channel group_id type subject",
+    "sse_notifications_leases": "user_id channel holder",
+    "sse_notifications_devices": "id user_id",
+}
+LENGTHS = {"type": 64, "channel": 64, "id": 64, "group_id": 32, "batch": 32, "holder": 32}
+
+
+def convert(to: Callable[[int], sa.String]) -> None:
+    connection = op.get_bind()
+    if connection.dialect.name not in MYSQL:
+        return
+    for table, names in COMPARED.items():
+        for column in sa.inspect(connection).get_columns(table):
+            if (name := column["name"]) in names.split():
+                type_ = to(LENGTHS.get(name, 255))
+                op.alter_column(table, name, type_=type_, existing_nullable=column["nullable"])
+
+
+def upgrade() -> None:
+    convert(exact_text)
+    for name, type_ in DEVICE_COLUMNS.items():
+        op.add_column("sse_notifications_devices", sa.Column(name, type_))
+    op.create_table(
+        "sse_notifications_clicks",
+        sa.Column("item_id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("holder", exact_text(32), nullable=False),
+        sa.Column("busy_until", TIME, nullable=False),
+        **OPTIONS,
+    )
+    op.create_table(
+        "sse_notifications_types",
+        sa.Column("name", exact_text(64), primary_key=True),
+        sa.Column("rules", long(), nullable=False),
+        **OPTIONS,
+    )
+    op.create_index(
+        "idx_notifications_mutes_newest",
+        "sse_notifications_mutes",
+        ["user_id", "created_at", "subject"],
+    )
+
+
+def downgrade() -> None:
+    op.drop_index("idx_notifications_mutes_newest", "sse_notifications_mutes")
+    op.drop_table("sse_notifications_types")
+    op.drop_table("sse_notifications_clicks")
+    for name in DEVICE_COLUMNS:
+        op.drop_column("sse_notifications_devices", name)
+    convert(exact)
