@@ -7,11 +7,13 @@ import difflib
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from sqlalchemy.engine import URL, make_url
 from sqlalchemy.exc import ArgumentError
 from werkzeug.urls import iri_to_uri
 
+from .domain_names import to_ascii
 from .errors import ConfigurationError
 
 PREFIX = "NOTIFICATIONS_"
@@ -108,7 +110,9 @@ def _token(value: Any) -> str:
 
 def _base_url(value: Any) -> str:
     [word] = str(value).split()
-    url = iri_to_uri(word)
+    parts = urlsplit(word)
+    name, colon, port = parts.netloc.partition(":")
+    url = iri_to_uri(parts._replace(netloc=to_ascii(name) + colon + port).geturl())
     if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?(/[\w.~%/-]*)?", url):
         raise ValueError
     return url.rstrip("/")

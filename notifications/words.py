@@ -8,23 +8,47 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 _FOLDER = Path(__file__).with_name("locale")
-_RIGHT_TO_LEFT = {"ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi"}
+_RIGHT_TO_LEFT = {"ar", "ckb", "dv", "fa", "he", "iw", "ps", "sd", "ug", "ur", "yi"}
+# A catalogue's script, as a locale may name it. The others are in Latin.
+_SCRIPTS = {"ar": "arab", "ja": "jpan", "ko": "kore", "ru": "cyrl", "zh": "hans"}
+_TRADITIONAL_CHINESE = {"tw", "hk", "mo", "cht"}
 # Embeddings, overrides and isolates, which would reach beyond the name that holds them.
 _DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
 
+class Markings(NamedTuple):
+    """The HTML attributes that describe a text."""
+
+    lang: str
+    dir: str
+
+
 class Words:
-    """In English, for a language that has no catalogue."""
+    """Gives English for a language that has no catalogue, or has one only in another script."""
 
     def __init__(self, locale: str) -> None:
         """``locale`` is such as ``de``, ``pt_BR`` or ``pt-BR``."""
         self.locale = locale
-        language = re.split("[-_.@]", locale)[0].lower()
-        self.is_rtl = language in _RIGHT_TO_LEFT
-        self.language = language if language in languages() else "en"  # that of the words
+        wanted, *rest = re.split("[-_.@]", locale.lower())
+        self.is_translated = wanted == "en" or (
+            wanted in languages() and _is_our_script(wanted, rest)
+        )
+        self.language = wanted if self.is_translated else "en"
+        self._reads_right_to_left = wanted in _RIGHT_TO_LEFT and "latn" not in rest
         self._catalogue = _catalogue(self.language)
+
+    @property
+    def of_the_reader(self) -> Markings:
+        """For text that the host has translated."""
+        lang = re.split("[.@]", self.locale)[0].replace("_", "-")
+        return Markings(lang, "rtl" if self._reads_right_to_left else "ltr")
+
+    @property
+    def of_our_text(self) -> Markings:
+        return self.of_the_reader if self.is_translated else Markings("en", "ltr")
 
     def gettext(self, message: str) -> str:
         return self._catalogue.gettext(message)
@@ -50,10 +74,17 @@ class Words:
     def _isolated(self, name: str) -> str:
         """A sentence takes its direction from its first letter, unless that is in an isolate."""
         name = _DIRECTION_CONTROLS.sub("", name)
-        against = ("L",) if self.is_rtl else ("R", "AL")
+        against = ("L",) if self._reads_right_to_left else ("R", "AL")
         if any(unicodedata.bidirectional(char) in against for char in name):
             return f"\u2068{name}\u2069"
         return name
+
+
+def _is_our_script(language: str, subtags: list[str]) -> bool:
+    named = next((tag for tag in subtags if len(tag) == 4 and tag.isalpha()), None)
+    if named is None and language == "zh" and _TRADITIONAL_CHINESE.intersection(subtags):
+        named = "hant"
+    return named in (None, _SCRIPTS.get(language, "latn"))
 
 
 @cache

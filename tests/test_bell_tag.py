@@ -124,19 +124,38 @@ def test_only_the_links_that_are_given_are_rendered(host):
 
 
 @pytest.mark.parametrize(
-    ("locale", "lang", "name"),
+    ("locale", "markings", "name"),
     [
-        (None, None, "Notifications, 2 unread"),
-        ("pt_BR", "pt-BR", "Notificações, 2 não lidas"),
-        ("ar", "ar", "الإشعارات، غير المقروءة: 2"),
-        ("it", "it", "Notifications, 2 unread"),
+        (None, (None, None), "Notifications, 2 unread"),
+        ("pt_BR", ("pt-BR", "ltr"), "Notificações, 2 não lidas"),
+        ("ar", ("ar", "rtl"), "الإشعارات، غير المقروءة: 2"),
+        ("en-GB", ("en-GB", "ltr"), "Notifications, 2 unread"),
+        *[
+            (locale, ("en", "ltr"), "Notifications, 2 unread")
+            for locale in ["it", "he", "zh-TW", "zh_Hant", "zh_HK.UTF-8", "ru-Latn", "ar-Latn"]
+        ],
     ],
 )
-def test_bell_is_rendered_in_the_readers_language(host, locale, lang, name):
+def test_bell_is_in_the_readers_language_and_script_or_says_that_it_is_not(
+    host, locale, markings, name
+):
     host.notifier.locale_loader(lambda: locale)
     host.send(1, "a", "b")
     tags = Tags(render(host)).first
-    assert (tags["notification-bell"].get("lang"), tags["button"]["aria-label"]) == (lang, name)
+    assert tuple(map(tags["notification-bell"].get, ("lang", "dir"))) == markings
+    assert tags["button"]["aria-label"] == name
+
+
+@pytest.mark.parametrize("locale", ["zh", "zh-CN", "zh_SG", "zh-Hans-HK"])
+def test_simplified_chinese_goes_by_several_names(host, locale):
+    host.notifier.locale_loader(lambda: locale)
+    assert Tags(render(host)).first["button"]["aria-label"] == "通知"
+
+
+def test_bell_that_the_host_has_translated_is_marked_as_the_readers(host):
+    host.notifier.locale_loader(lambda: "he")
+    html = render(host, "{{ notification_bell(labels=own) }}", own=dict.fromkeys(LABELS, "א"))
+    assert 'lang="he" dir="rtl"' in html
 
 
 def test_locale_loader_that_fails_costs_the_page_only_its_language(host, caplog):

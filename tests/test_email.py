@@ -1,10 +1,11 @@
 """The digest, through a real SMTP server, and its link to unsubscribe."""
 
 import re
+import socket
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from flask import redirect, request
+from flask import redirect, request, url_for
 from flask_babel import Babel
 from flask_wtf.csrf import CSRFProtect
 from itsdangerous import URLSafeSerializer
@@ -146,25 +147,150 @@ def test_bad_or_missing_address_affects_nobody_else(host, mailbox):
     assert mailbox.recipients == ["O'Neil+x@xn--bcher-kva.example"] and not waiting(host)
 
 
-def test_4xx_and_a_hang_are_retried_with_the_same_id_and_5xx_is_not(host, mailbox, tune):
+def test_4xx_and_a_hang_are_retried_with_the_same_id(host, mailbox, tune):
     tune({"smtp timeout": 1})
-    answers = [
-        ("DATA", "451 Later"),
-        ("RCPT", "450 Busy"),
-        ("RCPT", "hang"),
-        ("RCPT", "530 Log in"),
-    ]
-    answers += [("RCPT", "550 No such user"), ("DATA", "554 Spam"), ("RCPT", None)]
+    answers = [("DATA", "451 Later"), ("RCPT", "450 Busy"), ("RCPT", "hang"), ("RCPT", None)]
     for user, (command, answer) in enumerate(answers):
         mailbox.answers[command, f"{user}@example.com"] = answer
-    host.call("notify_many", range(7), "t")
+    host.call("notify_many", range(4), "t")
     run_due(host.app)
-    assert mailbox.recipients == ["6@example.com"] and waiting(host) == 4
+    assert mailbox.recipients == ["3@example.com"] and waiting(host) == 3
     mailbox.answers.clear()
     run_in(host, 29)
-    assert mailbox.recipients == [f"{user}@example.com" for user in (0, 1, 2, 3, 6)]
+    assert mailbox.recipients == [f"{user}@example.com" for user in range(4)]
     ids = [(each.rcpt_tos[0], parse(each.content)["Message-ID"]) for each in mailbox.envelopes]
-    assert (len(ids), len(set(ids)), len({id for _, id in ids})) == (7, 6, 6)
+    assert (len(ids), len(set(ids)), len({id for _, id in ids})) == (5, 4, 4)
+
+
+OF_THE_SITE = [
+    ("RCPT", "530 Log in"),
+    ("RCPT", "554 5.7.1 <a@example.com>: Relay access denied"),
+    ("RCPT", "550 relay not permitted"),
+    ("RCPT", "550 5.4.5 Daily user sending quota exceeded"),
+    ("RCPT", "550 5.1.0 <hello@forum.example>: Sender address rejected: User unknown"),
+    ("RCPT", "550 Sender verify failed: unknown user"),
+    ("RCPT", "550 5.1.8 Access denied, bad outbound sender"),
+    ("RCPT", "554 5.7.1 Client host [192.0.2.1] blocked"),
+    ("RCPT", "550 Mailbox unavailable"),
+    ("DATA", "550 5.4.5 Daily sending quota exceeded"),
+    ("DATA", "554 5.2.2 mailbox full"),
+    ("DATA", "554 5.2.252 SendAsDenied"),
+    ("DATA", "554 Message rejected: Email address is not verified"),
+    ("DATA", "550 5.7.26 Unauthenticated email is not accepted"),
+]
+OF_THIS_MAIL = [
+    ("RCPT", "550 5.1.1 <a@example.com>: Recipient address rejected: User unknown"),
+    ("RCPT", "550 No such user"),
+    ("RCPT", "553 5.1.3 Bad recipient address syntax"),
+    ("RCPT", "550 5.2.1 The account is disabled"),
+    ("DATA", "552 5.3.4 Message size exceeds fixed limit"),
+    ("DATA", "552 Message too large"),
+    ("DATA", "554 5.6.0 Corrupt message content"),
+]
+
+
+def test_only_a_refusal_of_this_address_or_this_message_is_final(host, mailbox):
+    for user, (command, answer) in enumerate(OF_THE_SITE + OF_THIS_MAIL):
+        mailbox.answers[command, f"{user}@example.com"] = answer
+    host.call("notify_many", range(len(mailbox.answers)), "t")
+    run_due(host.app)
+    failed = rf"warn +outbox .*failed for {len(OF_THE_SITE)}\. .* answered 5"
+    assert re.search(failed, run(host.app, "doctor").output)
+    mailbox.answers.clear()
+    run_in(host, 29)
+    assert mailbox.recipients == sorted(f"{n}@example.com" for n in range(len(OF_THE_SITE)))
+    assert not waiting(host)
+
+
+@pytest.mark.databases("sqlite", "psycopg2", "pymysql")
+def test_count_is_true_past_100_and_a_link_leads_to_the_rest(mailing, mailbox):
+    host = mailing(mailbox.config, EmailDigest(inbox_url="/inbox", **NOW))
+    host.call("mark_read", 1, host.send(1, "read"))
+    host.send(1, "on no channel", type="other")
+    host.send(1, *[f"item {n}." for n in range(150)])
+    run_due(host.app)
+    [message] = mailbox.messages
+    text, html = bodies(message)
+    assert message["Subject"] == "150 new notifications" and ">150 new notifications</h1>" in html
+    assert re.findall(r"item (\d+)", text) == [str(n) for n in range(50, 150)]
+    assert f"See 50 more: {BASE}/inbox" in text
+    assert re.search(f'href="{BASE}/inbox"[^>]*>See 50 more<', html)
+
+
+@pytest.mark.parametrize("letter", ["ж", "😀", "<"])
+def test_html_stays_under_gmails_clip_and_counts_what_it_leaves_out(host, mailbox, letter):
+    host.send(1, *[f"{n}. {letter * 200}" for n in range(100)], body=letter * 400)
+    run_due(host.app)
+    [message] = mailbox.messages
+    html = bodies(message)[1]
+    assert 80_000 < len(message.get_body(["html"]).as_bytes()) < 102_000 > len(html.encode())
+    [more] = map(int, re.findall(r"See (\d+) more", html))
+    assert re.findall(r">(\d+)\. ", html) == [str(n) for n in range(more, 100)]
+    assert message["Subject"] == "100 new notifications" and "Unsubscribe" in html
+
+
+def test_domains_are_spelt_by_idna_2008(mailing, mailbox):
+    sender = {"MAIL_DEFAULT_SENDER": "a@faß.example"}
+    host = mailing({**mailbox.config, **sender}, base_url="https://Straße.example:8443/ü")
+    addresses = [
+        "anna@straße.example",
+        "a@βόλος.example",
+        "a@BÜCHER。example",
+        "a@a\u200db.example",
+    ]
+    host.notifier.recipient_loader(lambda id: Recipient(email=addresses[int(id)]))
+    host.call("notify_many", range(4), "t")
+    run_due(host.app)
+    assert [each.rcpt_tos[0] for each in mailbox.accepted] == [
+        *("anna@xn--strae-oqa.example", "a@xn--nxasmm1c.example", "a@xn--bcher-kva.example")
+    ]
+    assert mailbox.accepted[0].mail_from == "a@xn--fa-hia.example"
+    assert link_of(mailbox.messages[0]).startswith("https://xn--strae-oqa.example:8443/%C3%BC/")
+
+
+@pytest.mark.parametrize(
+    ("locale", "markings", "word"),
+    [
+        ("zh-TW", 'lang="en" dir="ltr"', "Unsubscribe"),
+        ("he", 'lang="en" dir="ltr"', "Unsubscribe"),
+        ("pt_BR", 'lang="pt-BR" dir="ltr"', "Cancelar"),
+    ],
+)
+def test_lang_and_dir_describe_our_text(host, mailbox, locale, markings, word):
+    host.notifier.recipient_loader(lambda id: Recipient(email="a@example.com", locale=locale))
+    host.send(1, "t")
+    run_due(host.app)
+    page = host.app.test_client().get(link_of(mailbox.messages[0])).text
+    for html in (bodies(mailbox.messages[0])[1], page):
+        assert f"<html {markings}>" in html and word in html
+
+
+def test_password_leaves_the_machine_only_over_verified_tls(mailing, stack, tls, monkeypatch):
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest: resolve("127.0.0.1", *rest))
+
+    def send(mailbox, name):
+        config = {**mailbox.config, "MAIL_SERVER": name, "MAIL_USE_TLS": False}
+        return run(mailing(config).app, "test", "email", "1").output
+
+    plain = stack.enter_context(smtp_server(login=True))
+    assert re.search("no STARTTLS.*MAIL_USE_SSL", send(plain, "mail.test")) and not plain.logins
+    assert "Sent" in send(plain, "localhost") and "Sent" in send(plain, "127.0.0.1")
+    secure = stack.enter_context(smtp_server(starttls=tls))
+    assert "Hostname mismatch" in send(secure, "other.test") and not secure.logins
+    assert "Sent" in send(secure, "mail.test") and secure.logins == 1
+
+
+def test_hosts_code_can_use_url_for(mailing, mailbox):
+    host = mailing(mailbox.config, base_url=f"{BASE}/site")
+    host.app.jinja_env.filters["absolute"] = lambda name: url_for(name, _external=True)
+    own = {"sse_notifications/digest.html": "{{ url_for('page', a=1) }} {{ 'page'|absolute }}"}
+    host.app.jinja_loader = DictLoader(own)
+    host.send(1, "t")
+    run_due(host.app)
+    assert run(host.app, "test", "email", "1").exit_code == 0
+    pages = [bodies(message)[1].strip() for message in mailbox.messages]
+    assert pages == [f"{BASE}/site/page?a=1 {BASE}/site/page"] * 2
 
 
 def test_connection_that_the_server_has_dropped_is_replaced(host, mailbox):

@@ -2,6 +2,7 @@
 
 import time
 from datetime import timedelta
+from typing import Any
 
 from notifications import Item, Recipient
 from notifications.channels import Channel, EmailDigest
@@ -21,7 +22,7 @@ class Slow(Channel):
 
 def add_channel(seconds: float | None) -> None:
     """One that takes this long, or else email."""
-    at_once = {"delay": timedelta(0), "min_interval": timedelta(0)}
+    at_once: dict[str, Any] = {"delay": timedelta(0), "min_interval": timedelta(0)}
     channel = EmailDigest(None, **at_once) if seconds is None else Slow(seconds)
     notifier.add_channel(channel)
     notifier.add_type("away", channels=[channel.name])

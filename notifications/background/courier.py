@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from ..channels.attempt import Attempt, TryLater, Unreachable, attempting
 from ..channels.base import Channel
 from ..errors import ConfigurationError, NotificationsError, Undeliverable, log, summary
+from ..host import urls
 from ..host.database import Context
 from ..item import Item, Row
 from ..meter import Meter
@@ -36,6 +37,7 @@ class Parcel:
     recipient: Recipient
     language: Language
     items: list[Item]
+    left_out: int = 0
 
 
 class Courier:
@@ -67,11 +69,13 @@ class Courier:
             # Read only now, so that what the user has read since the claim is left out.
             with self._access.lock, self._context():
                 with self._access.reading() as reader:
-                    rows = backlog.unsent(reader, channel.name, lease.user_id, lease.first_id)
+                    rows, older = backlog.unsent(
+                        reader, channel.name, lease.user_id, lease.first_id
+                    )
                 if not rows:
                     return result
                 result = replace(result, last_id=max(lease.last_id, rows[-1].id))
-                parcel = self.pack(channel, lease.user_id, rows)
+                parcel = replace(self.pack(channel, lease.user_id, rows), left_out=older)
             # In a new context, as the loader's session has kept its connection until now.
             with self._context():
                 self.hand_over(channel, parcel)
@@ -98,7 +102,8 @@ class Courier:
     def pack(self, channel: Channel, user_id: str, rows: Sequence[Row]) -> Parcel:
         loader = self._loader()
         require_loader(channel, loader)
-        found = Recipient() if loader is None else loader(user_id)
+        with urls.building_on(self._settings.base_url):
+            found = Recipient() if loader is None else loader(user_id)
         if found is None:
             raise Unreachable("The recipient loader returned None.")
         if not isinstance(found, Recipient):
@@ -111,8 +116,12 @@ class Courier:
         return Parcel(replace(found, user_id=user_id), language, list(map(language.item, rows)))
 
     def hand_over(self, channel: Channel, parcel: Parcel) -> None:
-        attempt = Attempt(self._settings, self._access, parcel.language.words)
-        with attempting(attempt), self._renderer.speaking(parcel.language):
+        attempt = Attempt(self._settings, self._access, parcel.language.words, parcel.left_out)
+        with (
+            attempting(attempt),
+            self._renderer.speaking(parcel.language),
+            urls.building_on(self._settings.base_url),
+        ):
             channel.deliver(parcel.recipient, list(parcel.items))
         for observer in self._observers:
             observer(channel, parcel.recipient, parcel.items, attempt)

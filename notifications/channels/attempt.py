@@ -28,6 +28,7 @@ class Attempt:
     settings: Settings
     access: Access
     words: Words  # in the recipient's language
+    left_out: int = 0  # how many older items are unread and unsent, beside those that it has
     mail: bytes | None = None  # what was sent, for tests to see
 
 

@@ -58,6 +58,7 @@ def notification_bell(
         "bell.html",
         visitor,
         words,
+        given,
         nonce,
         name=name.replace("{count}", str(unread)),
         panel=_panel(tuple(words.items()), links, "push" in visitor.options),

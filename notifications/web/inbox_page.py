@@ -50,6 +50,7 @@ def notification_inbox(
         "inbox.html",
         visitor,
         {**translate(INBOX, visitor.words, given), **as_text(type_labels)},
+        given,
         nonce,
         types=list(types),
         view=view,

@@ -26,4 +26,4 @@ def notification_preferences(
     if visitor is None:
         return Markup()
     words = translate({**PREFERENCES, **visitor.push_labels}, visitor.words, given)
-    return render("preferences.html", visitor, words, nonce)
+    return render("preferences.html", visitor, words, given, nonce)

@@ -105,21 +105,33 @@ def as_text(values: Mapping[str, object] | None) -> dict[str, str]:
 
 
 def render(
-    template: str, visitor: Visitor, labels: Mapping[str, str], nonce: str | None, **values: object
+    template: str,
+    visitor: Visitor,
+    labels: Mapping[str, str],
+    given: Mapping[str, str],
+    nonce: str | None,
+    **values: object,
 ) -> Markup:
-    locale = visitor.language.locale.replace("_", "-")
+    """``given`` are those of the ``labels`` that the host has worded."""
     return fill(
         template,
         unread=visitor.options["unread"],
         options=htmlsafe_json_dumps(visitor.options, compact),
         labels=labels,
         labels_json=htmlsafe_json_dumps(labels, ensure_ascii=False, separators=(",", ":")),
-        # A host that names no locale may still have a page, and labels, in another language.
-        lang=None if locale == "en" else locale,
+        markings=_markings(visitor.words, len(given.keys() & labels) > len(labels) / 2),
         nonce=nonce,
         has_push="push" in visitor.options,
         **values,
     )
+
+
+def _markings(words: Words, is_hosts_text: bool) -> dict[str, str]:
+    if words.locale == "en":
+        # The host may have named no locale. Its page then gives the direction, and the language
+        # of times and of items.
+        return {} if is_hosts_text else {"data-lang": "en"}
+    return (words.of_the_reader if is_hosts_text else words.of_our_text)._asdict()
 
 
 def fill(template: str, **values: object) -> Markup:

@@ -179,6 +179,8 @@ def test_times_are_relative_in_the_pages_language(person, lang, now, later):
     me.context.clock.set_fixed_time(time.time() - 600)  # a clock that is behind the server's
     tab = me.open(document(root=f'lang="{lang}"')).open_panel()
     expect(tab.part("time")).to_have_text(now)
+    expect(tab.part("panel")).to_have_attribute("lang", "en")
+    expect(tab.part("time")).to_have_attribute("lang", lang.replace("_", "-").strip("?"))
     me.context.clock.set_fixed_time(time.time() + 3.5 * 3600)
     me.call("silent_sync", "anything")  # as a heartbeat would
     expect(tab.part("time")).to_have_text(later)

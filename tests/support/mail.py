@@ -68,19 +68,20 @@ def parse(raw):
 
 
 @contextmanager
-def smtp_server(starttls=None, ssl_context=None):
-    """With `starttls`, a context, it insists on that and on a login."""
+def smtp_server(starttls=None, ssl_context=None, login=False):
+    """With `starttls`, a context, it insists on that and on a login.
+
+    With `login`, it takes one in clear.
+    """
     mailbox, port = Mailbox(), free_port()
     options = {"server_hostname": "mail.test", "ssl_context": ssl_context}
     mailbox.config = {"MAIL_PORT": port, "MAIL_USE_SSL": bool(ssl_context)}
     if starttls:
         options |= {"tls_context": starttls, "require_starttls": True, "auth_required": True}
-        options["authenticator"] = mailbox.authenticate
-        mailbox.config |= {
-            "MAIL_USE_TLS": "true",
-            "MAIL_USERNAME": USERNAME,
-            "MAIL_PASSWORD": PASSWORD,
-        }
+        mailbox.config["MAIL_USE_TLS"] = "true"
+    if starttls or login:
+        options |= {"authenticator": mailbox.authenticate, "auth_require_tls": not login}
+        mailbox.config |= {"MAIL_USERNAME": USERNAME, "MAIL_PASSWORD": PASSWORD}
     controller = Controller(mailbox, "127.0.0.1", port, **options)
     controller.start()
     mailbox.loop = controller.loop

@@ -28,9 +28,10 @@ def nginx(http_block, port):
 
 
 def certificate(folder):
-    """Paths of a self-signed certificate for 127.0.0.1, and of its key."""
+    """Paths of a self-signed certificate for 127.0.0.1 and mail.test, and of its key."""
     paths = folder / "certificate.pem", folder / "key.pem"
     options = "req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
-    command = [program("openssl"), *options.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
+    names = "subjectAltName=IP:127.0.0.1,DNS:mail.test"
+    command = [program("openssl"), *options.split(), "-addext", names]
     subprocess.run([*command, "-out", paths[0], "-keyout", paths[1]], check=True)
     return paths

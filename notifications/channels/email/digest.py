@@ -6,13 +6,15 @@ import hashlib
 from collections.abc import Callable
 from datetime import timedelta, timezone, tzinfo
 from email.message import EmailMessage
+from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 from zoneinfo import ZoneInfo
 
 from flask import Flask, current_app
 
+from ... import validate
 from ...declared import require_function
-from ...errors import ConfigurationError
+from ...errors import ConfigurationError, InvalidNotification
 from ...item import Item, compact
 from ...recipient import Recipient
 from ...settings import Settings
@@ -23,7 +25,9 @@ from ..text import shortened
 from . import message, templates, unsubscribe
 from .smtp import Connections, Server
 
-BODY_LENGTH = 400  # Gmail clips a long message, and the link to unsubscribe with it
+BODY_LENGTH = 400
+# Gmail clips HTML of over 102 KB, and the link to unsubscribe with it.
+HTML_BYTES = 100_000
 
 
 class EmailDigest(Channel):
@@ -31,6 +35,8 @@ class EmailDigest(Channel):
 
     :param send: takes the ``EmailMessage``. Without it, Flask-Mail's ``MAIL_*`` settings name the
         SMTP server.
+    :param inbox_url: the page that lists a user's items, for those that don't fit the message.
+        By default, the front page.
     :param delay: by default, 15 minutes.
     :param min_interval: by default, an hour.
     """
@@ -44,12 +50,17 @@ class EmailDigest(Channel):
         self,
         send: Callable[[EmailMessage], object] | None = None,
         *,
+        inbox_url: str = "",
         delay: timedelta | None = None,
         min_interval: timedelta | None = None,
     ) -> None:
         super().__init__(delay=delay, min_interval=min_interval)
         if send is not None:
             require_function("send", send, "message")
+        try:
+            self._inbox_url = validate.url("inbox_url", inbox_url, validate.URL_LENGTH)
+        except InvalidNotification as error:
+            raise ConfigurationError(str(error)) from None
         self._send = send
         self._connections = Connections()
 
@@ -64,22 +75,26 @@ class EmailDigest(Channel):
         token = unsubscribe.sign(app, unsubscribe.Link(self.name, recipient.user_id, words.locale))
         unsubscribe_url = f"{base_url}{attempt.settings.url_prefix}{unsubscribe.PATH}/{token}"
         zone = _zone(recipient.timezone)
-        values = {
+        values: dict[str, Any] = {
             "recipient": recipient,
             "items": items,
+            "count": len(items) + attempt.left_out,
+            "more": attempt.left_out,
+            "inbox_url": _link(base_url, self._inbox_url),
             "site": message.site_name(app.config, domain),
             "base_url": base_url,
             "unsubscribe_url": unsubscribe_url,
-            "link": lambda item: _link(base_url, item),
+            "link": lambda item: _link(base_url, item.url),
             "when": lambda item: _when(item, zone, words),
             "excerpt": lambda item: shortened(item.body or "", BODY_LENGTH),
         }
+        fitting, html = _html_that_fits(words, values)
         attempt.mail = message.build(
             sender=sender,
             to=address,
             subject=templates.render("subject.txt", words, values),
-            text=templates.render("digest.txt", words, values),
-            html=templates.render("digest.html", words, values),
+            text=templates.render("digest.txt", words, fitting),
+            html=html,
             id=f"{_fingerprint(self.name, recipient, items)}@{message.literal(domain)}",
             unsubscribe_url=unsubscribe_url,
         )
@@ -112,16 +127,26 @@ class EmailDigest(Channel):
         self._connections.close()
 
 
+def _html_that_fits(words: Words, values: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """Leaves out the oldest items until it does. Returns the values that are left, too."""
+    while True:
+        items, html = values["items"], templates.render("digest.html", words, values)
+        size = message.size_of(html)
+        if size <= HTML_BYTES or len(items) == 1:
+            return values, html
+        kept = max(1, len(items) * HTML_BYTES // size)
+        values = {**values, "items": items[-kept:], "more": values["count"] - kept}
+
+
 def _fingerprint(channel: str, recipient: Recipient, items: list[Item]) -> str:
     """The same for a retry, so that a mailbox can drop the repeat."""
-    # With their times, as a restored database issues ids again.
     parts = [channel, recipient.user_id, [(item.id, item["created_at"]) for item in items]]
     return hashlib.sha256(compact(parts).encode()).hexdigest()[:32]
 
 
-def _link(base_url: str, item: Item) -> str:
+def _link(base_url: str, target: str | None) -> str:
     try:
-        url = urljoin(f"{base_url}/", item.url or "")
+        url = urljoin(f"{base_url}/", target or "")
     except ValueError:  # such as http://[
         url = base_url
     return quote(url, safe="%/:?#[]@!$&'()*+,;=")

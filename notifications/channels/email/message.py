@@ -6,6 +6,7 @@ a line break, encode a long ``List-Unsubscribe`` beyond use, and take a third of
 
 from __future__ import annotations
 
+import base64
 import quopri
 import re
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from email.message import EmailMessage
 from email.utils import formataddr, formatdate, parseaddr
 from typing import Any
 
+from ...domain_names import to_ascii
 from ...errors import ConfigurationError, Undeliverable
 from ..text import one_line, shortened
 
@@ -24,7 +26,7 @@ SUBJECT_LENGTH = 150
 ADDRESS_LENGTH = 254
 
 _POLICY = policy.SMTP.clone(refold_source="none", cte_type="7bit")
-_BOUNDARY = "=_digest"  # no quoted-printable text has "=_"
+_BOUNDARY = "=_digest"  # neither encoding of a part can have "=_"
 _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
 _ADDRESS = re.compile(rf"{_ATOM}(\.{_ATOM})*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*")
 
@@ -38,7 +40,7 @@ class Sender:
 def bare_address(given: str) -> str:
     local, _, domain = given.rpartition("@")
     try:
-        address = f"{local}@{domain.encode('idna').decode()}"
+        address = f"{local}@{to_ascii(domain)}"
     except UnicodeError:
         address = ""
     if len(address) > ADDRESS_LENGTH or "=?" in address or not _ADDRESS.fullmatch(address):
@@ -106,13 +108,25 @@ def parse(source: bytes) -> EmailMessage:
     return message_from_bytes(source, policy=_POLICY)
 
 
+def size_of(text: str) -> int:
+    """The bytes that it takes as a part of a message."""
+    part = _part("html", text)
+    return len(part) + part.count("\n")
+
+
 def _part(kind: str, text: str) -> str:
-    lines = b"\n".join(text.encode().splitlines())
+    lines = text.encode().splitlines()
+    # Quoted-printable stays readable, but triples text that is not Latin.
+    encodings = {
+        "quoted-printable": quopri.encodestring(b"\n".join(lines)),
+        "base64": base64.encodebytes(b"\r\n".join(lines)),
+    }
+    shortest = min(encodings, key=lambda name: len(encodings[name]))
     return (
         f"--{_BOUNDARY}\n"
         f'Content-Type: text/{kind}; charset="utf-8"\n'
-        "Content-Transfer-Encoding: quoted-printable\n\n"
-        f"{quopri.encodestring(lines).decode()}\n"
+        f"Content-Transfer-Encoding: {shortest}\n\n"
+        f"{encodings[shortest].decode()}\n"
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ipaddress
 import smtplib
 import ssl
 from collections.abc import Callable
@@ -12,15 +13,13 @@ from typing import Any
 
 from flask import Flask
 
-from ...errors import ConfigurationError, Undeliverable
+from ...errors import ConfigurationError
 from ...settings import switch
-from ..attempt import TryLater
 from .message import literal
+from .refusals import explained
 
 TIMEOUT_SECONDS = 30.0
 MESSAGES_PER_CONNECTION = 100
-# These are about our login, so they pass once someone has mended the settings.
-_NOT_LOGGED_IN = (530, 534, 535, 538)
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class Connections:
             if connection:
                 connection.smtp.close()
             if isinstance(error, OSError):  # which all of smtplib's are
-                raise _explained(error, server) from error
+                raise explained(error, f"{server.host}:{server.port}") from error
             raise
         connection.sent += 1
         if connection.sent < server.max_emails:
@@ -119,7 +118,7 @@ class Connections:
         else:
             smtp = smtplib.SMTP(*where, timeout=TIMEOUT_SECONDS)
         try:
-            if server.use_tls:
+            if server.use_tls or _needs_starttls_to_log_in(server, smtp):
                 smtp.starttls(context=self._tls)
             if server.username and server.password:
                 smtp.login(server.username, server.password)
@@ -134,23 +133,28 @@ class Connections:
         return ssl.create_default_context()
 
 
+def _needs_starttls_to_log_in(server: Server, smtp: smtplib.SMTP) -> bool:
+    """A password leaves this machine only over verified TLS."""
+    if server.use_ssl or not (server.username and server.password) or _is_loopback(server.host):
+        return False
+    smtp.ehlo_or_helo_if_needed()
+    if not smtp.has_extn("starttls"):
+        raise ConfigurationError(
+            f"{server.host}:{server.port} offers no STARTTLS, so the password was not sent.",
+            fix="Use MAIL_PORT 587, or 465 with MAIL_USE_SSL. Name a local server 127.0.0.1.",
+        )
+    return True
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
 def _hang_up(connection: _Connection) -> None:
     """It doesn't wait for the reply, as the runner's own thread may be calling."""
     with suppress(OSError):
         connection.smtp.putcmd("quit")
     connection.smtp.close()
-
-
-def _explained(error: OSError, server: Server) -> Exception:
-    where = f"{server.host}:{server.port}"
-    if isinstance(error, smtplib.SMTPRecipientsRefused):
-        [(code, reply)] = error.recipients.values()
-        text: str | bytes = reply
-    elif isinstance(error, smtplib.SMTPResponseException):
-        code, text = error.smtp_code, error.smtp_error
-    else:
-        return TryLater(f"Could not send through {where}: {error}")
-    words = text.decode(errors="replace") if isinstance(text, bytes) else text
-    is_about_this_mail = isinstance(error, (smtplib.SMTPRecipientsRefused, smtplib.SMTPDataError))
-    is_final = is_about_this_mail and code >= 500 and code not in _NOT_LOGGED_IN
-    return (Undeliverable if is_final else TryLater)(f"{where} answered {code} {words}")

@@ -17,12 +17,11 @@ HOSTS_FOLDER = "sse_notifications"
 
 def render(name: str, words: Words, values: Mapping[str, object]) -> str:
     """Not with ``render_template``, whose context processors expect a request."""
-    common = {"lang": words.locale.replace("_", "-"), "dir": "rtl" if words.is_rtl else "ltr"}
     try:
         template = current_app.jinja_env.get_template(f"{HOSTS_FOLDER}/{name}")
     except jinja2.TemplateNotFound:
-        return _ours().get_template(name).render(values, words=words, **common)
-    return template.render(values, **common)
+        return _ours().get_template(name).render(values, words=words, **words.of_our_text._asdict())
+    return template.render(values, **words.of_the_reader._asdict())
 
 
 @cache

@@ -21,8 +21,9 @@ def payload(items: list[Item], words: Words, home: str) -> bytes:
     newest = items[-1]
     message: dict[str, Any] = {
         "tag": tag(items),
-        "lang": words.language,
-        "dir": "rtl" if words.is_rtl else "auto",
+        # One item has the host's text, and a summary has ours.
+        "lang": (words.of_the_reader if len(items) == 1 else words.of_our_text).lang,
+        "dir": "auto" if len(items) == 1 else words.of_our_text.dir,
         "time": round(newest.created_at.timestamp() * 1000),
     }
     if len(items) == 1:

@@ -68,18 +68,29 @@ def seconds_until_due(
     }
 
 
-def unsent(reader: Reader, channel: str, user_id: str, first_id: int) -> list[Row]:
-    """The newest of the user's unread items that have an entry, oldest first."""
+def unsent(reader: Reader, channel: str, user_id: str, first_id: int) -> tuple[list[Row], int]:
+    """The newest of the user's unread items that have an entry, oldest first.
+
+    With them comes the number of older ones.
+    """
     sql = reader.sql
     queued = f"FROM {sql.outbox} WHERE user_id = :user AND channel = :channel"
-    rows = reader.query(
-        f"SELECT {sql.row_columns} FROM {sql.table_by('unread')} "
+    source = (
+        f"FROM {sql.table_by('unread')} "
         f"WHERE {sql.is_user(':user')} AND read_at IS NULL AND id >= :first "
-        f"AND (id IN (SELECT item_id {queued}) OR group_id IN (SELECT group_id {queued})) "
-        f"ORDER BY user_id DESC, id DESC {sql.limit(MAX_ITEMS)}",
-        {"user": user_id, "channel": channel, "first": first_id},
+        f"AND (id IN (SELECT item_id {queued}) OR group_id IN (SELECT group_id {queued}))"
     )
-    return [Row._make(values) for values in reversed(rows)]
+    params = {"user": user_id, "channel": channel, "first": first_id}
+    found = reader.query(
+        f"SELECT {sql.row_columns} {source} ORDER BY user_id DESC, id DESC {sql.limit(MAX_ITEMS)}",
+        params,
+    )
+    rows, older = [Row._make(values) for values in reversed(found)], 0
+    if len(rows) == MAX_ITEMS:
+        [(older,)] = reader.query(
+            f"SELECT count(*) {source} AND id < :oldest", {**params, "oldest": rows[0].id}
+        )
+    return rows, older
 
 
 def health(reader: Reader, channel: str) -> Health:

@@ -16,6 +16,7 @@ export function drawDays(list, rows, locale) {
     const above = element.previousElementSibling;
     const heading = above && unused.delete(above) ? above : list.insertBefore(newDay(), element);
     write(heading.children[0], day);
+    heading.setAttribute("lang", locale ?? "");
   }
   for (const heading of unused) heading.remove();
 }

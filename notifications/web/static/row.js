@@ -138,6 +138,8 @@ export class Row {
   #writeTime(created) {
     const time = part(this.element, "time");
     const locale = localeOf(this.#host);
+    // Our labels may be in English, where these are in the reader's language.
+    for (const name of ["title", "body", "time"]) part(this.element, name).lang = locale ?? "";
     write(time, ago(created, locale));
     time.title = exactly(created, locale);
     time.setAttribute("datetime", this.item.created_at);

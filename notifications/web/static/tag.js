@@ -26,6 +26,10 @@ export class Tag {
     for (const node of this.root.querySelectorAll("[data-label]")) {
       write(node, this.labels[node.getAttribute("data-label") ?? ""]);
     }
+    for (const child of this.root.children) {
+      if (element.dataset.lang) child.setAttribute("lang", element.dataset.lang);
+      else child.removeAttribute("lang");
+    }
     const on = listenUntil(this.signal);
     on(connection, "change", () => {
       if (connection.status === "signed-out") this.forget();

@@ -16,10 +16,12 @@ const DAY = 24 * HOUR;
 /** @type {Map<string | undefined, Formats>} */
 const cache = new Map();
 
-/** The language of the nearest `lang`, if it is one. @param {Element} element */
+/** The reader's language, or else that of the nearest `lang`. @param {Element} element A tag. */
 export function localeOf(element) {
+  const { locale = "en" } = JSON.parse(element.getAttribute("data-options") ?? "{}");
+  const named = locale === "en" ? element.closest("[lang]")?.getAttribute("lang") : locale;
   // Intl throws on a bad tag, such as Babel's pt_BR.
-  const lang = element.closest("[lang]")?.getAttribute("lang")?.replaceAll("_", "-");
+  const lang = named?.replaceAll("_", "-");
   return lang?.match(/^[a-z]{2,3}(-[a-z]{4})?(-[a-z]{2})?\b/i)?.[0];
 }
 
