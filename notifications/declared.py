@@ -12,9 +12,8 @@ from typing import Any
 from . import validate
 from .errors import ConfigurationError, InvalidNotification
 from .item import Item
-from .store.outbox.entries import Route
 from .store.preferences import INBOX
-from .store.sends import Rules
+from .store.rules import Route, Rules
 
 MAX_ACTIONS = 3
 
@@ -55,6 +54,7 @@ class Types:
         self.declared: dict[str, Type] = {}
         self.actions: dict[str, dict[str, Action]] = {}  # by type, and then by name
         self.added: dict[str, AddedChannel] = {}  # a type may also list channels that are not
+        self.rules: dict[str, Rules] = {}  # of each declared type
         self.rendered: set[str] = set()  # types whose items are made for each reader
 
     @property
@@ -64,15 +64,15 @@ class Types:
         return [INBOX, *dict.fromkeys(listed)]
 
     def rules_of(self, name: str) -> Rules:
-        type = self.declared.get(name)
-        if type is None:
-            return Rules()
+        """As far as this process has declared them."""
+        return self.rules.get(name, Rules())
+
+    def _note_rules(self, type: Type) -> None:
         routes = tuple(
-            Route(channel, default, self.added[channel].needs_device)
+            Route(channel, default, channel in self.added and self.added[channel].needs_device)
             for channel, default in type.channels.items()
-            if channel in self.added
         )
-        return Rules(True, type.group, type.required, routes)
+        self.rules[type.name] = Rules(group=type.group, required=type.required, routes=routes)
 
     def render_of(self, name: str) -> Render | None:
         type = self.declared.get(name)
@@ -98,11 +98,14 @@ class Types:
         if type.group and name in self.actions:
             raise _actions_on_a_group(name)
         self.declared[name] = type
+        self._note_rules(type)
         if render is not None:
             self.rendered.add(name)
 
     def add_channel(self, name: str, label: Label | None, needs_device: bool) -> None:
         self.added[name] = AddedChannel(_label(label), needs_device)
+        for type in self.declared.values():
+            self._note_rules(type)
 
     def add_action(self, type: str, name: str, label: Label | None, handler: Handler) -> None:
         type, name = _name("A type's name", type), _name("An action's name", name)

@@ -90,8 +90,9 @@ class Notifications:
         for theirs, ours in misspelt(app.config).items():
             log.warning("%s is not a setting of this package. Did you mean %s?", theirs, ours)
         metrics = _metrics(app) if settings.metrics else None
-        storage = Storage(self._database, self._tables, app.app_context)
-        storage.channels = self._callbacks.channels
+        storage = Storage(
+            self._database, self._tables, app.app_context, self._callbacks.types.rules
+        )
         meter = metrics or Meter()
         renderer = Renderer(app, self._callbacks.types, meter)
         state = State(self._callbacks, storage, settings, meter, renderer)
@@ -388,7 +389,7 @@ class Notifications:
         )
         if deliver_at is not None:  # also a past one, so that the error doesn't depend on the hour
             sending.require_a_runner(state.background, state.storage)
-        elif change.rules.routes:
+        elif self._callbacks.types.rules_of(str(change.content["type"])).routes:
             sending.require_home(state.storage, "channels")
         if change.user_ids:
             state.storage.add(change)

@@ -43,7 +43,7 @@ def notify(
         when = None
     if render is not None:
         content = dict(Language.default(renderer).with_stand_in(content, key, render))
-    return Notify(user_ids, content, key, bool(replace), rules, deliver_at=when)
+    return Notify(user_ids, content, key, bool(replace), deliver_at=when)
 
 
 def _content(given: Mapping[str, object], actor: object, has_render: bool) -> dict[str, str | None]:

@@ -58,9 +58,9 @@ class Process:
         self.admission = Admission(store, context, settings)
         self.saver = Saver(storage)
         new_feed = partial(store.feed, settings.listen_uri)
-        on_feed_lost = [self.admission.reset, store.feed_lost]
-        self.hub = Hub(new_feed, context, on_feed_lost, types.rendered, settings, meter)
-        self.schedule = Runner(ScheduleChore(store, types, meter), context, meter)
+        on_disconnect = [self.admission.reset, store.feed_lost]
+        self.hub = Hub(new_feed, context, on_disconnect, types.rendered, settings, meter)
+        self.schedule = Runner(ScheduleChore(store, meter), context, meter)
         self.outbox: Runner | None = None  # until it is started
         self.lock = threading.Lock()
 

@@ -32,7 +32,7 @@ from .recipient import Recipient
 from .rendering import Language
 from .state import NAME, State, current_state
 from .store.access import SessionAccess
-from .store.changes import Change, Sync
+from .store.changes import Change, ShareTypes, Sync
 from .store.outbox import backlog
 from .store.outbox.leases import Claim, Record
 from .store.schedule import DeliverDue
@@ -163,7 +163,7 @@ def _run_schedule(state: State, moment: datetime | None) -> None:
         sessions.begin(session)
         session.commit()  # the last batch, or at first what the test has scheduled
         with storage.reading() as reader:
-            due = DeliverDue.find(reader, state.callbacks.types.rules_of, moment)
+            due = DeliverDue.find(reader, moment)
         if due is None:
             return
         sessions.begin(session)
@@ -173,6 +173,7 @@ def _run_schedule(state: State, moment: datetime | None) -> None:
 def _run_channel(state: State, channel: Channel, moment: datetime | None) -> None:
     access, timing = SessionAccess(state.storage), timing_of(channel)
     courier = state.courier(access, nullcontext)
+    access.commit(ShareTypes())
     while True:
         with access.reading() as reader:
             user_ids = backlog.due_users(reader, timing, backlog.clock(reader, moment))

@@ -1,14 +1,16 @@
 """An action's handler commits together with its item, or neither does."""
 
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy as sa
 from flask import abort, redirect
 from flask_babel import LazyString
 
 from notifications import InvalidNotification
 
+from .support.commands import run
+from .support.internals import intercept
 from .support.postgres import sql
 
 only = pytest.mark.databases
@@ -80,30 +82,71 @@ def test_another_users_item_and_an_unknown_action_are_not_found(host, invite):
     assert orders(host) == [] and state(host) == (None, False)
 
 
-@pytest.mark.parametrize("commits", [False, True], ids=["our commit", "its own commit"])
-def test_of_two_clicks_at_once_one_commits(host, invite, commits):
-    both = threading.Barrier(2, timeout=30)
+@pytest.mark.parametrize("habit", ["plain", "rolls back", "with begin", "AUTOCOMMIT"])
+def test_click_that_comes_while_the_handler_runs_gets_409(host, make_host, invite, habit):
+    other = make_host(engine={"isolation_level": habit} if habit == "AUTOCOMMIT" else {})
+    runs, statuses = [], []
 
-    def meet(item):
-        both.wait()
-        if commits:
-            host.db.session.commit()
+    def click_again(item):
+        runs.append(item.id)
+        if habit == "rolls back":
+            host.db.session.rollback()
+        with ThreadPoolExecutor() as pool:
+            for action in ("accept", "decline"):
+                statuses.append(pool.submit(act, other, item.id, action).result().status_code)
 
-    id = invite(meet)
-    with ThreadPoolExecutor() as pool:
-        replies = list(pool.map(lambda _: act(host, id), range(2)))
-    assert sorted(reply.status_code for reply in replies) == [200, 409]
-    assert orders(host) == ["1 joins A"] and state(host) == ("accept", True)
+    id = invite(click_again)
+    for action in ("accept", "decline"):
+        other.notifier.action("invite", action)(lambda user_id, item: runs.append(item.id))
+    if habit == "with begin":
+        host.wrap_requests()
+        other.wrap_requests()
+    assert act(host, id).status_code == 200
+    assert (runs, statuses, state(host)) == ([id], [409, 409], ("accept", True))
+    assert sql(host.url, "SELECT * FROM sse_notifications_clicks") == []
 
 
-@only("psycopg2")
-def test_loser_that_trips_on_the_hosts_own_constraint_gets_409_too(host, invite):
-    sql(host.url, "CREATE UNIQUE INDEX ON orders (note)")
-    both = threading.Barrier(2, timeout=30)
-    id = invite(lambda item: f"/{both.wait()}")
-    with ThreadPoolExecutor() as pool:
-        replies = list(pool.map(lambda _: act(host, id), range(2)))
-    assert sorted(reply.status_code for reply in replies) == [200, 409]
+def test_of_many_clicks_at_once_one_runs_and_none_waits_for_a_second_connection(make_host):
+    host, runs = make_host(engine={"pool_size": 3, "max_overflow": 0}), []
+    host.notifier.action("invite", "accept")(lambda user_id, item: runs.append(item.id))
+    ids = host.send(1, "a", "b", type="invite")
+    with ThreadPoolExecutor(6) as pool:
+        replies = list(pool.map(lambda id: act(host, id).status_code, sorted(ids * 6)))
+    assert sorted(runs) == ids and sorted(replies) == [200] * 2 + [409] * 10
+
+
+def test_click_that_read_the_item_before_another_had_finished_gets_409(host, invite, monkeypatch):
+    runs, others = [], [None]
+    id = invite(runs.append)
+
+    def overtaken(proceed):
+        if others and others.pop() is None:
+            with ThreadPoolExecutor() as pool:
+                assert pool.submit(act, host, id).result().status_code == 200
+        return proceed()
+
+    intercept(monkeypatch, "a click", overtaken)
+    assert act(host, id).status_code == 409 and len(runs) == 1
+
+
+@only("sqlite")
+def test_second_click_gets_409_where_each_request_has_begun_a_transaction(
+    host, invite, monkeypatch
+):
+    sa.event.listen(host.engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    test_click_that_read_the_item_before_another_had_finished_gets_409(host, invite, monkeypatch)
+
+
+def test_click_of_a_process_that_died_runs_out(host, invite):
+    id = invite()
+    left = "INSERT INTO sse_notifications_clicks VALUES (:id, 'dead', :until)"
+    sql(host.url, left, id=id, until="2999-01-01 00:00:00")
+    sql(host.url, left, id=1, until="2001-01-01 00:00:00")
+    run(host.app, "prune")
+    assert sql(host.url, "SELECT item_id FROM sse_notifications_clicks") == [(id,)]
+    assert act(host, id).status_code == 409
+    sql(host.url, "UPDATE sse_notifications_clicks SET busy_until = '2001-01-01 00:00:00'")
+    assert act(host, id).status_code == 200
 
 
 def test_item_removed_while_the_handler_ran_undoes_the_handler(host, invite):

@@ -83,7 +83,8 @@ def test_healthy_installation_passes_and_users_notice_nothing(host, server):
     assert result.exit_code == 0 and "skip" not in result.output, result.output
     assert re.search(r"^ok +listener", result.output, re.MULTILINE)
     assert re.search(r"^ok +site", result.output, re.MULTILINE)
-    assert host.send(1, "b") == [first + 1]
+    assert host.ids(1) == [first]
+    host.send(1, "b")
     assert stream.next().data["title"] == "b"
 
 
@@ -135,7 +136,6 @@ def test_index_whose_build_failed(host):
         ("CACHE 20", "caches"),
         ("CYCLE", "cycles"),
         ("INCREMENT -1", "down"),
-        ("RESTART 2", "behind"),
     ],
 )
 def test_sequence_that_breaks_the_order(host, damage, word):
@@ -144,30 +144,19 @@ def test_sequence_that_breaks_the_order(host, damage, word):
     assert word in follow_the_advice(host, "ids")
 
 
-@on_sqlite
-def test_table_that_lost_autoincrement_in_a_batch_migration(host):
-    from alembic.migration import MigrationContext
-    from alembic.operations import Operations
-
-    def migrate(code):
-        with host.engine.begin() as connection:
-            exec(code, {"op": Operations(MigrationContext.configure(connection))})
-
-    migrate("with op.batch_alter_table('notifications', recreate='always'): pass")
-    advice = failure(host.app, "ids")
-    assert "AUTOINCREMENT" in advice
-    migrate(advice.partition("migration: ")[2])
-    assert findings(host.app, "FAIL") == {}
-
-
 @on_postgres
 @pytest.mark.parametrize("withheld", ["notifications", "SEQUENCE notifications_id_seq"])
 def test_role_that_cannot_write(host, role, unmade, withheld):
     name, url = role
-    for kind, privilege in {"TABLES": "ALL", "SEQUENCES": "USAGE"}.items():
+    for kind, privilege in {"TABLES": "ALL", "SEQUENCES": "USAGE, UPDATE"}.items():
         sql(host.url, f"GRANT {privilege} ON ALL {kind} IN SCHEMA public TO {name}")
     sql(host.url, f"REVOKE ALL ON {withheld} FROM {name}")
-    assert "GRANT" in follow_the_advice(unmade(url), "tables", host.url)
+    if withheld.startswith("SEQUENCE"):
+        [grant] = re.findall("Run: (.*)", failure(unmade(url).app, "tables"))
+        sql(host.url, grant)
+        unmade(url).send(1, "is stored, with no say over the sequence")
+    check = "ids" if withheld.startswith("SEQUENCE") else "tables"
+    assert "GRANT" in follow_the_advice(unmade(url), check, host.url)
 
 
 @on_postgres

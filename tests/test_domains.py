@@ -59,7 +59,7 @@ def test_bell_uses_the_routes_of_its_own_origin(site, domain, unread):
     assert client.get(origin + script).mimetype == "text/javascript"
     with client.get(origin + stream) as reply:
         assert b'{"unread":%d}' % unread in next(iter(reply.response))
-    assert client.post(f"{origin}/notifications/read", json={"up_to": 9}).json == {"unread": 0}
+    assert client.post(f"{origin}/notifications/read", json={"up_to": 2**53}).json == {"unread": 0}
 
 
 def test_hosts_own_route_on_a_team_keeps_its_requests(site):

@@ -14,7 +14,6 @@ from .support.examples import (
     run_flask,
     run_on_file,
     run_python,
-    run_sql,
 )
 from .support.formats import restore
 from .support.host import Host, host_environment
@@ -78,15 +77,6 @@ def test_sqlite_remembers_write_ahead_logging(blocks, tmp_path):
     with Terminal(tmp_path) as terminal:
         terminal.run(*blocks)
     assert sql(f"sqlite:///{tmp_path}/instance/myapp.db", "PRAGMA journal_mode") == [("wal",)]
-
-
-@only("sqlite", "psycopg2", "pymysql")
-@example("how-to/set-up-the-database.md#after-a-restore-or-a-failover")
-def test_counter_moves_past_the_ids_that_a_restore_lost(host, blocks):
-    [before] = host.send(1, "a")
-    run_sql(*blocks, host.url, host.engine.name)
-    assert host.send(1, "b")[0] > before + 1_000_000
-    assert sql(host.url, "SELECT count(*) FROM notifications") == [(2,)]
 
 
 @example("how-to/upgrade.md#top")

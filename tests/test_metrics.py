@@ -120,7 +120,9 @@ def test_poll_of_a_tenant_that_the_listener_does_not_hear_is_counted(measured, m
 def test_delay_runs_from_the_oldest_rows_creation(measured):
     host, server = measured()
     server.live_stream(1)
-    backdate = "UPDATE notifications SET created_at = datetime('now', '-1 hour') WHERE id = 2"
+    backdate = (
+        "UPDATE notifications SET created_at = datetime('now', '-1 hour') WHERE title = 'old'"
+    )
     sql(host.url, f"CREATE TRIGGER backdate AFTER INSERT ON notifications BEGIN {backdate}; END")
     host.send(1, "new", "old")
     wait_for(server, "delivery_delay_seconds_count", 1)

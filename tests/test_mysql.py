@@ -4,6 +4,7 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import datetime, timedelta, timezone
 
 import pymysql
 import pytest
@@ -11,14 +12,17 @@ import sqlalchemy as sa
 from flask import request
 
 from notifications import Actor, ConfigurationError
+from notifications.testing import run_due
 
 from .support.commands import run
 from .support.host import Host
+from .support.mariadb import QUICK, new_server
 from .support.postgres import sql, with_url
 from .support.system import PATIENCE, wait_until
 
 pytestmark = pytest.mark.databases("pymysql")
 both_drivers = pytest.mark.databases("pymysql", "mysqldb")
+AS_1 = {"X-User": "1"}
 SETTINGS = "SELECT @@wait_timeout, @@autocommit"
 
 
@@ -407,3 +411,51 @@ def test_commit_after_a_swallowed_snapshot_conflict_stores_none_either(make_host
             session.execute(sa.text("UPDATE orders SET note = 'mine' WHERE id = 1"))
         session.commit()
     assert sql(host.url, "SELECT id FROM orders") == [(1,)] and host.titles(1) == []
+
+
+@pytest.mark.long
+def test_commit_after_a_timeout_that_undid_the_transaction_stores_none_either(stack):
+    server = stack.enter_context(new_server([*QUICK, "innodb-rollback-on-timeout=1"]))
+    start = {"init_command": "SET innodb_lock_wait_timeout = 1"}
+    host = stack.enter_context(closing(Host(server.url, engine={"connect_args": start})))
+    host.create_tables()
+    with host.app.app_context(), host.engine.begin() as other:
+        other.execute(sa.text("INSERT INTO orders (id) VALUES (1)"))
+        host.db.session.execute(sa.text("INSERT INTO orders (id) VALUES (2)"))
+        host.notifier.notify(1, "about the lost write")
+        with pytest.raises(sa.exc.OperationalError, match="timeout"):
+            host.db.session.execute(sa.text("INSERT INTO orders (id) VALUES (1)"))
+        host.db.session.commit()
+    assert sql(host.url, "SELECT id FROM orders") == [(1,)] and host.titles(1) == []
+
+
+def test_sql_safe_updates_fails_nothing_and_stays_on(make_host):
+    pool = {"pool_size": 1, "connect_args": {"init_command": "SET sql_safe_updates = 1"}}
+    host = make_host(engine=pool)
+    host.notifier.add_type("like", group=True)
+    host.notifier.action("invite", "accept")(lambda user_id, item: None)
+    host.call("notify_many", [1, 2], "t", type="like", key="k", subject="s", actor=Actor(3, "A"))
+    host.call("mute", 1, "s", "A")
+    click = {"id": host.send(1, "t", type="invite")[0], "action": "accept"}
+    reply = host.app.test_client().post("/notifications/items/act", json=click, headers=AS_1)
+    assert reply.status_code == 200
+    host.call("forget", 3)
+    host.call("retract", subject="s")
+    assert run(host.app, "prune", "--older-than", "0").exit_code == 0 and "0 failed" in doctor(host)
+    with host.engine.connect() as connection:
+        assert connection.scalar(sa.text("SELECT @@sql_safe_updates")) == 1
+    assert host.titles(1) == host.titles(2) == []
+
+
+def test_no_list_is_long_enough_for_mariadb_to_make_it_a_join(make_host, statements):
+    host, later = make_host(background=False), datetime.now(timezone.utc) + timedelta(hours=1)
+    host.call("notify_many", range(2000), "t", deliver_at=later)
+    ids = host.send("heavy", *["t"] * 1100)
+    with statements(host) as seen:
+        run_due(host.app, later + timedelta(hours=1))
+        host.call("mark_read", "heavy", ids)
+        assert (
+            "Deleted 1,100" in run(host.app, "prune", "--older-than=0", "--batch-size=5000").output
+        )
+    lists = [found.count("%s") for each in seen for found in re.findall(r"IN \([%s, ]+\)", each)]
+    assert max(lists) == 900 and sql(host.url, "SELECT count(*) FROM notifications") == [(2000,)]

@@ -141,8 +141,7 @@ def test_defaults_switches_and_required_types(host, chat):
 
 
 @only("sqlite")
-def test_what_came_before_the_channel_or_was_skipped_for_its_key_is_not_sent(host):
-    host.notifier.add_type("info", channels=["chat"])
+def test_what_came_before_its_type_had_the_channel_or_was_skipped_for_its_key_is_not_sent(host):
     host.send(1, "before", key="k")
     chat = add(host, Recorder())
     host.call("notify_many", [1, 2], "repeat", key="k")
@@ -168,6 +167,25 @@ def test_group_waits_from_its_first_unsent_call_and_goes_again_if_it_grows(host,
     host.call("remove", 1, key="taken back")
     run_in(host, DAY)
     assert chat.take() == {}
+
+
+def test_item_that_keeps_being_replaced_waits_from_its_first_unsent_version(host, chat):
+    def replace(title, users=(1, 2, 3, 4)):
+        host.call("notify_many", users, title, key="k", replace=True)
+
+    replace("10%", [1, 2, 3])
+    age(host, 590)
+    host.call("mark_all_read", 2)
+    host.call("remove", 3, key="k")
+    replace("20%")
+    replace("30%")
+    run_in(host, 11)
+    assert chat.take() == {"1": [["30%"]]}
+    replace("40%", [1])
+    run_in(host, 500)
+    assert chat.take() == {}
+    run_in(host, 601)
+    assert chat.take() == {"1": [["40%"]], **{user: [["30%"]] for user in "234"}}
 
 
 def test_scheduled_one_waits_from_when_it_arrives(host, chat):
@@ -319,11 +337,11 @@ def test_it_is_refused_in_a_tenants_tables(host, chat):
 
 @only("sqlite")
 def test_without_a_channel_nothing_touches_the_outbox_or_imports_it(host, statements):
-    host.notifier.add_type("info", channels=["email"])
+    host.notifier.add_type("info")
     with statements(host) as seen:
         host.call("mark_unread", 1, host.send(1, "t", subject="s"))
         host.call("mute", 1, "s")
-        host.call("set_preference", 1, "info", "email", False)
+        host.call("set_preference", 1, "info", "inbox", False)
     assert seen and not [statement for statement in seen if "_outbox " in statement]
     code = """if True:
         import sys, notifications

@@ -158,7 +158,9 @@ def test_hosts_tests_on_a_database_in_memory(build):
     assert len(captured.notifications) == 2
     events = read_stream(client, headers=AS_1)
     assert [event.data.get("title") for event in events[1:]] == ["sent", "sent"]
-    assert client.post("/notifications/read", json={"up_to": 9}, headers=AS_1).json == {"unread": 0}
+    assert client.post("/notifications/read", json={"up_to": 2**53}, headers=AS_1).json == {
+        "unread": 0
+    }
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from flask import current_app, g, request
 from psycopg_pool import ConnectionPool
 
 from .support.commands import run
+from .support.mariadb import end_connections
 from .support.postgres import sql, with_url
 from .support.system import wait_until
 
@@ -95,3 +96,25 @@ def test_so_may_it_where_a_gevent_worker_connects_on_a_thread(host, gunicorn, tm
     stream = gunicorn(options={"config": config}).live_stream(1)
     host.send(1, "live")
     assert stream.titles(1) == ["live"]
+
+
+@pytest.mark.databases("sqlite", "psycopg2", "psycopg", "pymysql")
+def test_listeners_error_leaves_the_hosts_pool_alone_unless_its_connection_is_lost(
+    host, server, caplog, tune
+):
+    tune({"listener ping": 0.05})
+    source, disposals = server.event_source(1), []
+    sa.event.listen(host.engine, "engine_disposed", disposals.append)
+    sql(host.url, "ALTER TABLE notifications RENAME TO away")
+    sql(host.url, "ALTER TABLE notifications_doorbell RENAME TO silent")
+    wait_until(lambda: "Lost the database listener" in caplog.text)
+    sql(host.url, "ALTER TABLE away RENAME TO notifications")
+    sql(host.url, "ALTER TABLE silent RENAME TO notifications_doorbell")
+    wait_until(host.internals.is_listening)
+    assert not disposals and source.cursor
+    if host.engine.name == "postgresql":
+        others = "datname = current_database() AND pid <> pg_backend_pid()"
+        sql(host.url, f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")
+    elif host.engine.name == "mysql":
+        end_connections(host.url, host.engine.url.database)
+    wait_until(lambda: disposals or host.engine.name == "sqlite")

@@ -1,8 +1,12 @@
 """What a user has turned off or muted is never stored for them."""
 
+from datetime import datetime, timedelta, timezone
+
 import pytest
 
 from notifications import InvalidNotification
+
+from .support.away import run_in
 
 only = pytest.mark.databases
 AS_1 = {"X-User": "1"}
@@ -166,3 +170,23 @@ def test_mute_past_the_limit_is_refused_and_loses_nothing(host, tune):
         host.db.session.commit()
     assert post(host, "mute", subject="e").status_code == 400
     assert sorted(mute["subject"] for mute in described(host)["muted"]) == ["b", "c", "d"]
+
+
+@pytest.mark.parametrize("later", [False, True], ids=["now", "scheduled"])
+def test_replace_leaves_what_a_user_has_who_has_since_opted_out(make_host, later):
+    host, users = make_host(background=False), range(1, 6)
+    host.notifier.add_type("info")
+    host.call("notify_many", users, "old", key="k", subject="topic:7")
+    host.call("mute", 1, "topic:7")
+    host.call("set_preference", 2, "info", "inbox", False)
+    host.call("set_preference", 3, None, "inbox", False)
+    host.call("mute", 4, "topic:7")
+    when = datetime.now(timezone.utc) + timedelta(hours=1) if later else None
+    host.call(
+        "notify_many", users, "new", key="k", subject="topic:7", replace=True, deliver_at=when
+    )
+    assert [host.titles(user) for user in range(1, 5)] == [["old"]] * 4
+    host.call("unmute", 4, "topic:7")
+    run_in(host, 3601)
+    fourth = ["new"] if later else ["old"]
+    assert [host.titles(user) for user in users] == [*[["old"]] * 3, fourth, ["new"]]

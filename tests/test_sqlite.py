@@ -160,3 +160,47 @@ def test_old_wakeups_are_deleted_and_a_process_that_missed_them_ends_its_streams
     os.kill(worker, signal.SIGCONT)
     assert stream.rest() == []
     wait_until(lambda: "commits were missed" in server.log)
+
+
+FAILURES = {
+    "full": ("INSERT INTO orders (note) VALUES (zeroblob(10000000))", True),
+    "OR ROLLBACK": ("INSERT OR ROLLBACK INTO orders (id) VALUES (1)", True),
+    "RAISE(ROLLBACK)": ("DELETE FROM orders", True),
+    "a plain conflict": ("INSERT INTO orders (id) VALUES (1)", False),
+    "a bad query": ("SELECT no_such FROM orders", False),
+}
+
+
+@pytest.mark.parametrize("begins", [False, True], ids=["the driver begins", "the host begins"])
+@pytest.mark.parametrize("failure", FAILURES)
+def test_calls_go_with_a_transaction_that_sqlite_has_undone(make_host, failure, begins):
+    host = make_host(engine={"connect_args": {"isolation_level": None}} if begins else {})
+    sql(host.url, "CREATE TRIGGER t BEFORE DELETE ON orders BEGIN SELECT RAISE(ROLLBACK, ''); END")
+    if begins:
+        sa.event.listen(
+            host.engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN")
+        )
+    statement, undoes = FAILURES[failure]
+    with host.app.app_context():
+        session = host.db.session
+        session.execute(sa.text("PRAGMA max_page_count = 200"))
+        session.execute(sa.text("INSERT INTO orders (id) VALUES (1)"))
+        host.notifier.notify(1, "about the order")
+        with pytest.raises(sa.exc.DBAPIError):
+            session.execute(sa.text(statement))
+        host.notifier.notify(2, "after the error")
+        session.commit()
+    assert len(sql(host.url, "SELECT id FROM orders")) == len(host.titles(1)) == (not undoes)
+    assert host.titles(2) == ["after the error"]
+
+
+def test_under_autocommit_an_error_undoes_no_call(make_host):
+    host = make_host(engine={"isolation_level": "AUTOCOMMIT"})
+    with host.app.app_context():
+        insert = sa.text("INSERT INTO orders (id) VALUES (1)")
+        host.db.session.execute(insert)
+        host.notifier.notify(1, "about the order")
+        with pytest.raises(sa.exc.IntegrityError):
+            host.db.session.execute(insert)
+        host.db.session.commit()
+    assert host.titles(1) == ["about the order"]

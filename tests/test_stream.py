@@ -218,7 +218,7 @@ def test_commit_during_the_opening_arrives_exactly_once(host, server, monkeypatc
 
 def test_streams_that_open_together_each_get_their_own_opening(host, server, monkeypatch):
     a, b = host.send(1, "a", "b")
-    [c] = host.send(2, "c")
+    host.send(2, "c")
     batches = []
     with ThreadPoolExecutor() as pool:
         waiting = []
@@ -236,7 +236,7 @@ def test_streams_that_open_together_each_get_their_own_opening(host, server, mon
         intercept(monkeypatch, "read of the newest ids", let_others_arrive)
         opening(server, 2, None)
     got = [outline(future.result())[1:] for future in waiting]
-    assert got == [replayed([b]), [], replayed([c, c + 1])]
+    assert got == [replayed([b]), [], replayed(host.ids(2))]
     assert batches == [1, 3]
 
 

@@ -140,6 +140,11 @@ class Site:
     def titles(self, tenant):
         return [item["title"] for item in self.ask(tenant, "/notifications/items").json()["items"]]
 
+    def ids(self, tenant):
+        return sorted(
+            item["id"] for item in self.ask(tenant, "/notifications/items").json()["items"]
+        )
+
     def headers(self, tenant):
         return {"X-User": "1", **({"X-Tenant": tenant} if tenant else {})}
 
@@ -172,8 +177,10 @@ def assert_kept_apart(site):
     site.send(None, "live")
     assert default.titles(1) == ["live"]
 
-    assert site.ask("blue", "/notifications/read", {"ids": [1]}).json() == {"unread": 2}
-    assert site.ask("red", "/notifications/read", {"up_to": 99}).json() == {"unread": 0}
+    assert site.ask("blue", "/notifications/read", {"ids": site.ids("blue")[:1]}).json() == {
+        "unread": 2
+    }
+    assert site.ask("red", "/notifications/read", {"up_to": 2**53}).json() == {"unread": 0}
     badges = [site.ask(name, "/notifications/badge").json()["unread"] for name in TENANTS]
     assert badges == [0, 2, 4]
 
@@ -289,9 +296,10 @@ def test_row_level_security(host, make_host, serve, stack):
     for name in ("red", "blue", "blue"):
         site.send(name, name)
     assert titles(site.stream("red").rest()) == ["red"]
-    assert site.ask("blue", "/notifications/read", {"up_to": 2}).json() == {"unread": 1}
-    assert site.ask("blue", "/notifications/unread", {"ids": [1, 2]}).json() == {"unread": 2}
-    assert site.ask("blue", "/notifications/remove", {"ids": [1, 3]}).json() == {"unread": 1}
+    a, b, c = site.ids("red") + site.ids("blue")
+    assert site.ask("blue", "/notifications/read", {"up_to": b}).json() == {"unread": 1}
+    assert site.ask("blue", "/notifications/unread", {"ids": [a, b]}).json() == {"unread": 2}
+    assert site.ask("blue", "/notifications/remove", {"ids": [a, c]}).json() == {"unread": 1}
     assert (site.titles("red"), site.titles("blue")) == (["red"], ["blue"])
 
 
@@ -314,7 +322,7 @@ def test_role_for_each_tenant_that_the_login_does_not_inherit(schemas, stack, se
     host.app.before_request(lambda: host.db.session.execute(choice) and None)
     site.start().send("red", "a")
     assert titles(site.stream("red").rest()) == ["a"]
-    assert site.ask("red", "/notifications/read", {"up_to": 1}).json() == {"unread": 0}
+    assert site.ask("red", "/notifications/read", {"up_to": 2**53}).json() == {"unread": 0}
 
 
 @only("sqlite")

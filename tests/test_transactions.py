@@ -409,3 +409,24 @@ def test_writer_with_an_old_snapshot_keeps_order_and_a_true_count(make_host, ser
 def test_broadcast_to_the_limit_commits(host):
     host.call("notify_many", range(100_000), "all")
     assert sql(host.url, "SELECT count(DISTINCT user_id) FROM notifications") == [(100_000,)]
+
+
+def test_rollback_of_a_savepoint_on_the_connection_discards_its_calls(host, session):
+    session.add(host.Order())
+    session.flush()
+    connection, notify = session.connection(), host.notifier.notify
+    notify(1, "before")
+    outer = connection.begin_nested()
+    with connection.begin_nested():
+        notify(1, "released into one that is rolled back")
+    notify(1, "in it")
+    outer.rollback()
+    with connection.begin_nested():
+        notify(1, "kept")
+        inner = connection.begin_nested()
+        with session.begin_nested():
+            notify(1, "in the session's own, inside one that is rolled back")
+        inner.rollback()
+    notify(1, "after")
+    session.commit()
+    assert host.titles(1) == ["before", "kept", "after"]

@@ -16,6 +16,7 @@ from ..channels.base import Channel
 from ..errors import log
 from ..meter import Meter
 from ..store.access import Access
+from ..store.changes import ShareTypes
 from ..store.outbox import backlog, leases
 from ..store.outbox.backlog import Timing
 from ..store.outbox.leases import Claim, Record, Renew
@@ -48,6 +49,8 @@ class OutboxChore:
 
     def run_once(self) -> float:
         """It returns 0 for as long as an attempt is under way."""
+        if not self._lanes:
+            self._access.commit(ShareTypes())  # for jobs, before the site has committed anything
         for name in self._channels.keys() - self._lanes.keys():
             self._lanes[name] = Lane(self._channels[name], self._courier, self._changed)
             self._meter.channel_added(name)

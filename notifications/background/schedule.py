@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 
-from ..declared import Types
 from ..meter import Meter
 from ..store.base import Store, rest_after
 from ..store.schedule import DeliverDue, seconds_until_due
@@ -17,10 +16,9 @@ SHORTEST_WAIT_SECONDS = 0.01
 class ScheduleChore:
     name = "schedule"
 
-    def __init__(self, store: Store, types: Types, meter: Meter) -> None:
+    def __init__(self, store: Store, meter: Meter) -> None:
         self.delivered = 0  # recipients who left the schedule, by this chore
         self._store = store
-        self._types = types
         self._meter = meter
         self._at_home: Store | None = None
 
@@ -31,7 +29,7 @@ class ScheduleChore:
         with store.borrow() as reader:
             seconds = seconds_until_due(reader)
             if seconds is not None and seconds <= 0:
-                due = DeliverDue.find(reader, self._types.rules_of)
+                due = DeliverDue.find(reader)
         self._at_home = store  # after a failure it is looked for again
         if due is None:
             until = IDLE_SECONDS if seconds is None else seconds

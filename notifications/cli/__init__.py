@@ -125,6 +125,7 @@ def prune(age: timedelta, include_unread: bool, dry_run: bool, batch_size: int) 
                 bar.update(batch.ids_passed)
         if not dry_run:
             pruner.delete_stray_calls(batch_size)
+            pruner.delete_stray_clicks()
             pruner.tidy_outbox(batch_size)
     finally:  # what an interrupted run has deleted stays deleted
         say(

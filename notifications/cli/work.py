@@ -28,7 +28,7 @@ def work(once: bool) -> None:
     Any number may run at once, and any may be killed.
     """
     state = current_state()
-    chore = ScheduleChore(state.store, state.callbacks.types, state.meter)
+    chore = ScheduleChore(state.store, state.meter)
     channels = state.callbacks.channels
     outbox = state.outbox_chore() if channels else None
     # A broken set-up ends the command here. Later failures are outages, and it waits for those.

@@ -29,12 +29,12 @@ class Hub:
         self,
         new_feed: Callable[[], Feed],
         context: Context,
-        on_feed_lost: Iterable[Callable[[], None]],
+        on_disconnect: Iterable[Callable[[], None]],
         rendered_types: Container[str],
         settings: Settings,
         meter: Meter,
     ) -> None:
-        self._on_feed_lost = on_feed_lost
+        self._on_disconnect = on_disconnect
         self._rendered_types = rendered_types
         self.settings = settings
         self.meter = meter
@@ -129,10 +129,10 @@ class Hub:
                 self._listener.wake()
             self._due[subscription] = None
 
-    def _listener_lost(self) -> None:
+    def _listener_lost(self, is_disconnect: bool) -> None:
         # Reads and disconnects have no row to find later. Each reconnect repairs its own stream.
         self._keeper.end_all()
-        for callback in self._on_feed_lost:
+        for callback in self._on_disconnect if is_disconnect else ():
             callback()
 
     def _answer(self, feed: Feed, wakeups: Wakeups) -> None:

@@ -29,7 +29,7 @@ class Listener:
         new_feed: Callable[[], Feed],
         context: Context,
         on_wakeups: Callable[[Feed, Wakeups], None],
-        on_lost: Callable[[], None],
+        on_lost: Callable[[bool], None],
         meter: Meter,
     ) -> None:
         self.place: Place | None = None  # the tables that it hears, while it does
@@ -72,7 +72,8 @@ class Listener:
             if self._retry_at is not None and now >= self._retry_at:
                 self._attempt()
         elif (since := feed.waiting_since) is not None and now - since > ANSWER_SECONDS:
-            self._failed(feed, NotificationsError(f"no answer in {ANSWER_SECONDS:g} seconds"))
+            silence = NotificationsError(f"no answer in {ANSWER_SECONDS:g} seconds")
+            self._failed(feed, silence, is_disconnect=True)
 
     def _attempt(self) -> None:
         self._feed = feed = self._new_feed()
@@ -106,11 +107,11 @@ class Listener:
                     return
                 self._on_wakeups(feed, wakeups)
         except Exception as error:
-            self._failed(feed, error)
+            self._failed(feed, error, is_disconnect=feed.is_disconnect(error))
         finally:
             feed.close()
 
-    def _failed(self, feed: Feed, error: Exception) -> None:
+    def _failed(self, feed: Feed, error: Exception, *, is_disconnect: bool = False) -> None:
         deaf = isinstance(error, NothingHeard)
         with self._lock:
             if self._feed is not feed:
@@ -130,4 +131,4 @@ class Listener:
             )
         if was_live:
             with self._context():
-                self._on_lost()
+                self._on_lost(is_disconnect)

@@ -22,7 +22,7 @@ def settings(state: State) -> Iterator[Finding]:
     for name in listed:
         if name != INBOX and name not in added:
             yield warn(
-                f"A type lists {name!r}, but there is no such channel, so nothing is sent on it.",
+                f"A type lists {name!r}, but this process has no such channel, so its items wait.",
                 "Add it with notifier.add_channel(), or take it out of the type's channels.",
             )
     for name, channel in added.items():

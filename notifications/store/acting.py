@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from sqlalchemy import event
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, SessionTransaction
 
 from ..errors import NotificationsError
 from ..host import sessions
 from .changes import Change
+from .clicks import Click
 from .place import Place
 from .reads import Reader
 from .selection import Selection
@@ -23,7 +24,7 @@ T = TypeVar("T")
 
 
 class TooLate(NotificationsError):
-    """The item was acted on, or removed, while this handler ran. Its commit has failed."""
+    """Another click has the item or has acted on it, or it is gone."""
 
     def __init__(self, *, is_gone: bool) -> None:
         super().__init__(f"The notification is {'gone' if is_gone else 'already acted on'}.")
@@ -37,7 +38,6 @@ class Claim(Change):
     user_id: str
     id: int
     action: str
-    is_won: bool = False
 
     @property
     def recipients(self) -> Users:
@@ -54,21 +54,27 @@ class Claim(Change):
             {"action": self.action, "id": self.id, "user": self.user_id},
         ):
             raise TooLate(is_gone=writer.reader.one(self.user_id, self.id) is None)
-        self.is_won = True
+        writer.send(f"DELETE FROM {sql.clicks} WHERE item_id = :id", {"id": self.id})
         writer.wakeups.inbox.append(self.user_id)
 
 
 def act(storage: Storage, claim: Claim, handle: Callable[[], T]) -> tuple[T, int]:
     """Returns the handler's result, and the user's unread count."""
-    session = storage.database.session
+    session, store = storage.database.session, storage.store
     hosts_to_commit = sessions.is_in_with_block(session)
+    sessions.begin(session)
     with storage.connected() as connection:
         # A commit ends what the host has set for this request's tenant, so name the tables.
-        place = storage.store.locate(connection)
-        unread = claim.unread_after(storage.store.reader(connection), claim.user_id)
-    can_ask_later = place.is_movable and not hosts_to_commit
+        place = store.locate(connection)
+        unread = claim.unread_after(store.reader(connection), claim.user_id)
+        is_apart = place.is_movable and store.allows_another_writer(connection)
+        is_apart = is_apart and not storage.joins_outer_transaction()
+    click = Click(store.at(place), claim.user_id, claim.id, None if is_apart else connection)
+    if not click.take():
+        raise TooLate(is_gone=False)
+    if hosts_to_commit:
+        _give_back_unless_committed(session, click)
     try:
-        sessions.begin(session)
         if hosts_to_commit:
             storage.add(claim)
             return handle(), unread
@@ -76,21 +82,27 @@ def act(storage: Storage, claim: Claim, handle: Callable[[], T]) -> tuple[T, int
             result = handle()
             sessions.begin(session)
             session.commit()
-    except Exception as error:
+    except BaseException:
         session.rollback()
-        # The slower of two clicks may fail sooner, as on a unique index of the host's.
-        if can_ask_later and not claim.is_won and not isinstance(error, TooLate):
-            with storage.reading(place) as reader:
-                row = reader.one(claim.user_id, claim.id)
-            if row is not None and row.acted is not None:
-                raise TooLate(is_gone=False) from error
+        if not hosts_to_commit:
+            click.give_back()
         raise
     finally:
         sessions.begin(session)  # for a teardown function to commit
-    if can_ask_later:
+    if place.is_movable:
         with storage.reading(place) as reader:
             unread = reader.unread(Selection(claim.user_id))
     return result, unread
+
+
+def _give_back_unless_committed(session: Session, click: Click) -> None:
+    """For a transaction that the host will end, after our view has returned."""
+    undone, watched = sessions.undone(session), session.get_transaction()
+
+    @event.listens_for(session, "after_transaction_end")
+    def give_back(session: Session, transaction: SessionTransaction) -> None:
+        if transaction is watched and undone():
+            click.give_back()
 
 
 @contextmanager

@@ -6,9 +6,9 @@ import copy
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from sqlalchemy.engine import URL, Connection, Dialect, Engine
@@ -17,7 +17,9 @@ from sqlalchemy.pool import QueuePool
 
 from ..errors import ConfigurationError, NotMigrated, summary
 from .changes import Change
+from .declarations import Declarations
 from .feed import Feed
+from .ids import id_floor
 from .inspection import Inspector
 from .place import Place
 from .reads import Reader
@@ -33,12 +35,12 @@ class Store(ABC):
     has_one_writer = False  # so that any commit may have to wait, and writers retry, not queue
     # Finds the statements after which the tables' names may mean another tenant's.
     switches_tables: re.Pattern[str] | None = None
-    channels: Collection[str] = ()  # those that the application has added
 
     def __init__(self, engine: Engine, tables: Tables, sql: Sql) -> None:
         self.engine = engine
         self.tables = tables
         self.sql = sql
+        self.declarations = Declarations({})
         self._migrated: set[Hashable] = set()  # databases that were found to have our format
 
     @property
@@ -134,8 +136,12 @@ class Store(ABC):
         try:
             if all(change.is_needless(reader) for change in changes):
                 return
-            with self._locked(connection, user_ids, committing=committing) as writer:
-                writer.removed, writer.has_channels = removed, bool(self.channels)
+            floor = id_floor() if any(change.issues_ids for change in changes) else None
+            with self._locked(connection, user_ids, floor, committing=committing) as writer:
+                writer.removed, writer.has_channels = removed, self.declarations.has_channels
+                writer.rules_of = partial(self.declarations.rules_of, writer)
+                if committing:
+                    self.declarations.share(writer)
                 for change in changes:
                     change.apply(writer)
                 writer.finish()
@@ -178,9 +184,17 @@ class Store(ABC):
 
     @abstractmethod
     def _locked(
-        self, connection: Connection, user_ids: set[str] | None, *, committing: bool
+        self,
+        connection: Connection,
+        user_ids: set[str] | None,
+        floor: int | None,
+        *,
+        committing: bool,
     ) -> AbstractContextManager[Writer]:
-        """Lock these users' rows, or with None everyone's, until the transaction ends."""
+        """Lock these users' rows, or with None everyone's, until the transaction ends.
+
+        If there is a ``floor``, the ids that the block issues are above it.
+        """
 
     @abstractmethod
     def reader(self, connection: Connection) -> Reader:
@@ -217,6 +231,16 @@ class Store(ABC):
         """
         return self.engine.begin()
 
+    @contextmanager
+    def connect_apart(self) -> Iterator[Connection]:
+        """One that commits each statement, for a request that must not wait for the pool twice."""
+        pool = self.engine.pool.recreate()
+        try:
+            with Connection(self.engine, pool.connect()) as connection:
+                yield connection.execution_options(isolation_level="AUTOCOMMIT")
+        finally:
+            pool.dispose()
+
     def allows_another_writer(self, connection: Connection) -> bool:
         """Whether a second connection can commit while this one's transaction stays open."""
         return True
@@ -236,10 +260,6 @@ class Store(ABC):
         """Whether this error has just doomed its transaction, unknown to SQLAlchemy."""
         return False
 
-    def silent_rollbacks(self, connection: Connection) -> int:
-        """Grows when the server undoes a transaction, and lets its session go on in a new one."""
-        return 0
-
     def committed(self, connection: Connection) -> None:  # noqa: B027
         """This process has committed changes on a connection, which may since have closed."""
 
@@ -248,7 +268,7 @@ class Store(ABC):
         return nullcontext()
 
     def feed_lost(self) -> None:  # noqa: B027
-        """A feed that was working has failed."""
+        """A feed that was working has lost its connection."""
 
 
 def rest_after(started: float) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 from .outbox import entries
 from .reads import Reader
@@ -17,6 +18,7 @@ from .writes import Users, Writer
 
 class Change(ABC):
     __slots__ = ()
+    issues_ids: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -79,6 +81,17 @@ class Lock(Change):
     @property
     def recipients(self) -> Users:
         return self.user_ids
+
+    def apply(self, writer: Writer) -> None:
+        pass
+
+
+class ShareTypes(Change):
+    """Does only what any commit does: it tells other processes of this one's types."""
+
+    @property
+    def recipients(self) -> Users:
+        return ()
 
     def apply(self, writer: Writer) -> None:
         pass

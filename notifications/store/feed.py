@@ -43,6 +43,9 @@ class Feed(Protocol):
 
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]: ...
 
+    def is_disconnect(self, error: Exception) -> bool:
+        """Whether one of its calls has raised this because the connection is gone."""
+
     def wake(self) -> None: ...
 
     def abort(self) -> None:

@@ -140,9 +140,9 @@ class Inspector(ABC):
         """The versions of the database and its driver, and what stands between them."""
         return iter(())
 
-    @abstractmethod
     def id_faults(self) -> Iterator[Fault]:
         """A client's cursor is an id, so each new id has to be above all that were ever issued."""
+        return iter(())
 
     @abstractmethod
     def storage_faults(self) -> Iterator[Fault]:

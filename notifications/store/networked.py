@@ -22,6 +22,12 @@ def connect_apart(pool: Pool) -> Any:
     return pooled
 
 
+def is_disconnect(engine: Engine, error: Any, driver: Any) -> bool:
+    """As SQLAlchemy would judge this error, had it come from a query of its own."""
+    dbapi: Any = engine.dialect.dbapi
+    return isinstance(error, dbapi.Error) and engine.dialect.is_disconnect(error, driver, None)
+
+
 class NetworkedStore(Store):
     def __init__(self, engine: Engine, tables: Tables, sql: Sql) -> None:
         super().__init__(engine, tables, sql)

@@ -18,6 +18,7 @@ from sqlalchemy.orm import Session, SessionTransaction
 
 from .. import validate
 from ..errors import log
+from . import rollbacks
 from .base import Store
 from .changes import Change, Lock
 from .writes import Removed
@@ -37,6 +38,7 @@ class Call:
     # If another session's event made it: whether that session has rolled back.
     undone: Callable[[], bool] | None = None
     first: bool = False  # it is applied before the others
+    is_rolled_back: bool = False  # with a savepoint of the connection's
 
 
 def add(
@@ -72,8 +74,9 @@ class _Pending:
         self.tallies: Counter[object] = Counter()
         # For each open savepoint, the number of calls and recipients before it.
         self.savepoints: dict[SessionTransaction, tuple[int, int]] = {}
+        self.connection_savepoints: _ConnectionSavepoints | None = None
         self.abandoned = 0  # calls in savepoints that were closed with no rollback
-        self.silent_rollbacks = store.silent_rollbacks(connection)
+        self.silent_rollbacks = rollbacks.count(connection)
         event.listen(connection, "commit", self.apply)
         if store.switches_tables is not None:
             event.listen(connection, "before_cursor_execute", self._before_statement)
@@ -86,6 +89,10 @@ class _Pending:
             if savepoint.nested:
                 self.savepoints[savepoint] = (len(self.calls), self.recipients)
             savepoint = savepoint.parent
+        if self.connection_savepoints is None and self.connection.in_nested_transaction():
+            self.connection_savepoints = _ConnectionSavepoints(self.connection)
+        if self.connection_savepoints is not None:
+            self.connection_savepoints.calls.append(call)
         self.calls.append(call)
         self.recipients += call.change.size
         self.tallies[call.change.tally] += 1
@@ -103,14 +110,16 @@ class _Pending:
         return before - len(self.calls)
 
     def _drop_if_rolled_back(self) -> None:
-        """A host may catch a deadlock and commit, though the writes that we tell of are gone."""
-        count = self.store.silent_rollbacks(self.connection)
+        count = rollbacks.count(self.connection)
         if count != self.silent_rollbacks:
             self.silent_rollbacks = count
             self.discard(None)
             self.savepoints.clear()
 
     def wanted(self) -> list[Call]:
+        return [call for call in self.made() if not call.is_rolled_back]
+
+    def made(self) -> list[Call]:
         return [call for call in self.calls if not (call.undone and call.undone())]
 
     def _before_statement(
@@ -156,10 +165,46 @@ class _Pending:
     def close(self) -> None:
         if not self.connection.closed:
             event.remove(self.connection, "commit", self.apply)
+            if self.connection_savepoints is not None:
+                self.connection_savepoints.close(self.connection)
             if self.store.switches_tables is not None:
                 event.remove(self.connection, "before_cursor_execute", self._before_statement)
         # The connection's listeners refer back to this object: don't leave that to the collector.
         del self.connection
+
+
+class _ConnectionSavepoints:
+    """Follows the savepoints that the host makes on the connection, of which no session hears.
+
+    It is made at the first call inside one, as no savepoint can undo a call that came before it.
+    """
+
+    def __init__(self, connection: Connection) -> None:
+        self.calls: list[Call] = []
+        self._starts: list[int] = []  # of those that began since: the number of calls before each
+        self._listeners: dict[str, Callable[..., object]] = {
+            "savepoint": self._begin,
+            "release_savepoint": self._end,
+            "rollback_savepoint": self._roll_back,
+        }
+        for name, listener in self._listeners.items():
+            event.listen(connection, name, listener)
+
+    def close(self, connection: Connection) -> None:
+        for name, listener in self._listeners.items():
+            event.remove(connection, name, listener)
+
+    def _begin(self, *args: object) -> None:
+        self._starts.append(len(self.calls))
+
+    def _end(self, *args: object) -> int:
+        return self._starts.pop() if self._starts else 0
+
+    def _roll_back(self, *args: object) -> None:
+        start = self._end()
+        for call in self.calls[start:]:
+            call.is_rolled_back = True
+        del self.calls[start:]
 
 
 def _of(session: Session) -> Iterable[_Pending]:
@@ -195,7 +240,7 @@ def _after_transaction_end(session: Session, transaction: SessionTransaction) ->
             pending.abandoned += pending.discard(transaction)
             del pending.savepoints[transaction]
         elif transaction.parent is None:
-            if discarded := len(pending.wanted()) + pending.abandoned:
+            if discarded := len(pending.made()) + pending.abandoned:
                 log.warning(
                     "Discarded %d notification call(s): the session ended with no commit. "
                     "Call db.session.commit() after notify() and the other changes.",

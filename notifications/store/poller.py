@@ -39,6 +39,8 @@ class Source(Protocol):
 
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]: ...
 
+    def is_disconnect(self, error: Exception) -> bool: ...
+
     def abort(self) -> None: ...
 
     def close(self) -> None: ...
@@ -105,6 +107,9 @@ class _Poller:
 
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]:
         return self._source.unread_up_to(cursors)
+
+    def is_disconnect(self, error: Exception) -> bool:
+        return self._source.is_disconnect(error)
 
     def wake(self) -> None:
         self._woken.set()

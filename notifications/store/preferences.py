@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .changes import Change
 from .outbox import entries
 from .reads import Reader
+from .rules import Switches
 from .selection import Selection, Where, covering
 from .sql import Sql
 from .tables import NAMED_ACTORS
@@ -106,10 +107,11 @@ def forget(writer: Writer, user_id: str) -> None:
     writer.send(f"UPDATE {sql.mutes} SET {cleared} WHERE {named}", params)
 
 
-def has_turned_off(sql: Sql, user: str) -> str:
-    """The condition that this user has the inbox off for the parameter ``type``, or for all."""
+def has_turned_off(sql: Sql, user: str, switches: Switches) -> str:
+    """The condition that this user has the inbox off for the parameter ``type``."""
+    types = ":type" if switches is Switches.ITS_OWN else ":type, ''"
     return sql.has_row(
-        f"{sql.preferences} WHERE user_id = {user} AND type IN (:type, '') "
+        f"{sql.preferences} WHERE user_id = {user} AND type IN ({types}) "
         f"AND channel = '{INBOX}' AND NOT enabled"
     )
 

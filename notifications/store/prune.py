@@ -63,6 +63,17 @@ class _DeleteCalls(Change):
         )
 
 
+class _DeleteClicks(Change):
+    """Those whose process died while their handler ran."""
+
+    @property
+    def recipients(self) -> Collection[str]:
+        return ()
+
+    def apply(self, writer: Writer) -> None:
+        writer.send(f"DELETE FROM {writer.sql.clicks} WHERE busy_until < {writer.sql.now}", {})
+
+
 class Pruner:
     """Walks the primary key once, so it needs no index of its own and never rereads a row."""
 
@@ -110,6 +121,9 @@ class Pruner:
             if strays := [group_id for group_id, exists in groups if not exists]:
                 self._commit_and_rest(_DeleteCalls(strays))
             after = groups[-1][0]
+
+    def delete_stray_clicks(self) -> None:
+        self._store.commit_chore(_DeleteClicks())
 
     def tidy_outbox(self, size: int) -> None:
         """Runners clear it as they go, but not for a channel that the application has dropped."""

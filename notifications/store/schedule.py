@@ -6,14 +6,13 @@ locks, and moves what is still there, all in one commit.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from ..item import CONTENT_COLUMNS, parse_time
 from .changes import Change
 from .reads import Reader
-from .sends import Notify, Rules
+from .sends import Notify
 from .writes import Users, Writer
 
 # One commit moves at most this much, so that it holds no lock for long.
@@ -39,15 +38,15 @@ def newest_waiting(reader: Reader, user_id: str) -> int:
 
 @dataclass
 class DeliverDue(Change):
+    issues_ids = True
+
     owners: dict[int, str]  # the user of each id in the schedule
-    rules_of: Callable[[str], Rules]
+    batches: set[str]
     # Once it is applied: when each call was due, and for how many recipients.
     moved: list[tuple[datetime, int]] = field(default_factory=list)
 
     @classmethod
-    def find(
-        cls, reader: Reader, rules_of: Callable[[str], Rules], at: datetime | None = None
-    ) -> DeliverDue | None:
+    def find(cls, reader: Reader, at: datetime | None = None) -> DeliverDue | None:
         """The first of what is due now, or ``at`` another time."""
         sql = reader.sql
         rows = reader.query(
@@ -56,13 +55,14 @@ class DeliverDue(Change):
             f"ORDER BY deliver_at, id {sql.limit(RECIPIENTS_PER_COMMIT)}",
             {"at": at and sql.pack_time(at)},
         )
-        owners, batches = {}, set()
+        owners: dict[int, str] = {}
+        batches: set[str] = set()
         for id, user_id, batch in rows:
-            batches.add(batch)
-            if len(batches) > CALLS_PER_COMMIT:
+            if batch not in batches and len(batches) == CALLS_PER_COMMIT:
                 break
+            batches.add(batch)
             owners[id] = user_id
-        return cls(owners, rules_of) if owners else None
+        return cls(owners, batches) if owners else None
 
     @property
     def recipients(self) -> Users:
@@ -75,17 +75,20 @@ class DeliverDue(Change):
         # Asked again under the locks: another process may have moved or cancelled some.
         batches: dict[str, list[int]] = {}
         for id, batch in writer.query(f"SELECT id, batch {these} ORDER BY deliver_at, id", found):
-            batches.setdefault(batch, []).append(id)
+            if batch in self.batches:  # SQLite may have given the id to another call since
+                batches.setdefault(batch, []).append(id)
         calls = writer.query(
             f"SELECT batch, {sql.iso('deliver_at')}, {sql.key}, {sql.content_columns} {these} "
             "ORDER BY deliver_at, id",
             {"ids": sql.pack([ids[0] for ids in batches.values()])},
         )
-        writer.send(f"DELETE {these}", found)  # first, which frees their keys
+        due_ids = {"ids": sql.pack([id for ids in batches.values() for id in ids])}
+        writer.send(f"DELETE {these}", due_ids)  # first, which frees their keys
         self.moved = []
         for batch, deliver_at, key, *values in calls:
             user_ids = [self.owners[id] for id in batches[batch]]
             content, due = dict(zip(CONTENT_COLUMNS, values, strict=True)), parse_time(deliver_at)
-            rules = self.rules_of(content["type"])
-            Notify(user_ids, content, key, False, rules, was_due_at=due).apply(writer)
+            # A user who had opted out when it was scheduled has kept an item with this key.
+            replaces = key is not None and not writer.rules_of(content["type"]).group
+            Notify(user_ids, content, key, replaces, was_due_at=due).apply(writer)
             self.moved.append((due, len(user_ids)))

@@ -12,28 +12,20 @@ from . import groups, preferences
 from .changes import Change
 from .outbox import entries
 from .reads import Reader
+from .rules import Rules, Switches
 from .selection import Where
 from .sql import Sql
 from .writes import Users, Writer
 
 
 @dataclass(frozen=True, slots=True)
-class Rules:
-    """What a type's declaration means for storing. The defaults are an undeclared type's."""
-
-    declared: bool = False
-    group: bool = False
-    required: bool = False
-    routes: tuple[entries.Route, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
 class Notify(Change):
+    issues_ids = True
+
     user_ids: list[str]
     content: Content
     key: str | None
     replace: bool
-    rules: Rules
     deliver_at: datetime | None = None  # it waits in the schedule until then
     was_due_at: datetime | None = None  # it has just left the schedule
 
@@ -50,46 +42,61 @@ class Notify(Change):
 
     def apply(self, writer: Writer) -> None:
         writer.require_locked(self.user_ids)
-        routes = self.rules.routes if self.deliver_at is None else ()
+        rules = writer.rules_of(str(self.content["type"]))
         for user_ids in writer.in_parts(self.user_ids):
-            if not routes:
-                self._store(writer, user_ids)
-                continue
-            before = entries.newest_id(writer, user_ids)
-            self._store(writer, user_ids)
-            was_due = self.was_due_at is not None
-            entries.add(writer, user_ids, before, routes, self.rules.required, was_due=was_due)
+            if self.deliver_at is None:
+                self._deliver(writer, rules, user_ids)
+            else:
+                self._schedule(writer, rules, user_ids)
 
-    def _store(self, writer: Writer, user_ids: list[str]) -> None:
-        if self.rules.group and self.deliver_at is None:
-            self._merge(writer, user_ids)
-            return
+    def _deliver(self, writer: Writer, rules: Rules, user_ids: list[str]) -> None:
+        before = entries.newest_id(writer, user_ids) if rules.routes else 0
+        replaced: dict[str, int] = {}
         if self.replace:
-            self._replace(writer, user_ids)
+            replaced = self._free_the_key(writer, rules, user_ids)
+        conditions = self._conditions(writer.sql, rules)
+        if rules.group and not self.replace:
+            if wanted := self._those_who(writer, user_ids, conditions):
+                params = self._parameters(writer.sql, wanted)
+                groups.merge(writer, wanted, params, self._created_at(writer.sql))
         else:
-            writer.send(*self._insert(writer, user_ids))
-        if self.deliver_at is None:
+            self._insert(writer, user_ids, conditions)
             writer.wakeups.new += user_ids
+        if rules.routes:
+            was_due = self.was_due_at is not None
+            entries.add(writer, user_ids, before, rules, replaced, was_due=was_due)
 
-    def _replace(self, writer: Writer, user_ids: list[str]) -> None:
+    def _schedule(self, writer: Writer, rules: Rules, user_ids: list[str]) -> None:
+        if self.replace:
+            self._free_the_key(writer, rules, user_ids)
+        self._insert(writer, user_ids, self._conditions(writer.sql, rules))
+
+    def _free_the_key(self, writer: Writer, rules: Rules, user_ids: list[str]) -> dict[str, int]:
+        """A user who would not get the new notification keeps the one that they have.
+
+        If the type has channels, it returns the id of each user's replaced item that was unread.
+        """
         sql = writer.sql
         holders = f"{sql.key} = :key AND {sql.is_among('user_id', ':users', 'text')}"
-        where = holders, {"key": self.key, "users": sql.pack(user_ids)}
-        if writer.delete(where, groups_in=None):
+        params = {"key": self.key, "users": sql.pack(user_ids)}
+        writer.send(f"DELETE FROM {sql.schedule} WHERE {holders}", params)
+        reasons, values = self._reasons_to_opt_out(sql, rules)
+        if reasons:
+            user_ids = self._those_who(writer, user_ids, (_none_of(reasons), values))
+        params, unread = {**params, "users": sql.pack(user_ids)}, {}
+        if rules.routes:
+            source = f"FROM {sql.table_by('key')} WHERE {holders} AND read_at IS NULL"
+            unread = dict(writer.query(f"SELECT user_id, id {source}", params))
+        if writer.delete((holders, params), groups_in=None):
             writer.wakeups.inbox += user_ids
-        insert = self._insert(writer, user_ids)
-        # Only if someone was left out can the key be in the schedule or in a group.
-        if writer.count(*insert) < len(user_ids):
-            writer.send(f"DELETE FROM {sql.schedule} WHERE {holders}", where[1])
-            groups.take_back(writer, where)
-            writer.send(*insert)
+        groups.take_back(writer, (holders, params))
+        return unread
 
-    def _insert(self, writer: Writer, user_ids: list[str]) -> tuple[str, dict[str, Any]]:
-        sql = writer.sql
+    def _insert(self, writer: Writer, user_ids: list[str], conditions: Where) -> None:
+        sql, (condition, params) = writer.sql, conditions
         given = {name: value for name, value in self.content.items() if value is not None}
         values = {sql.quote(name): f":{name}" for name in given} | {sql.key: ":key"}
-        conditions, params = self._conditions(writer, into_inbox=self.deliver_at is None)
-        params |= self._parameters(sql, user_ids)
+        params = {**params, **self._parameters(sql, user_ids)}
         if self.deliver_at is None:
             table, ending = sql.table, "" if self.key is None else sql.skip_taken_keys
             values["created_at"] = self._created_at(sql)
@@ -101,39 +108,41 @@ class Notify(Change):
             params["batch"] = secrets.token_hex(16)
         head = f"INSERT INTO {table} (user_id, {', '.join(values)})"
         rest = ", ".join(values.values())
-        if len(user_ids) == 1 and conditions == "true":  # planned in half the time
-            return f"{head} VALUES (:user, {rest}) {ending}", params
-        source = sql.each(":users", "text")
-        return f"{head} SELECT value, {rest} FROM {source} WHERE {conditions} {ending}", params
+        if len(user_ids) == 1 and condition == "true":  # planned in half the time
+            source = f"VALUES (:user, {rest})"
+        else:
+            source = f"SELECT value, {rest} FROM {sql.each(':users', 'text')} WHERE {condition}"
+        writer.send(f"{head} {source} {ending}", params)
 
-    def _merge(self, writer: Writer, user_ids: list[str]) -> None:
-        sql = writer.sql
-        conditions, params = self._conditions(writer, into_inbox=False)
-        params |= self._parameters(sql, user_ids)
-        wanted = writer.query(
-            f"SELECT value FROM {sql.each(':users', 'text')} WHERE {conditions}", params
+    def _those_who(self, writer: Writer, user_ids: list[str], conditions: Where) -> list[str]:
+        sql, (condition, params) = writer.sql, conditions
+        rows = writer.query(
+            f"SELECT value FROM {sql.each(':users', 'text')} WHERE {condition}",
+            {**params, **self._parameters(sql, user_ids)},
         )
-        if wanted:
-            groups.merge(writer, [user for (user,) in wanted], params, self._created_at(sql))
+        return [user_id for (user_id,) in rows]
 
-    def _conditions(self, writer: Writer, *, into_inbox: bool) -> Where:
-        """That the user ``value`` is to get it. An insert into the inbox checks that one's keys."""
-        sql, reasons = writer.sql, []
-        params: dict[str, Any] = {}
-        if self.key is not None:
+    def _conditions(self, sql: Sql, rules: Rules) -> Where:
+        """The condition that skips each user ``value`` who has opted out or has this key."""
+        # What waits is judged when it is due.
+        reasons, params = ([], {}) if self.deliver_at else self._reasons_to_opt_out(sql, rules)
+        if self.key is not None and not self.replace:
             same_key = f"{sql.key} = :key AND user_id = value"
             reasons.append(sql.has_row(f"{sql.schedule} WHERE {same_key}"))
             reasons.append(groups.has_call(sql, same_key))
-            if not into_inbox:
+            if rules.group or self.deliver_at:  # an insert into the inbox finds that out itself
                 reasons.append(sql.has_row(f"{sql.table} WHERE {same_key}"))
-        # What waits is judged when it is due.
-        if self.deliver_at is None and not self.rules.required:
-            if self.rules.declared:
-                reasons.append(preferences.has_turned_off(sql, "value"))
-            if subject := self.content["subject"]:
-                muted, params = preferences.has_muted(sql, "value", subject)
-                reasons.append(muted)
-        return " AND ".join(f"NOT ({reason})" for reason in reasons) or "true", params
+        return _none_of(reasons), params
+
+    def _reasons_to_opt_out(self, sql: Sql, rules: Rules) -> tuple[list[str], dict[str, Any]]:
+        reasons: list[str] = []
+        params: dict[str, Any] = {}
+        if rules.switches is not Switches.NONE and not rules.required:
+            reasons.append(preferences.has_turned_off(sql, "value", rules.switches))
+        if (subject := self.content["subject"]) and not rules.required:
+            muted, params = preferences.has_muted(sql, "value", subject)
+            reasons.append(muted)
+        return reasons, params
 
     def _parameters(self, sql: Sql, user_ids: list[str]) -> dict[str, Any]:
         time = self.deliver_at or self.was_due_at
@@ -147,3 +156,7 @@ class Notify(Change):
 
     def _created_at(self, sql: Sql) -> str:
         return sql.now if self.was_due_at is None else ":time"
+
+
+def _none_of(conditions: list[str]) -> str:
+    return " AND ".join(f"NOT ({condition})" for condition in conditions) or "true"

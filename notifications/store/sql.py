@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy.engine import Dialect
+from sqlalchemy.engine import CursorResult, Dialect
 
 from ..item import CONTENT_COLUMNS, FIELDS, Kind
 from .tables import Tables
@@ -95,6 +95,10 @@ class Sql(ABC):
         changes = ", ".join(f"{column} = excluded.{column}" for column in columns)
         return f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
 
+    def or_skip(self, key: str) -> str:
+        """Ends an INSERT, so that it leaves alone a row that has its value in this column."""
+        return "ON CONFLICT DO NOTHING"
+
     def count_unread(self, user: str, condition: str = "") -> str:
         return (
             f"SELECT count(*) FROM (SELECT 1 FROM {self.table_by('unread')} "
@@ -143,6 +147,10 @@ class Sql(ABC):
 
     @abstractmethod
     def find_format(self, query: Query) -> Format: ...
+
+
+def rows_of(result: CursorResult[Any]) -> Sequence[Any]:
+    return result.all() if result.returns_rows else []
 
 
 def fetch(cursor: Any, statement: str, params: Any = ()) -> list[Any]:

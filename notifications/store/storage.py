@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -18,8 +18,10 @@ from ..host.database import Context, HostDatabase
 from . import open_store, pending
 from .base import Store
 from .changes import Change
+from .declarations import Declarations
 from .place import Place
 from .reads import Reader
+from .rules import Rules
 from .tables import USE_A_PREFIX, Tables
 
 SHARED_BY_TENANTS = (
@@ -30,12 +32,14 @@ QUALIFY_IDS = "Put the tenant in every user id, as in 'acme:1'."
 
 
 class Storage:
-    def __init__(self, database: HostDatabase, tables: Tables, context: Context) -> None:
+    def __init__(
+        self, database: HostDatabase, tables: Tables, context: Context, rules: Mapping[str, Rules]
+    ) -> None:
         self.database = database
         self.tables = tables
         self.context = context
         self.observers: list[pending.Observer] = []
-        self.channels: Collection[str] = ()
+        self.declarations = Declarations(rules)
         self._a_write = tables.notifications.update()
         self._warned = False
         self._home: Place | None = None
@@ -47,7 +51,7 @@ class Storage:
         if name := self.tables.redefined():
             log.warning("The application has redefined the table %r. %s", name, USE_A_PREFIX)
         store = open_store(self.database.engine, self.tables)
-        store.channels = self.channels
+        store.declarations = self.declarations
         return store
 
     def add(

@@ -110,7 +110,6 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
     tables = {}
 
     def table(role: str, *parts: sa.schema.SchemaItem, counts_up: bool = False) -> None:
-        # Without AUTOINCREMENT, SQLite reuses a deleted top id, which may be someone's cursor.
         options: dict[str, Any] = {"sqlite_autoincrement": True} if counts_up else {}
         tables[role] = sa.Table(prefix + _NAMES[role], metadata, *parts, **options, **types.OPTIONS)
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ..item import Row
 from .reads import Reader
+from .rules import Rules
 from .selection import Selection, Where
 from .sql import Sql
 from .wakeups import Wakeups
@@ -32,6 +33,7 @@ class Writer(ABC):
         self.wakeups = Wakeups()
         self.removed: Removed | None = None  # a list while a test is capturing
         self.has_channels = False  # without any, nothing has to look at the outbox
+        self.rules_of: Callable[[str], Rules] = lambda type: Rules()
         self._locked = locked
 
     @property

@@ -43,6 +43,7 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
             check_routes(current_app)  # again, for routes that the host added after ours
             csrf.exempt(blueprint)
             teardown.install(current_app, state)  # by now db.init_app has added its own
+            state.storage.declarations.is_the_site = True
             checked = True
         teardown.mark_request()
         if endpoint == replies.STREAM_ENDPOINT:

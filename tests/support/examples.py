@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from jinja2 import DictLoader
 
 from .manual import PAGES, Block, all_blocks
-from .postgres import sql
 
 _ran = set()  # of (page, line)
 
@@ -130,14 +129,6 @@ def note_page_loaded(template):
     for block in all_blocks():
         if block.language in ("html", "jinja", "css") and block.text in template:
             note(block.page, block.line)
-
-
-def run_sql(block, url, database):
-    """Runs the statements under the comment that names this database."""
-    [part] = [part for part in block.text.split("-- ") if part.lower().startswith(database)]
-    for statement in part.partition("\n")[2].split(";")[:-1]:
-        sql(url, statement)
-        note(block.page, block.line)
 
 
 def run_on_file(block, path, command):

@@ -14,6 +14,7 @@ from notifications.settings import Settings
 from notifications.store import prune
 from notifications.store.base import Store
 from notifications.store.changes import Change
+from notifications.store.clicks import Click
 from notifications.store.mysql import writer as mysql_writer
 from notifications.store.postgres.writer import LOCK_SPACE, STRIPES, PostgresWriter, stripe
 from notifications.store.reads import Reader
@@ -54,6 +55,7 @@ CONSTANTS = {
     "calls in a runner's commit": "store.schedule.CALLS_PER_COMMIT",
     "recipients in a runner's commit": "store.schedule.RECIPIENTS_PER_COMMIT",
     "rows in a statement": "store.writes.ROWS_PER_STATEMENT",
+    "types' reread": "store.declarations.REREAD_SECONDS",
     "mutes": "preferences.MAX_MUTES",
     "upgrade's patience": "store.upgrade.PATIENCE_SECONDS",
     "probe": "web.probe.HOLD_SECONDS",
@@ -69,6 +71,7 @@ MOMENTS = {
     "a chore's commit": (Store, "commit_chore"),
     "the schedule's turn": (ScheduleChore, "run_once"),
     "the outbox's turn": (OutboxChore, "run_once"),
+    "a click": (Click, "take"),
     "a route's save": (Saver, "save"),
     "a post to a push service": (Poster, "post"),
 }

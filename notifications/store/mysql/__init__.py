@@ -10,13 +10,14 @@ from typing import Any
 from sqlalchemy.engine import URL, Connection, Engine
 
 from ...errors import ConfigurationError
+from .. import rollbacks
 from ..feed import Feed
 from ..inspection import Inspector
 from ..networked import NetworkedStore, connect_apart
 from ..place import Place
 from ..poller import POLL_SECONDS, Pollers
 from ..reads import Reader
-from ..sql import Query
+from ..sql import Query, rows_of
 from ..tables import Tables
 from ..writes import Writer
 from . import connections, writer
@@ -59,7 +60,12 @@ class MySQLStore(NetworkedStore):
         return True  # the drivers can't tell
 
     def _locked(
-        self, connection: Connection, user_ids: set[str] | None, *, committing: bool
+        self,
+        connection: Connection,
+        user_ids: set[str] | None,
+        floor: int | None,
+        *,
+        committing: bool,
     ) -> AbstractContextManager[Writer]:
         variables = connections.variables_of(connection.info, _queries_through(connection))
         connections.require_utf8mb4(variables)
@@ -68,7 +74,7 @@ class MySQLStore(NetworkedStore):
             writer.create_lock_row(self.at(self.locate(connection)).sql, connection)
             self._with_lock_row.add((connection.engine.url, self.sql.wakeups))
         own = writer.MySQLWriter(self.sql, connection, user_ids)
-        return writer.locked(own, connection, variables, committing=committing)
+        return writer.locked(own, connection, variables, floor, committing=committing)
 
     def reader(self, connection: Connection) -> Reader:
         return Reader(self.sql, _checked(connection.connection, _queries_through(connection)))
@@ -100,11 +106,8 @@ class MySQLStore(NetworkedStore):
     def aborted_by(self, error: Exception) -> bool:
         return connections.undoes_transaction(error)
 
-    def silent_rollbacks(self, connection: Connection) -> int:
-        return connections.deadlocks_of(connection)
-
     def check_connection(self, connection: Connection) -> None:
-        connections.count_deadlocks(connection.engine)
+        rollbacks.watch(connection.engine, connections.note_rollback)
         query = _queries_through(connection)
         connections.require_utf8mb4(connections.variables_of(connection.info, query))
         connections.require_writable(connection.info, query)
@@ -121,7 +124,7 @@ class MySQLStore(NetworkedStore):
 def _queries_through(connection: Connection) -> Query:
     def query(statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
         text, values = bind(statement, params)
-        return connection.exec_driver_sql(text, [values]).all()
+        return rows_of(connection.exec_driver_sql(text, [values]))
 
     return query
 

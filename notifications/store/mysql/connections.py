@@ -6,14 +6,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import event
-from sqlalchemy.engine import Connection, Engine, ExceptionContext
+from sqlalchemy.engine import ExceptionContext
 
 from ...errors import ConfigurationError
 from ...sockets import break_socket
+from .. import rollbacks
 from ..sql import Query
 
 LOCK_WAIT_TIMEOUT = 1205
+LOCK_TABLE_FULL = 1206
 DEADLOCK = 1213
 RECORD_CHANGED = 1020  # since the snapshot. MariaDB treats it as it does a deadlock
 
@@ -21,7 +22,7 @@ SNAPSHOT_ISOLATION = "innodb_snapshot_isolation"  # which only MariaDB has
 _CHARACTER_SETS = [f"character_set_{side}" for side in ("client", "connection", "results")]
 _READ_ONLY = ["read_only", "transaction_read_only", "tx_read_only"]
 _KEY = "sse_notifications_variables"
-_DEADLOCKS = "sse_notifications_deadlocks"
+_ROLLBACK_ON_TIMEOUT = "innodb_rollback_on_timeout"
 
 Variables = Mapping[str, str]
 
@@ -35,7 +36,9 @@ def read_variables(query: Query, *names: str) -> Variables:
 def variables_of(info: dict[Any, Any], query: Query) -> Variables:
     """``info`` is a pooled connection's, so that each is asked once."""
     if _KEY not in info:
-        info[_KEY] = read_variables(query, *_CHARACTER_SETS, *_READ_ONLY, SNAPSHOT_ISOLATION)
+        info[_KEY] = read_variables(
+            query, *_CHARACTER_SETS, *_READ_ONLY, SNAPSHOT_ISOLATION, _ROLLBACK_ON_TIMEOUT
+        )
     variables: Variables = info[_KEY]
     return variables
 
@@ -73,19 +76,13 @@ def error_number(error: BaseException) -> object:
 
 
 def undoes_transaction(error: BaseException) -> bool:
-    return error_number(error) in (DEADLOCK, RECORD_CHANGED)
+    return error_number(error) in (DEADLOCK, RECORD_CHANGED, LOCK_TABLE_FULL)
 
 
-def count_deadlocks(engine: Engine) -> None:
-    if not event.contains(engine, "handle_error", _count_deadlock):
-        event.listen(engine, "handle_error", _count_deadlock)
-
-
-def _count_deadlock(context: ExceptionContext) -> None:
-    if context.connection is not None and undoes_transaction(context.original_exception):
-        context.connection.info[_DEADLOCKS] = deadlocks_of(context.connection) + 1
-
-
-def deadlocks_of(connection: Connection) -> int:
-    count: int = connection.info.get(_DEADLOCKS, 0)
-    return count
+def note_rollback(context: ExceptionContext) -> None:
+    connection, error = context.connection, context.original_exception
+    if connection is None or context.is_disconnect or connection.invalidated:
+        return
+    timeouts_undo = connection.info.get(_KEY, {}).get(_ROLLBACK_ON_TIMEOUT) == "ON"
+    if undoes_transaction(error) or (timeouts_undo and error_number(error) == LOCK_WAIT_TIMEOUT):
+        rollbacks.note(connection)

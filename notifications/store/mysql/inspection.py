@@ -73,7 +73,7 @@ class MySQLInspector(Inspector):
             )
         if self._variables.get("innodb_flush_log_at_trx_commit") != "1":
             yield Fault(
-                "Commits are not flushed, so after a crash an id may be issued again.",
+                "Commits are not flushed, so a crash may undo some that clients have seen.",
                 "Set innodb_flush_log_at_trx_commit = 1.",
                 harmless=True,
             )

@@ -12,7 +12,7 @@ from sqlalchemy.engine import Engine
 from ...host import green
 from ...item import Row, compact
 from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor
-from ..networked import connect_apart
+from ..networked import connect_apart, is_disconnect
 from ..place import Place
 from ..poller import items_one_by_one
 from ..reads import Reader
@@ -83,6 +83,9 @@ class MySQLSource:
         rows = [{"n": n, "owner": user, "place": id} for n, (user, id) in enumerate(cursors)]
         counts = dict(self._query(f"SELECT n, ({count}) FROM {records}", {"rows": compact(rows)}))
         return [counts[n] for n in range(len(cursors))]
+
+    def is_disconnect(self, error: Exception) -> bool:
+        return is_disconnect(self._engine, error, self._driver)
 
     def abort(self) -> None:
         if self._driver is not None and self.waiting_since is not None:

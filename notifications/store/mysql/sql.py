@@ -23,7 +23,9 @@ from ..tables import Tables
 _EXACT_TEXT = f"CHARACTER SET utf8mb4 COLLATE {EXACT}"
 _IN_A_LIST = {"text": f"VARCHAR({2 * USER_ID_LENGTH}) {_EXACT_TEXT}"}
 _IN_A_RECORD = {"text": f"MEDIUMTEXT {_EXACT_TEXT}"}
-_PARAMETER = re.compile(r"(IN \()?(?<!\w):([a-z]\w*)")
+_PARAMETER = re.compile(r"([\w.`]+) IN \(:(\w+)\)|(?<!\w):([a-z]\w*)")
+# From 1,000 values on, MariaDB turns an IN into a join, which may read and lock the whole table.
+_MOST_IN_A_LIST = 900
 _BRACKET = re.compile(r"(\(SELECT\b|[()])")
 _SHARED = " LOCK IN SHARE MODE"
 
@@ -39,8 +41,7 @@ class MySQLSql(Sql):
     now = "UTC_TIMESTAMP(6)"
     characters = "char_length"
     skip_taken_keys = "ON DUPLICATE KEY UPDATE user_id = user_id"
-    # From 1,000 values on, MariaDB turns an IN into a join.
-    most_rows = 900
+    most_rows = _MOST_IN_A_LIST
 
     def __init__(self, dialect: Dialect, tables: Tables, schema: str | None = None) -> None:
         super().__init__(dialect, tables, schema)
@@ -110,6 +111,9 @@ class MySQLSql(Sql):
     def or_update(self, key: str, *columns: str) -> str:
         return "ON DUPLICATE KEY UPDATE " + ", ".join(f"{c} = VALUES({c})" for c in columns)
 
+    def or_skip(self, key: str) -> str:
+        return f"ON DUPLICATE KEY UPDATE {key} = {key}"
+
     def is_among(self, column: str, parameter: str, sql_type: str) -> str:
         # With a subquery here, an UPDATE or a DELETE would read, and lock, the whole table.
         return f"{column} IN ({parameter})"
@@ -143,15 +147,17 @@ def bind(statement: str, params: Mapping[str, Any]) -> tuple[str, tuple[Any, ...
     values: list[Any] = []
 
     def place(match: re.Match[str]) -> str:
-        opening, value = match[1] or "", params[match[2]]
-        if not isinstance(value, _Packed):
-            values.append(value)
-        elif opening:
-            values.extend(value)
-            return opening + (", ".join(["%s"] * len(value)) or "SELECT 0 FROM DUAL WHERE false")
-        else:
-            values.append(json.dumps(value, ensure_ascii=False))
-        return f"{opening}%s"
+        column, value = match[1], params[match[2] or match[3]]
+        if column is None:
+            is_list = isinstance(value, _Packed)
+            values.append(json.dumps(value, ensure_ascii=False) if is_list else value)
+            return "%s"
+        listed = value if isinstance(value, _Packed) else [value]
+        values.extend(listed)
+        starts = range(0, len(listed), _MOST_IN_A_LIST)
+        sizes = [min(_MOST_IN_A_LIST, len(listed) - start) for start in starts]
+        tests = [f"{column} IN ({', '.join(['%s'] * size)})" for size in sizes]
+        return f"({' OR '.join(tests) or 'false'})"
 
     return _PARAMETER.sub(place, statement), tuple(values)
 

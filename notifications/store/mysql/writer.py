@@ -14,6 +14,7 @@ from typing import Any
 from sqlalchemy.engine import Connection, CursorResult
 
 from ...host.sessions import before_return_to_pool
+from .. import ids
 from ..networked import connect_apart
 from ..poller import WAKEUP_KEPT_SECONDS
 from ..selection import Where
@@ -61,10 +62,16 @@ def create_lock_row(sql: Sql, connection: Connection) -> None:
 
 @contextmanager
 def locked(
-    writer: Writer, connection: Connection, variables: Variables, *, committing: bool
+    writer: Writer,
+    connection: Connection,
+    variables: Variables,
+    floor: int | None,
+    *,
+    committing: bool,
 ) -> Iterator[Writer]:
     # Under autocommit, the lock would be gone before the insert.
     settings = {"autocommit": 0}
+    settings["sql_safe_updates"] = 0  # which refuses whatever its planner would scan for
     if committing:
         settings["wait_timeout"] = FROZEN_SECONDS
     if SNAPSHOT_ISOLATION in variables:  # or a row that changed since the snapshot fails the commit
@@ -72,7 +79,8 @@ def locked(
     _change_settings(connection, settings)
     try:
         _take_lock(writer.sql, connection)
-        yield writer
+        with ids.above(writer, floor):
+            yield writer
     except BaseException:
         if not connection.invalidated:
             driver: Any = connection.connection.dbapi_connection

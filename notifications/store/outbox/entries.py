@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
+from ...item import compact
+from ..rules import Route, Rules
 from ..selection import Selection, covering
 from ..sql import Sql
 from ..writes import Writer
-
-
-@dataclass(frozen=True, slots=True)
-class Route:
-    """A channel that a type lists, and that the application has added."""
-
-    channel: str
-    is_on_by_default: bool
-    needs_device: bool
 
 
 def newest_id(writer: Writer, user_ids: list[str]) -> int:
@@ -32,26 +24,36 @@ def add(
     writer: Writer,
     user_ids: list[str],
     before: int,
-    routes: Sequence[Route],
-    required: bool,
+    rules: Rules,
+    replaced: Mapping[str, int],
     *,
     was_due: bool,
 ) -> None:
-    """For each user who has got a notification since their ``newest_id`` was ``before``."""
+    """For each user who has got a notification since their ``newest_id`` was ``before``.
+
+    ``replaced`` has the id of a user's item that it replaces. If that was still to be sent, the
+    new one has waited as long, or an item that keeps changing would never go out.
+    """
     sql = writer.sql
-    params = {"users": sql.pack(user_ids), "before": before, "required": required}
-    since = "item.created_at"
+    params = {"users": sql.pack(user_ids), "before": before, "required": rules.required}
+    since, source = "item.created_at", sql.each(":users", "text")
     if was_due:  # one that leaves the schedule late has been unread only since now
         since = f"CASE WHEN {since} < {sql.now} THEN {sql.now} ELSE {since} END"
-    for route in routes:
+    if replaced:
+        params["rows"] = compact([{"value": id, "old_id": replaced.get(id)} for id in user_ids])
+        source = (
+            f"{sql.records(':rows', value='text', old_id='bigint')} LEFT JOIN {sql.outbox} AS old "
+            "ON old.user_id = value AND old.channel = :channel AND old.item_id = old_id"
+        )
+        since = f"coalesce(old.queued_at, {since})"
+    for route in rules.routes:
         writer.send(
             f"INSERT INTO {sql.outbox} (user_id, channel, item_id, group_id, follows, type, "
             "subject, required, failures, queued_at, waits_from) "
             "SELECT item.user_id, :channel, item.id, item.group_id, "
             f"(SELECT max(follows) FROM {sql.calls} WHERE group_id = item.group_id), "
             f"item.type, item.subject, :required, 0, {since}, {since} "
-            f"FROM {sql.each(':users', 'text')} "
-            f"JOIN {sql.table} AS item ON item.id = {_newest(sql)} "
+            f"FROM {source} JOIN {sql.table} AS item ON item.id = {_newest(sql)} "
             f"WHERE item.id > :before AND {_is_wanted(sql, route)}",
             {**params, "channel": route.channel},
         )

@@ -17,7 +17,7 @@ from ..inspection import Inspector
 from ..networked import NetworkedStore, connect_apart
 from ..place import Place
 from ..reads import Reader
-from ..sql import Query
+from ..sql import Query, rows_of
 from ..tables import Tables
 from ..writes import Writer
 from .connections import retire
@@ -71,10 +71,15 @@ class PostgresStore(NetworkedStore):
         return not driver.info.transaction_status
 
     def _locked(
-        self, connection: Connection, user_ids: set[str] | None, *, committing: bool
+        self,
+        connection: Connection,
+        user_ids: set[str] | None,
+        floor: int | None,
+        *,
+        committing: bool,
     ) -> AbstractContextManager[Writer]:
         writer = PostgresWriter(self.sql, connection, user_ids)
-        return locked(writer, connection, committing=committing)
+        return locked(writer, connection, floor, committing=committing)
 
     def _may_quote_ours(self, error: BaseException) -> bool:
         # The host's deferred constraints are checked among our statements. Leave their details.
@@ -85,7 +90,7 @@ class PostgresStore(NetworkedStore):
         return stripe(user_id)
 
     def reader(self, connection: Connection) -> Reader:
-        return Reader(self.sql, lambda *query: connection.exec_driver_sql(*bind(*query)).all())
+        return Reader(self.sql, lambda *query: rows_of(connection.exec_driver_sql(*bind(*query))))
 
     @contextmanager
     def _borrow(self) -> Iterator[tuple[Any, Query]]:

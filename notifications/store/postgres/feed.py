@@ -19,7 +19,7 @@ from ...errors import NotificationsError, NotMigrated
 from ...host import green
 from ...item import Row
 from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, NothingHeard
-from ..networked import connect_apart
+from ..networked import connect_apart, is_disconnect
 from ..place import Place
 from ..sql import fetch
 from ..tables import Tables
@@ -42,6 +42,7 @@ class PostgresFeed:
         self._listen_uri = listen_uri
         self._psycopg3 = engine.driver == "psycopg"
         self._resources = ExitStack()
+        self._connection: Any = None
         self._heard: list[str] = []
         self._socket: socket.socket | None = None
         self._waker: socket.socket | None = None
@@ -150,6 +151,9 @@ class PostgresFeed:
 
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]:
         return [count for (count,) in self._execute("unread_up_to", cursors)]
+
+    def is_disconnect(self, error: Exception) -> bool:
+        return is_disconnect(self._engine, error, self._connection)
 
     def wake(self) -> None:
         if self._waker is not None:

@@ -55,7 +55,8 @@ class PostgresInspector(Inspector):
         sequence = connection.execute(
             sa.text(
                 "SELECT CAST(CAST(seqrelid AS regclass) AS text), seqcache, seqcycle, "
-                "seqincrement, has_sequence_privilege(seqrelid, 'SELECT') FROM pg_sequence "
+                "seqincrement, has_sequence_privilege(seqrelid, 'UPDATE'), current_user "
+                "FROM pg_sequence "
                 "WHERE seqrelid = CAST(pg_get_serial_sequence(:table, 'id') AS regclass)"
             ),
             {"table": table},
@@ -66,7 +67,7 @@ class PostgresInspector(Inspector):
                 f"Run: ALTER SEQUENCE its_sequence OWNED BY {table}.id",
             )
             return
-        name, cache, cycles, step, readable = sequence
+        name, cache, cycles, step, is_ours_to_raise, role = sequence
         for wrong, effect, setting in (
             (cache > 1, f"caches {cache} ids, so they are issued out of order", "CACHE 1"),
             (cycles, "cycles, so it can issue an id again", "NO CYCLE"),
@@ -76,18 +77,13 @@ class PostgresInspector(Inspector):
                 yield Fault(
                     f"The sequence {name} {effect}.", f"Run: ALTER SEQUENCE {name} {setting}"
                 )
-        # The table first, so that an insert between the two reads can't look like a fault.
-        newest = connection.scalar(sa.text(f"SELECT coalesce(max(id), 0) FROM {table}"))
-        if readable:
-            query = f"SELECT last_value + CAST(is_called AS int) FROM {name}"
-            upcoming = connection.scalar(sa.text(query))
-        else:  # a role with only USAGE has to take an id to see one
-            upcoming = connection.scalar(sa.text("SELECT nextval(:name)"), {"name": name})
-        if upcoming <= newest:
-            yield Fault(
-                f"The sequence {name} is at {upcoming}, behind the table's newest id, {newest}.",
-                f"Run: SELECT setval('{name}', (SELECT max(id) FROM {table}) + 1000000)",
-            )
+        if is_ours_to_raise:
+            return
+        grant = f"GRANT UPDATE ON SEQUENCE {name} TO {self._sql.quote(role)}"
+        yield Fault(
+            f"The role {role} may not advance {name}, so a restored backup would issue ids again.",
+            f"Run: {grant}",
+        )
 
     def storage_faults(self) -> Iterator[Fault]:
         """Text that the encoding can't hold would fail the host's commit."""

@@ -23,6 +23,11 @@ class PostgresSql(Sql):
         return f"CAST({self._name} AS regclass)"
 
     @cached_property
+    def sequence(self) -> str:
+        """The name of the one that issues the notifications' ids."""
+        return f"pg_get_serial_sequence({self._name}, 'id')"
+
+    @cached_property
     def channel(self) -> str:
         # Channels span the database, so the name includes the schema that the table is found in.
         return f"'notifications_' || md5(({_identify(self.regclass)}).identity)"

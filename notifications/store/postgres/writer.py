@@ -22,6 +22,14 @@ FROZEN_SECONDS = 10
 STATEMENTS_PER_TRIP = 20
 LARGE_VALUE = 20_000
 
+# setval must never go back. So one writer at a time tries, while the others go on without, and it
+# leaves more room than those can use between its two calls. That is 10 ms of the clock.
+_RAISE_THE_SEQUENCE = (
+    "CASE WHEN has_sequence_privilege(counter, 'UPDATE') "
+    f"AND pg_try_advisory_xact_lock({LOCK_SPACE}, {STRIPES}) THEN "
+    "CASE WHEN nextval(counter) + 10000 < :floor THEN setval(counter, :floor) END END"
+)
+
 
 def stripe(user_id: str) -> int:
     return zlib.crc32(user_id.encode()) % STRIPES
@@ -40,14 +48,16 @@ def _stripes(user_ids: set[str] | None) -> Sequence[int]:
 
 
 @contextmanager
-def locked(writer: PostgresWriter, connection: Connection, *, committing: bool) -> Iterator[Writer]:
+def locked(
+    writer: PostgresWriter, connection: Connection, floor: int | None, *, committing: bool
+) -> Iterator[Writer]:
     driver: Any = connection.connection.driver_connection
     # With no transaction around them, the locks would be gone before the insert.
     autocommit = driver.autocommit and not driver.info.transaction_status
     try:
         if autocommit:
             connection.exec_driver_sql("BEGIN")
-        writer.lock(committing=committing or autocommit)
+        writer.lock(floor, committing=committing or autocommit)
         yield writer
         writer.flush()
         if autocommit:
@@ -61,14 +71,14 @@ def locked(writer: PostgresWriter, connection: Connection, *, committing: bool) 
 class PostgresWriter(Writer):
     def __init__(self, sql: PostgresSql, connection: Connection, user_ids: set[str] | None) -> None:
         super().__init__(sql, user_ids)
-        self._channel = sql.channel
+        self._channel, self._sequence = sql.channel, sql.sequence
         self._connection = connection
         self._statements: list[str] = []
         self._values: list[Any] = []
         # psycopg 3 binds on the server, which takes one statement at a time.
         self._most = STATEMENTS_PER_TRIP if connection.dialect.driver == "psycopg2" else 1
 
-    def lock(self, *, committing: bool) -> None:
+    def lock(self, floor: int | None, *, committing: bool) -> None:
         stripes = _stripes(self._locked)
         if not stripes:
             return
@@ -85,7 +95,14 @@ class PostgresWriter(Writer):
                 "set_config('jit', 'off', true), "
             )
         locks = ", ".join(f"pg_advisory_xact_lock({LOCK_SPACE}, {n})" for n in stripes)
-        self.send(f"SELECT {settings}{locks}", {})
+        if floor is None:
+            self.send(f"SELECT {settings}{locks}", {})
+            return
+        # After the locks, so that no broadcast is drawing ids meanwhile.
+        self.send(
+            f"SELECT {settings}{locks}, {_RAISE_THE_SEQUENCE} FROM {self._sequence} AS counter",
+            {"floor": floor},
+        )
 
     def flush(self) -> int:
         if not self._statements:

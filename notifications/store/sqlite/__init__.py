@@ -16,9 +16,10 @@ from ..inspection import Inspector
 from ..place import Place
 from ..poller import POLL_SECONDS, Pollers, Source
 from ..reads import Reader
-from ..sql import Query, fetch
+from ..sql import Query, fetch, rows_of
 from ..tables import Tables
 from ..writes import Writer
+from . import errors
 from .inspection import SQLiteInspector
 from .source import SQLiteSource
 from .sql import SQLiteSql
@@ -64,14 +65,19 @@ class SQLiteStore(Store):
         return tuple(file for _, name, file in databases if name != "temp")
 
     def _locked(
-        self, connection: Connection, user_ids: set[str] | None, *, committing: bool
+        self,
+        connection: Connection,
+        user_ids: set[str] | None,
+        floor: int | None,
+        *,
+        committing: bool,
     ) -> AbstractContextManager[Writer]:
         writer = SQLiteWriter(self.sql, connection, user_ids)
-        return locked(writer, connection, committing=committing)
+        return locked(writer, connection, floor, committing=committing)
 
     def reader(self, connection: Connection) -> Reader:
         driver, run = connection.connection.driver_connection, connection.exec_driver_sql
-        return Reader(self.sql, lambda *query: patiently(driver, lambda: run(*query).all()))
+        return Reader(self.sql, lambda *query: patiently(driver, lambda: rows_of(run(*query))))
 
     @contextmanager
     def _borrow(self) -> Iterator[tuple[Any, Query]]:
@@ -95,6 +101,9 @@ class SQLiteStore(Store):
     def allows_another_writer(self, connection: Connection) -> bool:
         driver: Any = connection.connection.driver_connection
         return not (driver.in_transaction or self._only_connection())
+
+    def check_connection(self, connection: Connection) -> None:
+        errors.watch(connection)
 
     def committed(self, connection: Connection) -> None:
         self._pollers.wake()

@@ -70,6 +70,9 @@ class SQLiteSource:
             lambda reader: [reader.unread(Selection(user, up_to=id)) for user, id in cursors]
         )
 
+    def is_disconnect(self, error: Exception) -> bool:
+        return False
+
     def abort(self) -> None:
         pass
 

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy.engine import Connection
 from sqlalchemy.exc import OperationalError
 
+from .. import ids
 from ..poller import WAKEUP_KEPT_SECONDS
 from ..sql import Sql
 from ..writes import Writer
@@ -16,7 +17,9 @@ from .waiting import is_locked, no_busy_wait, patiently
 
 
 @contextmanager
-def locked(writer: Writer, connection: Connection, *, committing: bool) -> Iterator[Writer]:
+def locked(
+    writer: Writer, connection: Connection, floor: int | None, *, committing: bool
+) -> Iterator[Writer]:
     # Nothing may yield to another greenlet from the lock to the commit: a write of the host's
     # there would wait for us inside the driver, where we can't run.
     driver: Any = connection.connection.driver_connection
@@ -51,7 +54,8 @@ def locked(writer: Writer, connection: Connection, *, committing: bool) -> Itera
     try:
         if begins:
             run(expire_wakeups)
-        yield writer
+        with ids.above(writer, floor):
+            yield writer
         if ours_to_end:
             run("COMMIT")
     finally:
