@@ -238,7 +238,7 @@ paths:
   /notifications/me/preferences:
     get:
       operationId: preferences
-      summary: Get the user's switches and mutes
+      summary: Get the user's switches and newest mutes
       parameters:
         - $ref: "#/components/parameters/Account"
       responses:
@@ -273,6 +273,52 @@ paths:
             example: {type: reply, channel: inbox, enabled: false}
       responses: &choice-responses
         <<: *write-responses
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /notifications/me/mutes:
+    get:
+      operationId: mutes
+      summary: Get a page of the user's mutes
+      description: A `before` that no page has given is a `400`.
+      parameters:
+        - $ref: "#/components/parameters/Account"
+        - name: before
+          in: query
+          description: The `next_before` of the last page, or of the preferences.
+          schema: {type: string}
+      responses:
+        "200":
+          description: Up to 100.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Mutes"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /notifications/me/mutes/covering:
+    get:
+      operationId: covering_mutes
+      summary: Find out which of some items are muted
+      parameters:
+        - $ref: "#/components/parameters/Account"
+        - name: ids
+          in: query
+          required: true
+          description: Up to 100 ids of items, with commas between them.
+          schema: {type: string, pattern: "^[0-9]{1,18}(,[0-9]{1,18}){0,99}$"}
+      responses:
+        "200":
+          description: The muted subjects that cover any of them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [subjects]
+                properties:
+                  subjects: {type: array, items: {type: string}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
   /notifications/me/mute:
@@ -625,7 +671,7 @@ components:
         acted: {type: [string, "null"], description: The name of the action that was taken.}
     Preferences:
       type: object
-      required: [types, channels, muted]
+      required: [types, channels, muted, next_before]
       properties:
         types:
           type: array
@@ -650,8 +696,9 @@ components:
               name: {type: string}
               label: {type: string}
               enabled: {type: boolean}
-        muted:
+        muted: &muted
           type: array
+          maxItems: 100
           description: Newest first.
           items:
             type: object
@@ -659,6 +706,15 @@ components:
             properties:
               subject: {type: string}
               label: {type: [string, "null"]}
+        next_before: &next-mutes
+          type: [string, "null"]
+          description: If there are older mutes, the `before` of their page.
+    Mutes:
+      type: object
+      required: [muted, next_before]
+      properties:
+        muted: *muted
+        next_before: *next-mutes
     Page:
       type: object
       required: [items, unread, next_before]

@@ -301,7 +301,8 @@ class Notifications:
 
         Call it in your logout view, and commit. With Flask-Login it is done for you.
         """
-        for change in web.identity.signing_out(validate.user_id(user_id)):
+        ends_streams = inbox.disconnect(user_id)
+        for change in [*web.signing_out.end_push_here(self._state()), ends_streams]:
             self._add(change)
 
     def forget(self, user_id: UserId) -> None:

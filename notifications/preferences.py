@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from . import validate
@@ -15,6 +17,7 @@ from .store.preferences import INBOX, Mute, SetPreference, Unmute
 from .store.storage import Storage
 
 MAX_MUTES = 10_000
+MUTES_PER_PAGE = 100
 
 # The switches that a user has set, by type and channel. A main switch has no type.
 Switches = Mapping[tuple[str | None, str], bool]
@@ -62,7 +65,7 @@ def _own_switches(type: Type, switches: Switches) -> dict[str, bool]:
 def describe(storage: Storage, language: Language, user_id: str) -> dict[str, Any]:
     """All that a page of settings shows. Each switch is as it is set, whatever the others are."""
     with storage.reading() as reader:
-        switches, mutes = stored.switches(reader, user_id), stored.mutes(reader, user_id)
+        switches = stored.switches(reader, user_id)
     return {
         "types": [
             {
@@ -81,8 +84,38 @@ def describe(storage: Storage, language: Language, user_id: str) -> dict[str, An
             }
             for name in language.types.channels
         ],
-        "muted": [{"subject": subject, "label": label} for subject, label in mutes.items()],
+        **page_of_mutes(storage, user_id, None),
     }
+
+
+def page_of_mutes(storage: Storage, user_id: str, before: str | None) -> dict[str, Any]:
+    place = None if before is None else _parse_place(before)
+    with storage.reading() as reader:
+        found = stored.mutes(reader, user_id, MUTES_PER_PAGE + 1, place)
+    page = found[:MUTES_PER_PAGE]
+    return {
+        "muted": [{"subject": each.subject, "label": each.label} for each in page],
+        "next_before": _format_place(page[-1]) if len(found) > len(page) else None,
+    }
+
+
+def _format_place(mute: stored.Muted) -> str:
+    """In base64, as percent-encoding a long subject would pass a server's limit on URLs."""
+    return urlsafe_b64encode(f"{mute.created_at.isoformat()} {mute.subject}".encode()).decode()
+
+
+def _parse_place(text: str) -> tuple[datetime, str]:
+    try:
+        time, subject = urlsafe_b64decode(text).decode().split(" ", 1)
+        return validate.moment("before", datetime.fromisoformat(time)), validate.subject(subject)
+    except ValueError:
+        raise InvalidNotification("before must be the next_before of a page of mutes.") from None
+
+
+def mutes_over(storage: Storage, user_id: str, item_ids: object) -> list[str]:
+    ids = validate.ids(item_ids, validate.MAX_PAGE)
+    with storage.reading() as reader:
+        return stored.mutes_over(reader, user_id, ids)
 
 
 def _channel_label(name: str, language: Language) -> str:
@@ -109,7 +142,7 @@ def _is_one_too_many(storage: Storage, mute: Mute) -> bool:
         at_most = stored.count_mutes(reader, mute.user_id)
         if at_most + pending.count_waiting(session, mute.tally) < MAX_MUTES:
             return False
-        muted = set(stored.mutes(reader, mute.user_id))
+        muted = stored.muted_subjects(reader, mute.user_id)
     for change in pending.waiting(session):
         if isinstance(change, (Mute, Unmute)) and change.user_id == mute.user_id:
             (muted.add if isinstance(change, Mute) else muted.discard)(change.subject)

@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
+import os
 from functools import cache
 
-from flask import Flask, request_started
+from flask import Flask, request, request_started
 
 from .background.runner import Runner
 from .errors import ConfigurationError, log
 from .host.database import HostDatabase, is_in_memory
 from .host.gunicorn import note_application
+from .host.servers import is_pretended
 from .state import State, current_state
 
 
 def install(app: Flask, database: HostDatabase) -> None:
     # Not before_request: a command that only pretends to serve, as doctor does, runs those.
-    request_started.connect(start_background_work, app)
+    request_started.connect(_at_a_request, app)
     note_application(app, database, start_background_work)
 
 
-def start_background_work(app: Flask, **extra: object) -> None:
+def _at_a_request(app: Flask, **extra: object) -> None:
+    if not (is_pretended(request.environ) or current_state().was_forked_while_working):
+        start_background_work(app)
+
+
+def start_background_work(app: Flask) -> None:
     """In an application context."""
     state = current_state()
     if not state.background or app.testing:
         return
     if is_in_memory(state.store.engine):
         return _warn_of_memory()
+    state.working_pid = os.getpid()
     state.process.schedule.start()
     if state.callbacks.channels:
         _outbox(state).start()

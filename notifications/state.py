@@ -73,6 +73,7 @@ class State:
     meter: Meter
     renderer: Renderer
     delivery_observers: list[Observer] = field(default_factory=list, init=False)
+    working_pid: int | None = field(default=None, init=False)  # that of the background work
     _processes: dict[int, Process] = field(default_factory=dict, init=False)
 
     @property
@@ -88,6 +89,11 @@ class State:
         return self._processes[pid]
 
     @property
+    def was_forked_while_working(self) -> bool:
+        """Under gevent, such a child goes on accepting its parent's requests."""
+        return self.working_pid not in (None, os.getpid())
+
+    @property
     def background(self) -> bool | None:
         """NOTIFICATIONS_BACKGROUND, which a channel makes true by default."""
         given = self.settings.background
@@ -95,6 +101,7 @@ class State:
 
     def courier(self, access: Access, context: Context) -> Courier:
         from .background.courier import Courier
+        from .background.turns import Turns
 
         return Courier(
             access,
@@ -103,6 +110,7 @@ class State:
             self.settings,
             self.meter,
             lambda: self.callbacks.recipient_loader,
+            Turns(lambda: self.store.has_spare_connections),
             self.delivery_observers,
         )
 

@@ -35,6 +35,7 @@ from .store.access import SessionAccess
 from .store.changes import Change, ShareTypes, Sync
 from .store.outbox import backlog
 from .store.outbox.leases import Claim, Record
+from .store.outbox.sweep import Sweep
 from .store.schedule import DeliverDue
 from .store.writes import Removed
 from .web.subscribe import OPENING_ONLY
@@ -155,6 +156,8 @@ def run_due(app: Flask | None = None, at: datetime | None = None) -> None:
         _run_schedule(state, moment)
         for channel in state.callbacks.channels.values():
             _run_channel(state, channel, moment)
+        if state.callbacks.channels:
+            _sweep(state, moment)
 
 
 def _run_schedule(state: State, moment: datetime | None) -> None:
@@ -183,6 +186,16 @@ def _run_channel(state: State, channel: Channel, moment: datetime | None) -> Non
         access.commit(claim := Claim(timing, moment, user_ids))
         if results := [courier.attempt(channel, lease) for lease in claim.won]:
             access.commit(Record(timing, moment, results))
+
+
+def _sweep(state: State, moment: datetime | None) -> None:
+    access = SessionAccess(state.storage)
+    while True:
+        with access.reading() as reader:
+            sweep = Sweep.find(reader, moment)
+        if sweep is None:
+            return
+        access.commit(sweep)
 
 
 def _context(app: Flask | None) -> AbstractContextManager[object]:

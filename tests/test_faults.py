@@ -15,6 +15,7 @@ from flask import request
 from .support.forwarder import Forwarder
 from .support.mariadb import end_connections, new_server
 from .support.postgres import Postgres, is_mysql, pgbouncer, sql, with_url
+from .support.servers import uncooperative
 from .support.sse import EventSource
 from .support.system import program, wait_until
 
@@ -144,9 +145,9 @@ def test_half_open_listener_is_replaced(host, gunicorn, stack, tmp_path, worker)
 
 
 @only("pymysql", "mysqldb")
-def test_half_open_poller_of_a_gevent_worker_is_replaced(host, gunicorn, stack):
+def test_half_open_poller_of_a_gevent_worker_is_replaced(host, gunicorn, stack, tmp_path):
     proxy, url = proxied(host.url, stack)
-    server = gunicorn(url=url, constants=IMPATIENT)
+    server = gunicorn(url=url, constants=IMPATIENT, options=uncooperative(tmp_path))
     source = server.event_source(1)
     source.wait_until_held()
     proxy.freeze()

@@ -6,7 +6,7 @@ from datetime import timedelta
 import httpx
 import pytest
 import sqlalchemy as sa
-from flask import redirect, request, session
+from flask import g, redirect, request, session
 from flask_login import LoginManager, UserMixin, current_user, login_user, logout_user
 from flask_sqlalchemy import SQLAlchemy
 
@@ -17,6 +17,7 @@ from .support.apps import bare_app
 from .support.host import close_app
 from .support.postgres import sql
 
+STREAM = "/notifications/subscribe"
 BADGE = "/notifications/badge"
 
 
@@ -91,6 +92,44 @@ def test_logout_ends_that_users_streams_and_commits_nothing_of_the_hosts(site, s
         site.notifier.notify(2, "still here")
         site.db.session.commit()
     assert theirs.titles(1) == ["still here"]
+
+
+@pytest.mark.parametrize("kept", ["in the session", "in the session, by []", "in g"])
+def test_logout_never_takes_the_bare_id_for_what_the_loader_gives(site, serve, caplog, kept):
+    @site.notifier.user_loader
+    def load_user():
+        if "as" in request.args:
+            return request.args["as"]
+        tenant = (
+            session["tenant"] if "[]" in kept else (g if "g" in kept else session).get("tenant")
+        )
+        return tenant and f"{tenant}:{current_user.id}"
+
+    @site.before_request
+    def choose():
+        if request.endpoint == "sign_in":
+            session["tenant"] = "acme"
+
+    @site.get("/clear-and-out")
+    def clear_and_sign_out():
+        assert current_user.is_authenticated
+        session.clear()
+        logout_user()
+        return {"left": sorted(session)}
+
+    server = serve(site)
+    theirs, anothers = (server.live_stream(None, path=f"{STREAM}?as={id}") for id in ("acme:1", 1))
+    reply = server.http.get("/clear-and-out", headers=browser(server, 1))
+    assert reply.json() == {"left": ["_remember"]}
+    if "g" in kept:
+        assert "named nobody at a logout" in caplog.text
+    else:
+        assert theirs.rest() == []
+    with site.app_context():
+        for title in ("still", "here"):
+            site.notifier.notify(1, title)
+            site.db.session.commit()
+            assert anothers.titles(1) == [title]
 
 
 def test_logout_leaves_no_transaction_that_the_view_did_not_begin(site):

@@ -62,7 +62,7 @@ def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
     host.notifier.add_channel(WebPush(["https://push.example"]))  # nothing is posted to it
     host.notifier.user_loader(lambda: 1 if request.cookies.get("session") == "good" else None)
     host.send(1, *"abcde", body="é\n", url="/x", data={"n": [1]})
-    host.call("mark_read", 1, up_to=2)
+    host.call("mark_read", 1, up_to=host.ids(1)[1])
     host.notifier.add_type("reply", group=True, channels=["email"])
     host.notifier.action("info", "accept")(lambda user_id, item: "/next")
     host.send(1, "f", type="reply", subject="topic:7", actor=Actor(2, "Ann", "/a.png"))
@@ -88,11 +88,12 @@ def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
 
     # No generated name, key or token is one that this host takes.
     bodies = {
-        "act": {"id": 1, "action": "accept"},
+        "act": {"id": host.ids(1)[0], "action": "accept"},
         "set_preference": {"type": "reply", "channel": "email", "enabled": False},
         "add_device": push.Subscriber(SimpleNamespace(origin="https://push.example")).json,
     }
     examples = {n: {"body": body, "media_type": "application/json"} for n, body in bodies.items()}
+    examples["mutes"] = {}
     if name.endswith("unsubscribe"):
         examples[name] = {"path_parameters": {"token": token_in_a_mail(host)}}
     excluded = [schemathesis.checks.positive_data_acceptance] if name in examples else []

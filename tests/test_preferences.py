@@ -190,3 +190,31 @@ def test_replace_leaves_what_a_user_has_who_has_since_opted_out(make_host, later
     run_in(host, 3601)
     fourth = ["new"] if later else ["old"]
     assert [host.titles(user) for user in users] == [*[["old"]] * 3, fourth, ["new"]]
+
+
+def test_mutes_come_in_pages_that_miss_none(host):
+    def get(route, user="1", **query):
+        path = f"/notifications/me/{route}"
+        return host.app.test_client().get(path, query_string=query, headers={"X-User": user})
+
+    subjects = [f"{n:03} {'😀' * 250}" for n in range(250)]
+    [id] = host.send(1, "t", subject="old/post:1")
+    with host.app.app_context():
+        for subject in ["old", *subjects]:
+            host.notifier.mute(1, subject, "😀" * 500)
+        host.db.session.commit()
+    reply = get("preferences")
+    assert len(reply.data) < 1_000_000 and len(reply.json["next_before"]) < 2000
+    listed = reply.json["muted"]
+    host.call("unmute", 1, listed[-1]["subject"])  # as the page is being read
+    while before := reply.json["next_before"]:
+        reply = get("mutes", before=before)
+        listed = listed + reply.json["muted"]
+    assert sorted(mute["subject"] for mute in listed) == [*subjects, "old"]
+    assert get("mutes/covering", ids=f"{id},1").json == {"subjects": ["old"]}
+    host.call("mute", 2, "old")
+    assert get("mutes/covering", user="2", ids=id).json == {"subjects": []}
+    for bad in ("x", "é", "MjAyNg==", "MDAwMS0wMS0wMVQwMDowMDowMCsyMzowMCBz"):
+        assert get("mutes", before=bad).status_code == 400
+    for bad in ("", "x", "1," * 100 + "1"):
+        assert get("mutes/covering", ids=bad).status_code == 400

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta, timezone
 
 import flask_login
 import pytest
@@ -83,6 +83,10 @@ def browser(host, service):
     return make
 
 
+def ago(**span):
+    return f"{datetime.now(timezone.utc) - timedelta(**span):%Y-%m-%d %H:%M:%S.000000}"
+
+
 def push(host, user, *titles, **options):
     ids = host.send(user, *titles, **options)
     run_in(host, 11)
@@ -119,6 +123,7 @@ def test_each_of_the_users_devices_gets_it_encrypted_and_signed(host, browser, s
     assert (claims["aud"], claims["sub"]) == (service.origin, SETTINGS["vapid_contact"])
     assert 3600 < claims["exp"] - time.time() < 86_400
     assert (headers["Content-Encoding"], headers["TTL"]) == ("aes128gcm", "86400")
+    assert headers["Urgency"] == "high"
     assert headers["Authorization"] == laptop.posts[0].headers["Authorization"]
     with host.app.test_request_context(headers={"X-User": "1"}):
         options = json.loads(render_template_string("{{ notification_options()|tojson }}"))
@@ -144,11 +149,13 @@ def test_longest_items_fit(host, browser):
         url = "/" + "😀" * 2047
         longest = {"body": text * 10_000, "url": url, "actor": Actor(5, text * 255, url)}
         push(host, 1, text * 500, **longest)
-    push(host, 1, "😀" * 500, body="😀" * 10_000, url="/" + "a" * 1500)
+    signed = Actor(5, "Ann", "/a.png?" + "s" * 1500)
+    push(host, 1, "😀" * 500, body="😀" * 10_000, url="/" + "a" * 500, actor=signed)
     for number in range(100):
         host.send(1, "😀" * 500, type="like", subject=str(number))
     run_in(host, 11)
     assert [post.status for post in phone.posts] == [201] * 5
+    assert max(len(post.body) for post in phone.posts) < 2800  # Firefox for Android's limit
     assert ["url" in message for message in phone.messages] == [False] * 3 + [True] * 2
 
 
@@ -204,6 +211,137 @@ def test_retry_after_is_heeded_and_a_redirect_is_not_followed(host, browser, ser
     assert [post.status for post in service.posts] == [429, 302, 307] and waiting(host)
 
 
+def test_summary_has_the_true_count_and_says_which_language_it_is_in(host, browser):
+    phone = browser()
+    host.notifier.recipient_loader(lambda user_id: Recipient(locale="he"))
+    push(host, 1, *["t"] * 130)
+    [message] = phone.messages
+    assert [message[key] for key in ("title", "lang", "dir")] == [
+        "130 new notifications",
+        "en",
+        "ltr",
+    ]
+
+
+def test_push_that_a_service_finds_too_large_goes_again_without_its_extras(host, browser, service):
+    phone, service.most_bytes = browser(), 1000
+    push(host, 1, "a", url="/" + "x" * 1500)
+    assert [post.status for post in phone.posts] == [413, 201] and phone.titles == ["a"]
+
+
+@everywhere
+@pytest.mark.parametrize("status", [400, 413])
+def test_each_devices_refusal_is_reported_with_the_services_reason(host, browser, caplog, status):
+    good, bad = browser(), browser()
+    bad.answer((status, {}, f'{{"reason": "BadThing\x1b",\n"url": "{bad.path}"}}'))
+    push(host, 1, "a")
+    test, doctor = run(host.app, "test", "push", "1"), run(host.app, "doctor").output
+    assert good.titles == ["a", "A test notification"] and not waiting(host)
+    assert test.exit_code == 1 and "took it" in test.output and "Sent to" not in test.output
+    for said in (caplog.text, test.output, doctor):
+        assert re.search(f"answered {status} .*BadThing", said) and bad.path not in said
+    bad.answer(201)
+    push(host, 1, "b")
+    assert "BadThing" not in run(host.app, "doctor").output
+    assert run(host.app, "test", "push", "1").output.count("took it") == 2
+
+
+@everywhere
+def test_device_that_keeps_refusing_our_key_is_given_up_until_it_renews(host, browser):
+    changed, blip, apple = browser(), browser(2), browser(3)
+    changed.answer(403)
+    blip.answer(403)
+    apple.answer((403, {}, '{"reason": "BadJwtToken"}'))  # which is the site's own fault
+    host.call("notify_many", [1, 2, 3], "a")
+    for hour in range(1, 8):
+        run_in(host, 3600 * hour)
+        blip.answer(201)
+    apple.answer(201)
+    host.send(1, "b")
+    run_in(host, 3600 * 9)
+    assert len(changed.posts) == 4 and changed.register(renews=True) == "expired"
+    assert blip.titles == apple.titles == ["a"] and not waiting(host)
+
+
+@everywhere
+def test_expired_and_long_unseen_devices_are_deleted(host, browser):
+    def users():
+        return sorted(
+            user for (user,) in sql(host.url, "SELECT user_id FROM sse_notifications_devices")
+        )
+
+    browser(1).answer(410)
+    browser(2)
+    push(host, 1, "a")
+    for days, left in [(29, ["1", "2"]), (31, ["2"]), (401, [])]:
+        run_in(host, days * 86_400)
+        assert users() == left
+
+
+@pytest.mark.parametrize(
+    "contact", ["admin@localhost", "https://localhost:5000", "a@site.local", "https://127.0.0.1/"]
+)
+def test_doctor_fails_a_contact_that_apple_refuses(pushing, contact):
+    assert re.search(
+        "FAIL +channels .*Apple", run(pushing(vapid_contact=contact).app, "doctor").output
+    )
+
+
+SIGHTINGS = {
+    "a read": lambda client, headers: client.get("/notifications/badge", headers=headers),
+    "a write": lambda client, headers: client.post("/notifications/read", json={}, headers=headers),
+    "a stream": lambda client, headers: client.get("/notifications/subscribe", headers=headers),
+    "a page": lambda client, headers: client.get("/bell", headers=headers),
+}
+
+
+@everywhere
+@pytest.mark.parametrize("user", [{}, {"X-User": "admin"}], ids=["signed out", "someone else"])
+@pytest.mark.parametrize("sighting", SIGHTINGS)
+def test_push_pauses_while_the_browser_is_not_its_users(host, browser, sighting, user):
+    host.app.add_url_rule(
+        "/bell", "bell", lambda: render_template_string("{{ notification_bell() }}")
+    )
+    here, elsewhere = browser(), browser()
+    host.send(1, "was waiting")
+    SIGHTINGS[sighting](here.client, user).close()
+    run_in(host, 11)
+    assert (here.titles, elsewhere.titles) == ([], ["was waiting"])
+    assert "until its user signs in there again" in run(host.app, "test", "push", "1").output
+    here.user = "admin"
+    assert here.register(renews=True) == "off"
+    here.client.get("/notifications/badge", headers={"X-User": "1"})
+    push(host, 1, "back")
+    assert here.titles == ["back"]
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_push_pauses_once_a_login_can_have_run_out(make_host, service, declared):
+    lifetime = timedelta(hours=2)
+    config = {} if declared else {"PERMANENT_SESSION_LIFETIME": lifetime}
+    host = make_host(background=False, config=config, **SETTINGS)
+    with_channels(host, WebPush([service.origin], login_lifetime=lifetime if declared else None))
+    (phone := Browser(host, service)).register()
+    for title, minutes in [("in time", 110), ("too late", 121)]:
+        sql(host.url, "UPDATE sse_notifications_devices SET used_at = :t", t=ago(minutes=minutes))
+        push(host, 1, title)
+    assert int(phone.posts[0].headers["TTL"]) < 600
+    phone.client.get("/notifications/badge", headers={"X-User": "1"})
+    push(host, 1, "back")
+    assert phone.titles == ["in time", "back"]
+    with pytest.raises(ConfigurationError, match="login_lifetime must be a timedelta"):
+        WebPush(login_lifetime=3600)
+
+
+def test_browser_that_was_seen_lately_costs_no_write_and_one_without_push_no_query(
+    host, browser, statements
+):
+    for client, expected in [(browser().client, ["SELECT"]), (host.app.test_client(), [])]:
+        with statements(host) as seen:
+            client.get("/notifications/badge", headers={"X-User": "1"})
+        assert [each.split()[0] for each in seen if "_devices" in each] == expected
+
+
 def test_services_certificate_is_verified(pushing, stack, tmp_path, monkeypatch):
     context, file = tls_server(tmp_path)
     service = stack.enter_context(PushService(context))
@@ -213,7 +351,7 @@ def test_services_certificate_is_verified(pushing, stack, tmp_path, monkeypatch)
     monkeypatch.setenv("SSL_CERT_FILE", file)
     assert run(pushing([service.origin]).app, "test", "push", "1").exit_code == 0
     assert phone.titles == ["A test notification"]
-    assert "no browser with push turned on" in run(host.app, "test", "push", "2").output
+    assert "signed in to no browser with push" in run(host.app, "test", "push", "2").output
 
 
 @everywhere
@@ -235,8 +373,8 @@ def test_expired_subscription_is_left_alone_until_its_browser_renews_it(host, br
 @everywhere
 def test_subscription_belongs_to_one_account_and_only_that_removes_it(host, browser):
     shared = browser(1)
+    Browser(host, shared.service, 2).post("devices/remove", shared.json)
     shared.user = 2
-    shared.post("devices/remove", shared.json)
     push(host, 1, "still the first's")
     host.send(1, "was waiting")
     assert shared.register() == "on"
@@ -254,7 +392,7 @@ def test_subscription_belongs_to_one_account_and_only_that_removes_it(host, brow
 @everywhere
 def test_one_device_too_many_replaces_the_longest_unused(host, browser):
     first, second = browser(), browser()
-    sql(host.url, "UPDATE sse_notifications_devices SET used_at = '2020-01-01 00:00:00.000000'")
+    sql(host.url, "UPDATE sse_notifications_devices SET used_at = :then", then=ago(days=1))
     first.register(renews=True)
     rest = [browser() for _ in range(19)]
     push(host, 1, "a")
@@ -278,6 +416,11 @@ def test_signing_out_ends_push_to_that_browser_alone(host, browser, way):
         else:
             flask_login.logout_user()
         return ""
+
+    impersonated = browser(2)
+    impersonated.client.post("/logout", headers={"X-User": "1"})
+    push(host, 2, "is not for the admin")
+    assert not impersonated.posts
 
     here, elsewhere = browser(), browser()
     host.send(1, "was waiting")

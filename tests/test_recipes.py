@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta, timezone
 from types import SimpleNamespace as Thing
+from zoneinfo import ZoneInfo
 
 import pytest
 import sqlalchemy as sa
@@ -12,6 +13,7 @@ from notifications import Actor
 from notifications.testing import read_stream, run_due
 
 from .support.examples import commands, use_templates
+from .support.manual import find
 from .support.reader import ANN, BO, CY, POST, TOPIC
 from .support.terminal import Terminal
 
@@ -82,6 +84,8 @@ def test_forum(project, blocks):
     assert project.titles(ANN.id)[0] == "Bo liked your post"
     call("visited", ANN, TOPIC)
     assert [call("unread_count", user.id) for user in (ANN, CY)] == [0, 1]
+    call("mentioned", [CY.id], POST)  # by an edit
+    assert project.titles(CY.id) == ["You were mentioned", "Bo replied to Tea"]
     call("post_deleted", POST)
     assert inboxes() == [["Bo replied to Tea"], [], ["Bo replied to Tea"]]
     call("topic_deleted", TOPIC)
@@ -167,8 +171,20 @@ def test_reminder(project, blocks):
     project.app.config["NOTIFICATIONS_BACKGROUND"] = True
     call, noon = project.follow(*blocks).start().call, datetime(2999, 1, 1, 12, tzinfo=timezone.utc)
     call("remind", Thing(id=1, name="Lunch", guest_ids=[1, 2], starts_at=noon))
+    call("guest_left", Thing(id=1), 2)
     call("remind", Thing(id=1, name="Lunch", guest_ids=[1], starts_at=noon + timedelta(hours=2)))
     run_due(project.app, noon)
     assert project.titles(1) == []
     run_due(project.app, noon + timedelta(hours=1))
     assert (project.titles(1), project.titles(2)) == (["Lunch starts in an hour"], [])
+
+
+@pytest.mark.parametrize("night", [(2037, 3, 29, 3, 30), (2037, 10, 25, 3, 30)])
+def test_reminder_gives_an_hours_notice_when_the_clocks_change(project, night):
+    project.app.config["NOTIFICATIONS_BACKGROUND"] = True
+    call = project.follow(*find("how-to/send-later.md")).start().call
+    start = datetime(*night, tzinfo=ZoneInfo("Europe/Berlin"))
+    call("remind", Thing(id=1, name="Lunch", guest_ids=[1], starts_at=start))
+    for minutes, titles in [(61, []), (59, ["Lunch starts in an hour"])]:
+        run_due(project.app, start.astimezone(timezone.utc) - timedelta(minutes=minutes))
+        assert project.titles(1) == titles

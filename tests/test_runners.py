@@ -146,6 +146,91 @@ def test_attempt_that_never_ends_is_given_up_on_and_repeated(host, hang, tune, c
     assert "No answer in 0.1 seconds" in caplog.text
 
 
+@only("psycopg2")
+@pytest.mark.parametrize("where", ["loader", "render"])
+def test_loader_or_render_that_hangs_holds_up_only_its_own_users(host, hang, tune, where):
+    tune({"quick loader": 0.05})
+    stuck = {str(user) for user in range(3 if where == "loader" else 12)}
+    with_channels(host, mail := Recorder("mail"), chat := Recorder())
+
+    def render(item, locale):
+        if where == "render" and item.data["user"] in stuck and item.id:
+            hang(Recipient(user_id=item.data["user"]), [])
+        return "a"
+
+    @host.notifier.recipient_loader
+    def recipient(user_id):
+        host.db.session.execute(sa.text("SELECT 1"))  # whose connection it keeps
+        if where == "loader" and user_id in stuck:
+            hang(Recipient(user_id=user_id), [])
+        return Recipient()
+
+    host.notifier.add_type("like", channels=["mail", "chat"], render=render)
+    for user in range(40):
+        host.call("notify", user, type="like", data={"user": str(user)})
+    start(host)
+    wait_until(lambda: len(mail.calls) == len(chat.calls) == 40 - len(stuck))
+    assert set(hang.users) <= stuck and host.most_checked_out <= 7
+    hang.set()
+    wait_until(lambda: len(mail.calls) == len(chat.calls) == 40)
+
+
+@only("psycopg2")
+def test_loaders_that_all_hang_leave_the_host_its_pool(host, hang, tune):
+    tune({"quick loader": 0.01})
+
+    @with_channels(host, Recorder("a"), Recorder("b")).notifier.recipient_loader
+    def recipient(user_id):
+        host.db.session.execute(sa.text("SELECT 1"))
+        hang(Recipient(user_id=user_id), [])
+
+    host.call("notify_many", range(40), "a")
+    start(host)
+    leases = "SELECT count(*) FROM sse_notifications_leases"
+    wait_until(lambda: len(hang.users) >= 4 and sql(host.url, leases)[0][0] >= 24)
+    assert len(hang.users) <= 5
+
+
+@only("sqlite")
+@pytest.mark.parametrize("where", ["loader", "deliver"])
+def test_retries_for_a_user_who_hangs_do_not_take_every_thread(host, hang, tune, where):
+    waits = {"longest attempt": 0.05, "first retry": 0.0001, "wait for the same user": 0.01}
+    tune({"quick loader": 0.02, **waits})
+
+    def hang_for_1(recipient, items=()):
+        if recipient.user_id == "1":
+            hang(recipient, items)
+        return recipient
+
+    with_channels(host, chat := Recorder(before=hang_for_1 if where == "deliver" else None))
+    if where == "loader":
+        host.notifier.recipient_loader(lambda user_id: hang_for_1(Recipient(user_id=user_id)))
+    start(host).send(1, "a")
+    wait_until(lambda: sql(host.url, "SELECT 1 FROM sse_notifications_outbox WHERE failures > 11"))
+    host.send(2, "b")
+    wait_until(lambda: chat.calls)
+    assert len(hang.users) == (2 if where == "deliver" else 1)
+
+
+def test_leases_that_are_over_are_deleted_with_nothing_for_the_host_to_run(make_host):
+    def leases():
+        return sql(host.url, "SELECT user_id FROM sse_notifications_leases ORDER BY user_id")
+
+    chat = Recorder(before=lambda recipient, _: 1 / (recipient.user_id != "2"), min_interval=3600)
+    host = with_channels(make_host(), chat)
+    host.call("notify_many", [1, 2], "a")
+    run_due(host.app)
+    host.call("mark_all_read", 2)
+    for seconds, left in [(3000, "12"), (3700, "2"), (2 * 86_400, "")]:
+        run_in(host, seconds)
+        assert leases() == [(user,) for user in left]
+    host.send(3, "a")
+    run_due(host.app)
+    sql(host.url, "UPDATE sse_notifications_leases SET busy_until = '2020-01-01 00:00:00.000000'")
+    start(host)
+    wait_until(lambda: not leases())
+
+
 def test_runner_that_lost_its_lease_records_nothing(make_host):
     def overtaken(recipient, items):
         run_in(second, 30)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from datetime import datetime
 
 from ..channels.attempt import Attempt, TryLater, Unreachable, attempting
 from ..channels.base import Channel
@@ -23,6 +24,7 @@ from ..store.changes import Change
 from ..store.outbox import backlog
 from ..store.outbox.leases import Lease, Result
 from ..store.reads import Reader
+from .turns import Turns
 
 WARN_SECONDS = 60.0
 REASON_LENGTH = 300
@@ -32,16 +34,8 @@ RecipientLoader = Callable[[str], object]
 Observer = Callable[[Channel, Recipient, list[Item], Attempt], None]
 
 
-@dataclass(frozen=True)
-class Parcel:
-    recipient: Recipient
-    language: Language
-    items: list[Item]
-    left_out: int = 0
-
-
 class Courier:
-    """Any number of threads may use it. Between them they hold one connection of the host's."""
+    """Any number of threads may use it. While all is well, they share one connection."""
 
     def __init__(
         self,
@@ -51,8 +45,10 @@ class Courier:
         settings: Settings,
         meter: Meter,
         loader: Callable[[], RecipientLoader | None],
+        turns: Turns,
         observers: Sequence[Observer] = (),
     ) -> None:
+        self.turns = turns
         self._access = _OneAtATime(access)
         self._context = context
         self._renderer = renderer
@@ -62,23 +58,30 @@ class Courier:
         self._observers = observers
         self._warn_at: dict[tuple[str, str], float] = {}
 
-    def attempt(self, channel: Channel, lease: Lease) -> Result:
-        """It raises nothing."""
-        result = Result(lease, lease.last_id)
+    def attempt(
+        self, channel: Channel, lease: Lease, sending: AbstractContextManager[object] | None = None
+    ) -> Result:
+        """It raises nothing. The channel's ``deliver`` runs inside ``sending``."""
+        result, name, user_id = Result(lease, lease.last_id), channel.name, lease.user_id
         try:
-            # Read only now, so that what the user has read since the claim is left out.
-            with self._access.lock, self._context():
+            # Each step has a context of its own, which ends its session and frees its connection.
+            with self.turns.take(name, about=user_id), self._context():
+                # Read only now, so that what the user has read since the claim is left out.
                 with self._access.reading() as reader:
-                    rows, older = backlog.unsent(
-                        reader, channel.name, lease.user_id, lease.first_id
-                    )
+                    rows, older = backlog.unsent(reader, name, user_id, lease.first_id)
                 if not rows:
                     return result
                 result = replace(result, last_id=max(lease.last_id, rows[-1].id))
-                parcel = replace(self.pack(channel, lease.user_id, rows), left_out=older)
-            # In a new context, as the loader's session has kept its connection until now.
-            with self._context():
-                self.hand_over(channel, parcel)
+                recipient, language = self.load_recipient(channel, user_id)
+            with self._rendering(name, user_id, rows):
+                items = list(map(language.item, rows))
+            attempt = self.new_attempt(language, lease.at, older)
+            try:
+                with sending or nullcontext(), self._context():
+                    self.hand_over(channel, recipient, language, items, attempt)
+            finally:
+                for fault in attempt.faults:
+                    self._warn(channel, "can't reach a device of", lease, fault)
         except Unreachable:
             return result
         except Undeliverable as error:
@@ -99,7 +102,7 @@ class Courier:
         self._warn(channel, "failed, and will try again, for", result.lease, why)
         return replace(result, failure=why)
 
-    def pack(self, channel: Channel, user_id: str, rows: Sequence[Row]) -> Parcel:
+    def load_recipient(self, channel: Channel, user_id: str) -> tuple[Recipient, Language]:
         loader = self._loader()
         require_loader(channel, loader)
         with urls.building_on(self._settings.base_url):
@@ -113,18 +116,35 @@ class Courier:
             )
         renderer, locale = self._renderer, found.locale and str(found.locale)
         language = Language(renderer, locale=locale) if locale else Language.default(renderer)
-        return Parcel(replace(found, user_id=user_id), language, list(map(language.item, rows)))
+        return replace(found, user_id=user_id), language
 
-    def hand_over(self, channel: Channel, parcel: Parcel) -> None:
-        attempt = Attempt(self._settings, self._access, parcel.language.words, parcel.left_out)
+    def new_attempt(self, language: Language, now: datetime, left_out: int = 0) -> Attempt:
+        return Attempt(self._settings, self._access, language.words, now, left_out)
+
+    def hand_over(
+        self,
+        channel: Channel,
+        recipient: Recipient,
+        language: Language,
+        items: list[Item],
+        attempt: Attempt,
+    ) -> None:
         with (
             attempting(attempt),
-            self._renderer.speaking(parcel.language),
+            self._renderer.speaking(language),
             urls.building_on(self._settings.base_url),
         ):
-            channel.deliver(parcel.recipient, list(parcel.items))
+            channel.deliver(recipient, list(items))
         for observer in self._observers:
-            observer(channel, parcel.recipient, parcel.items, attempt)
+            observer(channel, recipient, items, attempt)
+
+    @contextmanager
+    def _rendering(self, channel: str, user_id: str, rows: Sequence[Row]) -> Iterator[None]:
+        if self._renderer.types.rendered.isdisjoint(row.type for row in rows):
+            yield
+            return
+        with self.turns.take(channel, about=(user_id, channel)), self._context():
+            yield
 
     def _warn(self, channel: Channel, what: str, lease: Lease, why: str) -> None:
         """Once a minute for each channel, as an outage fails thousands."""
@@ -150,14 +170,14 @@ def reason(error: BaseException) -> str:
 
 class _OneAtATime:
     def __init__(self, access: Access) -> None:
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
         self._access = access
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
-        with self.lock, self._access.reading() as reader:
+        with self._lock, self._access.reading() as reader:
             yield reader
 
     def commit(self, change: Change) -> None:
-        with self.lock:
+        with self._lock:
             self._access.commit(change)

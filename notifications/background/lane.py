@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..channels.base import Channel
+from ..host import threads
 from ..store.outbox.leases import Lease, Result
 from .courier import Courier
 
 THREADS = 10
+# Threads that the host's loader or render holds up are replaced, but no more than this many.
+MOST_REPLACED = 40
+# Attempts for one user that may be running, so that their retries can't take every thread.
+MOST_FOR_A_USER = 2
 # A channel that answers quickly gets more leases than it has threads, so that a backlog takes few
 # commits. These are also the most deliveries that a kill can repeat.
 MOST_LEASES = 50
@@ -39,6 +44,7 @@ class Lane:
         self._queue: deque[Job] = deque()
         self._running: set[Job] = set()  # also those that were given up on
         self._threads = 0
+        self._sending = threading.Semaphore(THREADS)
         self._is_quick = False
 
     @property
@@ -55,21 +61,40 @@ class Lane:
         """How many more leases to claim."""
         with self._changed:
             most = MOST_LEASES if self._is_quick else THREADS
-            return 0 if self.is_stocked else most - len({*self.jobs, *self._running})
+            taken = len({*self.jobs, *self._running}) - self._replaced
+            return 0 if self.is_stocked else most - taken
+
+    @property
+    def _replaced(self) -> int:
+        return min(self._courier.turns.count_slow(self.channel.name), MOST_REPLACED)
 
     def start(self, leases: Sequence[Lease]) -> None:
-        jobs = [Job(lease) for lease in leases]
         with self._changed:
-            self.jobs += jobs
-            self._queue += jobs
+            running = Counter(job.lease.user_id for job in self._running)
+            for job in map(Job, leases):
+                self.jobs.append(job)
+                if running[job.lease.user_id] < MOST_FOR_A_USER:
+                    self._queue.append(job)
+                else:
+                    self._fail(job, "Earlier attempts for them have never returned.")
+            self.add_threads()
+
+    def add_threads(self) -> None:
+        with self._changed:
             try:
-                for _ in range(min(len(self._queue), THREADS - self._threads)):
-                    name = f"notifications-{self.channel.name}"
-                    threading.Thread(target=self._work, name=name, daemon=True).start()
+                for _ in range(min(len(self._queue), THREADS + self._replaced - self._threads)):
+                    threads.start(self.channel.name, self._work)
                     self._threads += 1
             except RuntimeError as error:  # out of threads
-                for job in () if self._threads else jobs:
+                for job in () if self._threads else list(self._queue):
                     self._fail(job, str(error))
+
+    def cancel_queue(self) -> None:
+        """The jobs that have not begun give back their leases, with nothing tried."""
+        with self._changed:
+            while self._queue:
+                job = self._queue.popleft()
+                job.result = Result(job.lease, last_id=0)
 
     def finished(self) -> dict[Job, Result]:
         """They stay until ``forget``, so that a commit that fails loses no result."""
@@ -98,7 +123,7 @@ class Lane:
     def _work(self) -> None:
         while job := self._next():
             started = time.monotonic()
-            result = self._courier.attempt(self.channel, job.lease)
+            result = self._courier.attempt(self.channel, job.lease, self._sending)
             with self._changed:
                 self._running.remove(job)
                 job.result, job.is_quick = result, time.monotonic() - started < QUICK_SECONDS
@@ -107,7 +132,7 @@ class Lane:
 
     def _next(self) -> Job | None:
         with self._changed:
-            if not self._queue:
+            if not self._queue or self._threads > THREADS + self._replaced:
                 self._threads -= 1
                 return None
             self._running.add(job := self._queue.popleft())

@@ -20,12 +20,16 @@ from ..store.changes import ShareTypes
 from ..store.outbox import backlog, leases
 from ..store.outbox.backlog import Timing
 from ..store.outbox.leases import Claim, Record, Renew
+from ..store.outbox.sweep import Sweep
 from .courier import Courier
 from .lane import Lane
 
 IDLE_SECONDS = 5.0
 # The longest that a result is held back, to be recorded with others.
 GATHER_SECONDS = 1.0
+SWEEP_SECONDS = 3600.0
+# How long a process that is stopping waits for the attempts that are under way.
+FINISH_SECONDS = 15.0
 
 
 def timing_of(channel: Channel) -> Timing:
@@ -46,6 +50,7 @@ class OutboxChore:
         self._meter = meter
         self._lanes: dict[str, Lane] = {}
         self._changed = threading.Condition()
+        self._sweep_at = 0.0
 
     def run_once(self) -> float:
         """It returns 0 for as long as an attempt is under way."""
@@ -58,8 +63,9 @@ class OutboxChore:
         for lane in lanes:
             self._record(lane)
             self._renew(lane)
+            lane.add_threads()
         seconds = self._start_what_is_due()
-        if not seconds:
+        if self._sweep() or not seconds:
             return 0
         for lane in lanes:
             if not lane.jobs:
@@ -73,6 +79,30 @@ class OutboxChore:
                 min(seconds, longest, leases.LEASE_SECONDS / 6),
             )
         return 0
+
+    def finish(self) -> None:
+        deadline, lanes = time.monotonic() + FINISH_SECONDS, self._lanes.values()
+        for lane in lanes:
+            lane.cancel_queue()
+        while any(lane.jobs for lane in lanes) and (left := deadline - time.monotonic()) > 0:
+            with self._changed:
+                self._changed.wait_for(lambda: any(lane.needs_a_turn for lane in lanes), left)
+            for lane in lanes:
+                self._record(lane)
+        for lane in lanes:
+            lane.rest()
+
+    def _sweep(self) -> bool:
+        """Whether there may be more to delete."""
+        if time.monotonic() < self._sweep_at:
+            return False
+        with self._access.reading() as reader:
+            sweep = Sweep.find(reader)
+        if sweep is None:
+            self._sweep_at = time.monotonic() + SWEEP_SECONDS
+            return False
+        self._access.commit(sweep)
+        return True
 
     def _start_what_is_due(self) -> float:
         """Returns the seconds until there may be more to start."""

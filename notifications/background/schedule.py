@@ -42,3 +42,6 @@ class ScheduleChore:
         if store.has_one_writer:
             rest_after(started)
         return 0
+
+    def finish(self) -> None:
+        """Each step is one commit, so nothing is ever under way."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from ..errors import ConfigurationError, NotificationsError
 from ..settings import Settings
@@ -28,7 +29,10 @@ class Attempt:
     settings: Settings
     access: Access
     words: Words  # in the recipient's language
+    now: datetime  # when it was claimed, by the database's clock
     left_out: int = 0  # how many older items are unread and unsent, beside those that it has
+    report: list[str] = field(default_factory=list)  # a line for each device
+    faults: list[str] = field(default_factory=list)  # those of the lines that tell of a failure
     mail: bytes | None = None  # what was sent, for tests to see
 
 

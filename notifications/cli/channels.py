@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import datetime, timezone
+
 import click
 from flask import current_app
 from flask.cli import with_appcontext
@@ -43,12 +45,21 @@ def test(channel: str, user: str) -> None:
     if chosen._is_suppressed(current_app):
         raise click.ClickException("Not sent, as MAIL_SUPPRESS_SEND or TESTING is set.")
     courier = state.courier(HomeAccess(state.store), state.storage.context)
+    attempt = None
     try:
-        courier.hand_over(chosen, courier.pack(chosen, user_id, [row_of(_TEST, None)]))
+        recipient, language = courier.load_recipient(chosen, user_id)
+        attempt = courier.new_attempt(language, datetime.now(timezone.utc))
+        items = [language.item(row_of(_TEST, None))]
+        courier.hand_over(chosen, recipient, language, items, attempt)
     except Exception as error:
-        raise click.ClickException(printable(f"Not sent. {reason(error)}")) from None
+        if not (attempt and attempt.faults):
+            raise click.ClickException(printable(f"Not sent. {reason(error)}")) from None
     finally:
         chosen._rest()
+        for line in attempt.report if attempt else ():
+            say(line)
+    if attempt.faults:
+        raise click.ClickException(f"Not sent to {len(attempt.faults)} of their devices.")
     say(f"Sent to user {user_id} by {channel}.")
 
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
 def work(once: bool) -> None:
     """Deliver scheduled notifications, and send on the channels, until stopped.
 
-    Any number may run at once, and any may be killed.
+    Any number may run at once. Ctrl-C and SIGTERM let it record what it has sent.
     """
     state = current_state()
     chore = ScheduleChore(state.store, state.meter)
@@ -42,15 +45,34 @@ def work(once: bool) -> None:
         if outbox:
             _drain(outbox, list(channels))
         return
-    if outbox:
-        Runner(outbox, state.storage.context, state.meter).start()
-    say(f"Running {', '.join(['the schedule', *channels])}. Press Ctrl-C to stop.", aside=True)
-    with suppress(KeyboardInterrupt):
+    sender = outbox and Runner(outbox, state.storage.context, state.meter)
+    with _sigterm_as_ctrl_c(), suppress(KeyboardInterrupt):
+        if sender:
+            sender.start()
+        say(f"Running {', '.join(['the schedule', *channels])}. Press Ctrl-C to stop.", aside=True)
         Runner(chore, state.storage.context, state.meter).run()
+    if sender:
+        sender.stop()
 
 
 def _drain(outbox: OutboxChore, channels: list[str]) -> None:
-    while not outbox.run_once():
-        pass
+    try:
+        with _sigterm_as_ctrl_c():
+            while not outbox.run_once():
+                pass
+    finally:
+        outbox.finish()
     for name in channels:
         say(f"{name}: {outbox.sent[name]:,} sent, {outbox.failed[name]:,} to be tried again.")
+
+
+@contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():  # only that one gets signals
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

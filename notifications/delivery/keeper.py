@@ -9,13 +9,12 @@ import heapq
 import itertools
 import random
 import selectors
-import threading
 import time
 from contextlib import AbstractContextManager
 from typing import Any
 
 from ..errors import log
-from ..host import green
+from ..host import green, threads
 from ..host.capacity import Client, Server
 from ..meter import Meter
 from ..settings import Settings
@@ -61,12 +60,7 @@ class Keeper:
                 return
             self._sockets = green.system_selector()
             self._listener.start()
-            threading.Thread(
-                target=self._run,
-                args=(self._sockets, server),
-                name="notifications-keeper",
-                daemon=True,
-            ).start()
+            threads.start("keeper", self._run, self._sockets, server)
 
     def stop(self) -> None:
         with self._lock:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 
 from ..errors import NotificationsError, log, summary
+from ..host import threads
 from ..host.database import Context
 from ..meter import Meter
 from ..store.feed import Feed, NothingHeard
@@ -78,9 +79,7 @@ class Listener:
     def _attempt(self) -> None:
         self._feed = feed = self._new_feed()
         try:
-            threading.Thread(
-                target=self._run, args=(feed,), name="notifications-listener", daemon=True
-            ).start()
+            threads.start("listener", self._run, feed)
         except RuntimeError as error:  # the process is out of threads
             self._failed(feed, error)
 

@@ -15,6 +15,7 @@ from ..state import State
 from ..web import check_routes
 from ..web.identity import current_user_id
 from .findings import Finding, Level, fail, from_error, ok, warn
+from .visit import run_hooks
 
 # The streams that a worker should have descriptors for, unless NOTIFICATIONS_MAX_STREAMS says.
 USUAL_STREAMS = 10_000
@@ -77,7 +78,7 @@ def login(state: State) -> Iterator[Finding]:
     path = f"{state.settings.url_prefix}/badge"
     with current_app.test_request_context(path, url_scheme="https"):
         try:
-            reply = current_app.preprocess_request()
+            reply = run_hooks()
         except HTTPException as error:
             reply = error.get_response()
         except ConfigurationError:  # a clash of routes, which has its own check

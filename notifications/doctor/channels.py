@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 from flask import current_app
 from werkzeug.exceptions import HTTPException
 
 from ..errors import ConfigurationError
 from ..state import State
+from ..store import devices
 from ..store.preferences import INBOX
 from .database import OVERDUE_SECONDS
-from .findings import Finding, from_error, ok, warn
+from .findings import Finding, fail, from_error, ok, warn
+from .visit import run_hooks
+
+_PRIVATE_ENDINGS = {"localhost", "localdomain", "local", "internal", "invalid", "test"}
 
 
 def settings(state: State) -> Iterator[Finding]:
@@ -44,10 +49,21 @@ def settings(state: State) -> Iterator[Finding]:
         elif isinstance(channel, EmailDigest) and (status := _stops_unsubscribing(state)):
             yield warn(
                 f"A before_request function answers the link to unsubscribe with {status}.",
-                "Have it skip requests whose request.blueprint is 'sse_notifications'.",
+                "Have it skip requests whose request.endpoint is 'sse_notifications.unsubscribe'.",
+            )
+        elif channel is state.callbacks.push and _is_local(str(state.settings.vapid_contact)):
+            yield fail(
+                "NOTIFICATIONS_VAPID_CONTACT is no public address, so Apple refuses every push.",
+                "Set it to a real address of yours, such as mailto:admin@example.com.",
             )
         else:
             yield ok(f"{name} is set up. Try it with 'flask notifications test {name} USER'.")
+
+
+def _is_local(contact: str) -> bool:
+    host = urlsplit(contact).hostname or contact.rpartition("@")[2].lower()
+    *domain, ending = host.rstrip(".").split(".")
+    return not domain or ending.isdigit() or ending in _PRIVATE_ENDINGS
 
 
 def _stops_unsubscribing(state: State) -> int | None:
@@ -55,7 +71,7 @@ def _stops_unsubscribing(state: State) -> int | None:
     path = f"{state.settings.url_prefix}/email/unsubscribe/token"
     with current_app.test_request_context(path, state.settings.base_url, method="POST"):
         try:
-            reply = current_app.preprocess_request()
+            reply = run_hooks()
         except HTTPException as error:
             reply = error.get_response()
         return None if reply is None else current_app.make_response(reply).status_code
@@ -71,6 +87,12 @@ def outbox(state: State) -> Iterator[Finding]:
     with state.store.borrow() as reader:
         _, waits = backlog.seconds_until_due(reader, timings)
         healths = {timing: backlog.health(reader, timing.channel) for timing in timings}
+        failing_devices, why = devices.failing(reader) if state.callbacks.push else (0, None)
+    if failing_devices:
+        yield warn(
+            f"{failing_devices:,} device(s) did not take their last push. {why}",
+            "Run 'flask notifications test push USER', which reports each device.",
+        )
     runner = "a web worker" if state.background else "'flask notifications work'"
     for timing, health in healths.items():
         name, overdue = timing.channel, -waits.get(timing, 0)

@@ -14,7 +14,7 @@ from typing import TypeVar
 import gevent
 import gevent.monkey
 
-from . import psycopg2_wait
+from . import psycopg2_copy, psycopg2_wait
 
 T = TypeVar("T")
 
@@ -41,6 +41,7 @@ def make_drivers_cooperate() -> None:
         extensions = importlib.import_module("psycopg2.extensions")
         if extensions.get_wait_callback() is None:
             extensions.set_wait_callback(psycopg2_wait.wait)
+            psycopg2_copy.keep_working()
     # psycopg 3 picks its way to wait when imported, which --preload does before gevent patches.
     if _psycopg_blocks():
         importlib.reload(sys.modules["psycopg.waiting"])
@@ -48,7 +49,7 @@ def make_drivers_cooperate() -> None:
 
 def without_blocking(driver: str, call: Callable[[], T]) -> T:
     """Run ``call`` on a real thread if the driver would otherwise stop every greenlet."""
-    if not patched() or not _blocks(driver):
+    if not patched() or not blocks(driver):
         return call()
 
     def outcome() -> T | Exception:
@@ -66,7 +67,8 @@ def without_blocking(driver: str, call: Callable[[], T]) -> T:
     return result
 
 
-def _blocks(driver: str) -> bool:
+def blocks(driver: str) -> bool:
+    """Whether its queries stop every greenlet, as the process is set up now."""
     if driver == "psycopg2":
         return sys.modules["psycopg2.extensions"].get_wait_callback() is None
     return _psycopg_blocks() if driver == "psycopg" else driver == "mysqldb"

@@ -8,14 +8,14 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from types import FrameType
 from typing import Any
 
 from flask import Flask
 from sqlalchemy.engine import Engine
 
-from ..errors import log
+from ..errors import ConfigurationError, log
 from . import green
 from .capacity import SPARE_DESCRIPTORS, Client, Server, streams_among, within_descriptors
 from .database import HostDatabase, drop_inherited_connections
@@ -42,26 +42,37 @@ _applications = weakref.WeakKeyDictionary()
 def prepare_worker(worker: Any, *, cooperative: bool = True) -> None:
     """Ready a gunicorn worker for many streams. Call it from the ``post_worker_init`` hook.
 
-    It raises the descriptor limit, drops database connections inherited under ``--preload``, and
+    It raises the descriptor limit, drops database connections that are inherited over a fork, and
     starts background work if ``NOTIFICATIONS_BACKGROUND`` is true.
 
     :param worker: the hook's argument.
-    :param cooperative: on a gevent worker, make PostgreSQL queries yield to other requests.
-        psycopg2 has no ``COPY`` or large objects in that mode: pass False if requests need them.
+    :param cooperative: on a gevent worker, make queries yield to other requests, and refuse a
+        driver that can't. With False, each query may stop the whole worker.
     """
     _note_requests(worker)
+    engines: set[Engine] = set()
+    for app in {*_applications, *_applications_behind(worker.wsgi, set())}:
+        with app.app_context():
+            engines |= _engines_of(app)
     if worker.cfg.preload_app:
-        for app in {*_applications, *_applications_behind(worker.wsgi, set())}:
-            with app.app_context():
-                drop_inherited_connections(_engines_of(app))
+        drop_inherited_connections(engines)
+    # Under gevent, a process that a view starts goes on accepting the worker's requests.
+    os.register_at_fork(after_in_child=partial(drop_inherited_connections, engines))
     if hasattr(worker, "worker_connections"):
         _raise_descriptor_limit(worker)
         if cooperative and green.patched():
             green.make_drivers_cooperate()
+            _refuse_blocking_drivers(engines)
     for app, (_, on_start) in list(_applications.items()):
         if on_start is not None:
             with app.app_context():
                 on_start(app)
+
+
+def is_draining() -> bool:
+    """Whether this process is a prepared worker that has been told to end."""
+    worker = _prepared.get(os.getpid())
+    return worker is not None and not worker.alive
 
 
 def note_application(app: Flask, database: HostDatabase, on_start: OnStart | None) -> None:
@@ -75,6 +86,22 @@ def _engines_of(app: Flask) -> set[Engine]:
         with suppress(Exception):  # with no request, the host's session may have no database
             engines.add(_applications[app][0].engine)
     return engines
+
+
+def _refuse_blocking_drivers(engines: set[Engine]) -> None:
+    """A request that waits for a row would stop the one that holds it, until a timeout."""
+    for engine in engines:
+        if not green.blocks(engine.driver):
+            continue
+        fix = "Install psycopg 3.1.14 or later."
+        if engine.driver == "mysqldb":
+            url = engine.url.set(drivername=f"{engine.url.get_backend_name()}+pymysql")
+            shown = url.difference_update_query(["password", "passwd"]).render_as_string()
+            fix = f"Install PyMySQL, and use the URL {shown}."
+        raise ConfigurationError(
+            f"The driver {engine.driver} stops a whole gevent worker at each query.",
+            fix=f"{fix} Or, to accept that, call prepare_worker(worker, cooperative=False).",
+        )
 
 
 def _applications_behind(wsgi: Any, seen: set[int]) -> Iterator[Flask]:

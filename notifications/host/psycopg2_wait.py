@@ -62,6 +62,10 @@ def _connect_again(connection: Any) -> None:
 
     This runs on a real thread. The argument keeps the connection alive if its greenlet is killed.
     """
-    libpq = ctypes.CDLL(sys.modules["psycopg2._psycopg"].__file__)  # which links to it
-    libpq.PQreset.restype = None
-    libpq.PQreset(ctypes.c_void_p(connection.pgconn_ptr))
+    reset = libpq().PQreset
+    reset.restype = None
+    reset(ctypes.c_void_p(connection.pgconn_ptr))
+
+
+def libpq() -> ctypes.CDLL:
+    return ctypes.CDLL(sys.modules["psycopg2._psycopg"].__file__)  # which links to it

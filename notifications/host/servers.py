@@ -20,6 +20,16 @@ UWSGI_SPARE_GREENLETS = 50
 _NEEDS_A_LIMIT = "Clients poll unless NOTIFICATIONS_MAX_STREAMS says how many threads %r can spare."
 
 
+def is_pretended(environ: Mapping[str, Any]) -> bool:
+    """Whether a process of gunicorn or uWSGI has made this request itself, as to warm a cache.
+
+    That process may be a master that has preloaded the application, and is about to fork.
+    """
+    if os.environ.get("SERVER_SOFTWARE", "").startswith("gunicorn/"):
+        return not ("gunicorn.socket" in environ or "gunicorn.sock" in environ)
+    return "uwsgi" in sys.modules and "uwsgi.version" not in environ
+
+
 def find_client(environ: Mapping[str, Any]) -> Client:
     """Call it from the view."""
     if client := gunicorn.find_client(environ):

@@ -54,6 +54,12 @@ class Store(ABC):
         pool = self.engine.pool
         return max(1, pool.size() // 2) if isinstance(pool, QueuePool) else 2
 
+    @property
+    def has_spare_connections(self) -> bool:
+        """Whether we can take one more of the host's pool, and leave it one and its overflow."""
+        pool = self.engine.pool
+        return not isinstance(pool, QueuePool) or pool.checkedout() < max(1, pool.size() - 1)
+
     def at(self, place: Place) -> Store:
         """This store for those tables, whatever a connection's settings now point at."""
         pinned = copy.copy(self)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from datetime import datetime, timedelta
 
+from ..item import parse_time
 from .changes import Change
 from .reads import Reader
 from .writes import Users, Writer
 
 MAX_DEVICES = 20
+_FRESH = ("is_paused", "failure", "refusals")  # NULL for a device that has just been saved
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +22,11 @@ class Device:
     endpoint: str = field(repr=False)
     p256dh: str = field(repr=False)
     auth: str = field(repr=False)
-    took: int | None = None
+    last_pushed_id: int | None = None  # so that a retry for another device skips this one
+    is_paused: bool = False
+    refusals: int = 0
+    has_failed: bool = False
+    seen_at: datetime | None = None
 
     @property
     def id(self) -> str:
@@ -30,6 +37,8 @@ class Device:
 class Owner:
     user_id: str
     has_expired: bool  # the push service has ended the subscription
+    is_paused: bool
+    unseen_for: timedelta
 
 
 def id_of(endpoint: str) -> str:
@@ -37,18 +46,38 @@ def id_of(endpoint: str) -> str:
 
 
 def of_user(reader: Reader, user_id: str) -> list[Device]:
+    sql = reader.sql
     rows = reader.query(
-        f"SELECT endpoint, p256dh, auth, took FROM {reader.sql.devices} "
-        "WHERE user_id = :user AND endpoint IS NOT NULL ORDER BY used_at DESC",
+        f"SELECT endpoint, p256dh, auth, took, is_paused, refusals, failure, {sql.iso('used_at')} "
+        f"FROM {sql.devices} WHERE user_id = :user AND endpoint IS NOT NULL ORDER BY used_at DESC",
         {"user": user_id},
     )
-    return [Device(*values) for values in rows]
+    return [
+        Device(endpoint, key, auth, took, bool(paused), refusals or 0, bool(why), parse_time(seen))
+        for endpoint, key, auth, took, paused, refusals, why, seen in rows
+    ]
 
 
 def owner(reader: Reader, id: str) -> Owner | None:
-    statement = f"SELECT user_id, endpoint IS NULL FROM {reader.sql.devices} WHERE id = :id"
-    rows = reader.query(statement, {"id": id})
-    return next((Owner(user_id, bool(has_expired)) for user_id, has_expired in rows), None)
+    sql = reader.sql
+    for user_id, has_expired, is_paused, seen_at, now in reader.query(
+        f"SELECT user_id, endpoint IS NULL, is_paused, {sql.iso('used_at')}, {sql.iso(sql.now)} "
+        f"FROM {sql.devices} WHERE id = :id",
+        {"id": id},
+    ):
+        unseen_for = parse_time(now) - parse_time(seen_at)
+        return Owner(user_id, bool(has_expired), bool(is_paused), unseen_for)
+    return None
+
+
+def failing(reader: Reader) -> tuple[int, str | None]:
+    """How many devices did not take their last push, and why for one of them."""
+    [(count, why)] = reader.query(
+        f"SELECT count(*), max(failure) FROM {reader.sql.devices} "
+        "WHERE failure IS NOT NULL AND endpoint IS NOT NULL",
+        {},
+    )
+    return count, why
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +126,7 @@ class AddDevice(_UsersChange):
         writer.send(
             f"INSERT INTO {sql.devices} (id, user_id, endpoint, p256dh, auth, used_at) "
             f"VALUES (:id, :user, :endpoint, :public, :auth, {sql.now}) "
-            + sql.or_update("id", "user_id", "endpoint", "p256dh", "auth", "used_at"),
+            + sql.or_update("id", "user_id", "endpoint", "p256dh", "auth", "used_at", *_FRESH),
             {**params, "endpoint": device.endpoint, "public": device.p256dh, "auth": device.auth},
         )
 
@@ -115,22 +144,48 @@ class RemoveDevices(_UsersChange):
 
 
 @dataclass(frozen=True, slots=True)
-class NotePush(_UsersChange):
-    """What came of a push. An expired device keeps its row, by which its browser knows to renew."""
+class NoteSighting(_UsersChange):
+    """The browser of one of the user's devices has made a request, as that user or not."""
 
-    expired: list[str]
-    done: list[str]  # those that a retry is to leave out
-    newest_id: int
+    id: str
+    is_signed_in: bool
 
     def apply(self, writer: Writer) -> None:
         sql = writer.sql
-        for assignment, ids in [("endpoint = NULL", self.expired), ("took = :newest", self.done)]:
-            if ids:
-                writer.send(
-                    f"UPDATE {sql.devices} SET {assignment} "
-                    f"WHERE user_id = :user AND {sql.is_among('id', ':ids', 'text')}",
-                    {"user": self.user_id, "ids": sql.pack(ids), "newest": self.newest_id},
-                )
+        seen = f", used_at = {sql.now}" if self.is_signed_in else ""
+        writer.send(
+            f"UPDATE {sql.devices} SET is_paused = :paused{seen} "
+            "WHERE id = :id AND user_id = :user",
+            {"user": self.user_id, "id": self.id, "paused": not self.is_signed_in},
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Pushed:
+    """What came of a push to one device."""
+
+    id: str
+    last_pushed_id: int | None
+    failure: str | None
+    refusals: int
+    has_expired: bool
+
+
+@dataclass(frozen=True, slots=True)
+class NotePushes(_UsersChange):
+    """An expired device keeps its row for a while, by which its browser knows to renew."""
+
+    pushes: list[Pushed]
+
+    def apply(self, writer: Writer) -> None:
+        sql = writer.sql
+        for push in self.pushes:
+            expiry = f", endpoint = NULL, used_at = {sql.now}" if push.has_expired else ""
+            writer.send(
+                f"UPDATE {sql.devices} SET took = :last_pushed_id, failure = :failure, "
+                f"refusals = :refusals{expiry} WHERE id = :id AND user_id = :user",
+                {"user": self.user_id, **asdict(push)},
+            )
 
 
 @dataclass(frozen=True, slots=True)

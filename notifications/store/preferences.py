@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from datetime import datetime, timezone
+from typing import NamedTuple
 
 from .changes import Change
 from .outbox import entries
@@ -137,14 +139,52 @@ def switches(reader: Reader, user_id: str) -> dict[tuple[str | None, str], bool]
     return {(type or None, channel): bool(enabled) for type, channel, enabled in rows}
 
 
-def mutes(reader: Reader, user_id: str) -> dict[str, str | None]:
-    """The label of each muted subject, newest first."""
+def muted_subjects(reader: Reader, user_id: str) -> set[str]:
+    statement = f"SELECT subject FROM {reader.sql.mutes} WHERE user_id = :user"
+    return {subject for (subject,) in reader.query(statement, {"user": user_id})}
+
+
+class Muted(NamedTuple):
+    created_at: datetime
+    subject: str
+    label: str | None
+
+
+def mutes(
+    reader: Reader, user_id: str, limit: int, before: tuple[datetime, str] | None
+) -> list[Muted]:
+    """Newest first. ``before`` is the time and the subject of the last page's last."""
+    sql, older = reader.sql, ""
+    params: dict[str, object] = {"user": user_id}
+    if before is not None:
+        older = f"AND created_at <= :time AND (created_at < :time OR {sql.subject} < :subject)"
+        params |= {"time": sql.pack_time(before[0]), "subject": before[1]}
     rows = reader.query(
-        f"SELECT subject, label FROM {reader.sql.mutes} WHERE user_id = :user "
-        "ORDER BY created_at DESC, subject",
-        {"user": user_id},
+        f"SELECT created_at, subject, label FROM {sql.mutes} WHERE user_id = :user {older} "
+        f"ORDER BY created_at DESC, subject DESC {sql.limit(limit)}",
+        params,
     )
-    return dict(rows)
+    return [Muted(_exact_time(time), subject, label) for time, subject, label in rows]
+
+
+def _exact_time(value: datetime | str) -> datetime:
+    """As a driver gives it. ``Sql.iso`` would cut it to milliseconds."""
+    time = datetime.fromisoformat(value) if isinstance(value, str) else value
+    return time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)
+
+
+def mutes_over(reader: Reader, user_id: str, item_ids: list[int]) -> list[str]:
+    """The muted subjects that cover any of these items of the user's."""
+    sql, chosen = reader.sql, Selection(user_id, ids=item_ids)
+    condition, params = chosen.where(sql)
+    rows = reader.query(f"SELECT subject FROM {chosen.table(sql)} WHERE {condition}", params)
+    above = {each for (subject,) in rows if subject for each in covering(subject)}
+    found = reader.query(
+        f"SELECT subject FROM {sql.mutes} "
+        f"WHERE user_id = :user AND {sql.is_among(sql.subject, ':above', 'text')}",
+        {"user": user_id, "above": sql.pack(sorted(above))},
+    )
+    return sorted(subject for (subject,) in found)
 
 
 def count_mutes(reader: Reader, user_id: str) -> int:

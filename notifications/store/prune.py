@@ -10,7 +10,8 @@ from typing import Any
 
 from .base import Store, rest_after
 from .changes import Change
-from .outbox.leases import Tidy
+from .outbox import entries
+from .outbox.sweep import Sweep
 from .writes import Writer
 
 
@@ -61,6 +62,18 @@ class _DeleteCalls(Change):
             f"DELETE FROM {sql.calls} WHERE {sql.is_among('group_id', ':groups', 'text')}",
             {"groups": sql.pack(self.group_ids)},
         )
+
+
+@dataclass
+class _DropSettledEntries(Change):
+    user_ids: list[str]
+
+    @property
+    def recipients(self) -> Collection[str]:
+        return self.user_ids
+
+    def apply(self, writer: Writer) -> None:
+        entries.drop_settled(writer, self.user_ids)
 
 
 class _DeleteClicks(Change):
@@ -127,16 +140,20 @@ class Pruner:
 
     def tidy_outbox(self, size: int) -> None:
         """Runners clear it as they go, but not for a channel that the application has dropped."""
-        sql = self._store.sql
-        for table in (sql.outbox, sql.leases):
-            after = ""
-            while users := self._read(
-                f"SELECT DISTINCT user_id FROM {table} WHERE user_id > :after "
-                "ORDER BY user_id LIMIT :size",
-                {"after": after, "size": size},
-            ):
-                self._commit_and_rest(Tidy([user_id for (user_id,) in users]))
-                after = users[-1][0]
+        after = ""
+        while users := self._read(
+            f"SELECT DISTINCT user_id FROM {self._store.sql.outbox} WHERE user_id > :after "
+            "ORDER BY user_id LIMIT :size",
+            {"after": after, "size": size},
+        ):
+            self._commit_and_rest(_DropSettledEntries([user_id for (user_id,) in users]))
+            after = users[-1][0]
+        while sweep := self._find_sweep():
+            self._commit_and_rest(sweep)
+
+    def _find_sweep(self) -> Sweep | None:
+        with self._store.connect_for_chore() as connection:
+            return Sweep.find(self._store.reader(connection))
 
     def _read(self, statement: str, params: dict[str, Any]) -> Sequence[Any]:
         with self._store.connect_for_chore() as connection:

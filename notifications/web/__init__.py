@@ -11,18 +11,19 @@ from ..errors import ConfigurationError
 from ..state import NAME, State
 from . import (
     actions,
+    afterwards,
     assets,
     bell,
     csrf,
     devices,
     domains,
     held_slot,
-    identity,
     inbox,
     preferences,
     probe,
     replies,
     scrape,
+    signing_out,
     subscribe,
     teardown,
     unsubscribe,
@@ -69,7 +70,8 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
     check_routes(app)
     app.before_request(replies.refuse_wrong_method)
     request_finished.connect(_drop_cookies, app)
-    identity.disconnect_on_logout(app)
+    afterwards.install(app)
+    signing_out.follow_flask_login(app)
 
 
 def check_routes(app: Flask) -> None:

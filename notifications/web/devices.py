@@ -58,6 +58,8 @@ def add_device() -> Response:
         known = {id: devices.owner(reader, id) for id in (device.id, last_id) if id}
     owners = {id: owner.user_id for id, owner in known.items() if owner}
     is_on = not renews or user_id in owners.values()
+    if not is_on and device_cookie.here()[0] in owners:
+        return _reply(state, user_id, "off")  # it is another's, and paused until they return
     if is_on and (same := known[device.id]) and same.has_expired and same.user_id == user_id:
         return _reply(state, user_id, "expired")  # the browser has to get another subscription
     # Whoever had this browser before has left it.

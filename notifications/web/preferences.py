@@ -7,6 +7,7 @@ from flask import Blueprint, Response
 from .. import preferences
 from ..errors import InvalidNotification
 from ..state import current_state
+from .arguments import argument
 from .identity import require_user_id
 from .replies import json_reply
 from .writing import json_body, save, writer_id
@@ -16,6 +17,8 @@ def add_routes(blueprint: Blueprint) -> None:
     # A level down, as hosts have pages of their own such as /notifications/preferences.
     blueprint.add_url_rule("/me/preferences", "preferences", describe)
     blueprint.add_url_rule("/me/preferences", view_func=set_preference, methods=["POST"])
+    blueprint.add_url_rule("/me/mutes", view_func=mutes)
+    blueprint.add_url_rule("/me/mutes/covering", view_func=covering_mutes)
     for view in (mute, unmute):
         blueprint.add_url_rule(f"/me/{view.__name__}", view_func=view, methods=["POST"])
 
@@ -24,6 +27,18 @@ def describe() -> Response:
     state = current_state()
     user_id = require_user_id(state)
     return json_reply(preferences.describe(state.storage, state.language(), user_id))
+
+
+def mutes() -> Response:
+    state = current_state()
+    user_id, before = require_user_id(state), argument("before") or None
+    return json_reply(preferences.page_of_mutes(state.storage, user_id, before))
+
+
+def covering_mutes() -> Response:
+    state = current_state()
+    user_id, ids = require_user_id(state), (argument("ids") or "").split(",")
+    return json_reply({"subjects": preferences.mutes_over(state.storage, user_id, ids)})
 
 
 def set_preference() -> Response:

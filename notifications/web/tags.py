@@ -21,7 +21,7 @@ from ..item import compact
 from ..rendering import Language
 from ..state import State, current_state
 from ..words import Words
-from . import assets
+from . import assets, device_cookie, sightings
 from .devices import push_options
 from .identity import account_tag, current_user_id
 from .labels import PUSH
@@ -52,11 +52,14 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
     if not has_request_context():
         return None
     state = current_state()
-    user_id, language, cursor, unread = None, None, None, 0
+    user_id, language, cursor, unread, has_asked_the_host = None, None, None, 0, False
     try:
         user_id = current_user_id(state)
         if user_id is not None:
             language = _language(state)
+        has_asked_the_host = True
+        _note_a_stranger(state, user_id)
+        if user_id is not None:
             with state.storage.connected() as connection, state.store.contain_errors(connection):
                 state.store.require_migrated(connection)
                 newest, unread = state.store.reader(connection).head(user_id)
@@ -65,7 +68,7 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
         report_outage("bell", error)
     except SQLAlchemyError as error:
         # Hidden, the error of a host's loader would make its next commit a silent rollback.
-        if language is None and state.store.aborted_by(error):
+        if not has_asked_the_host and state.store.aborted_by(error):
             raise
         report_outage("bell", error)
     if user_id is None:
@@ -83,6 +86,14 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
     if push := push_options(state, user_id):
         options["push"] = push
     return Visitor(user_id, language, options)
+
+
+def _note_a_stranger(state: State, user_id: str | None) -> None:
+    """A signed-out page opens no stream, so none of our routes would see its browser."""
+    account = device_cookie.here()[1] if state.callbacks.push else None
+    if account is not None and (user_id is None or account != account_tag(user_id)):
+        with state.storage.connected() as connection, state.store.contain_errors(connection):
+            sightings.note(state, user_id)
 
 
 def _language(state: State) -> Language:

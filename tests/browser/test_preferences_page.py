@@ -114,3 +114,25 @@ def test_unmuted_subject_keeps_its_place_for_undo_and_an_empty_page_says_so(me):
     )
     tab.part("retry").click()
     expect(tab.says("There is nothing to set yet.").part("switches")).to_be_hidden()
+
+
+def test_old_mute_is_found_by_a_search_and_known_to_the_bell_without_loading_the_rest(me):
+    host, asked = me.site.host, []
+    me.send("Old news", subject="old/post:1")
+    me.call("mute", "old", "The oldest")
+    with host.app.app_context():
+        for number in range(250):
+            host.notifier.mute(me.user, f"topic:{number}")
+        host.db.session.commit()
+    me.context.on("request", lambda request: asked.append(request.url))
+    bell = me.open().open_panel()
+    expect(bell.part("item", "mute")).to_have_text("Unmute")
+    assert not [url for url in asked if "me/mutes?" in url]
+    tab = me.open(document(PREFERENCES))
+    for shown in range(40, 140, 20):
+        tab.part("more").click()
+        expect(tab.part("muted")).to_have_count(shown)
+    tab.part("search").fill("oldest")
+    expect(tab.part("muted", "title")).to_have_text(["The oldest"])
+    tab.part("unmute").click()
+    expect(bell.part("item", "mute")).to_have_text("Mute this")

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from notifications import Actor
 from notifications.channels import WebPush
 
-from ..support.away import run_in, waiting
+from ..support.away import run_in
 from ..support.postgres import sql
 from ..support.push import SETTINGS, Subscriber
 from ..support.system import wait_until
@@ -153,7 +153,7 @@ def test_expired_or_dropped_subscription_heals_itself(fox, service):
     assert first != second and endpoints(fox) == [third]
 
 
-def test_sign_out_or_another_account_ends_it_for_good(fox, service):
+def test_sign_out_ends_it_for_good_and_another_account_until_its_user_returns(fox, service):
     def is_subscribed(endpoint):
         return endpoint.removeprefix(service.origin) in service.subscriptions
 
@@ -168,7 +168,12 @@ def test_sign_out_or_another_account_ends_it_for_good(fox, service):
     fox.set_cookie("user", "another")
     fox.open(BELL)
     wait_until(lambda: not is_subscribed(endpoint))
-    assert endpoint not in str(sql(fox.site.host.url, "SELECT * FROM sse_notifications_devices"))
+    paused = "SELECT is_paused FROM sse_notifications_devices WHERE endpoint = :endpoint"
+    assert sql(fox.site.host.url, paused, endpoint=endpoint) == [(True,)]
+    fox.set_cookie("user", fox.user)
+    fox.open(BELL)
+    [renewed] = wait_until(lambda: [each for each in endpoints(fox) if each != endpoint])
+    assert is_subscribed(renewed) and endpoints(fox) == [renewed]
 
 
 def test_it_asks_only_at_a_click_and_says_why_it_is_off(me):
@@ -199,9 +204,14 @@ def test_what_a_visible_tab_shows_is_not_pushed(me, service):
     host, phone = me.site.host, Subscriber(service)
     run_in(host, 11)
     assert me.context.request.post("/notifications/me/devices", data=phone.json).ok
+    to_push = "SELECT 1 FROM sse_notifications_outbox WHERE channel = 'push'"
+    held = []  # the first item comes before the code that reports it
+    me.context.route("**/seen.js", lambda route: held.append(route), times=1)
     tab = me.open()
     me.like("Ann")
-    tab.toasts("Ann liked it").wait_for(lambda: not waiting(host))
+    tab.toasts("Ann liked it").wait_for(lambda: held)
+    held[0].continue_()
+    tab.wait_for(lambda: not sql(host.url, to_push))
     tab.set_hidden(True)
     me.like("Bo")
     tab.received("Ann liked it", "Bo and Ann liked it")

@@ -75,10 +75,12 @@ def with_channels(host, *channels):
 
 
 def from_environment():
+    return host_from_environment().app
+
+
+def host_from_environment():
     """As in `host`, with the channel that TEST_CHANNEL names."""
     options = json.loads(os.environ["TEST_HOST"])
     set_constants(options.pop("constants", {}))
     is_flaky = os.environ["TEST_CHANNEL"] == "flaky"
-    return with_channels(
-        Host(**options), Flaky() if is_flaky else EmailDigest(delay=timedelta())
-    ).app
+    return with_channels(Host(**options), Flaky() if is_flaky else EmailDigest(delay=timedelta()))

@@ -47,6 +47,9 @@ CONSTANTS = {
     "idle runner": "background.schedule.IDLE_SECONDS",
     "idle outbox": "background.outbox.IDLE_SECONDS",
     "longest attempt": "background.lane.LONGEST_ATTEMPT_SECONDS",
+    "quick loader": "background.turns.QUICK_SECONDS",
+    "wait for the same user": "background.turns.PATIENCE_SECONDS",
+    "finish": "background.outbox.FINISH_SECONDS",
     "lease": "store.outbox.leases.LEASE_SECONDS",
     "first retry": "store.outbox.leases.FIRST_RETRY_SECONDS",
     "smtp timeout": "channels.email.smtp.TIMEOUT_SECONDS",
@@ -174,8 +177,6 @@ class Internals:
             process.hub.close()
             for runner in filter(None, (process.schedule, process.outbox)):
                 runner.stop()
-                if runner._thread:
-                    runner._thread.join(5)
             for thread in before:
                 if feed in getattr(thread, "_args", ()):
                     thread.join(5)

@@ -68,26 +68,30 @@ class Post:
 
 
 class PushService:
-    """`answers[path]` is a status, a status and headers, or "hang". Otherwise it is 201."""
+    """`answers[path]` is a status, a status with headers and a body, or "hang". Or 201."""
 
     def __init__(self, tls=None):
         self.answers, self.posts = {}, []
+        self.most_bytes = 4096
         self._closing = threading.Event()
         service = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-                answer = 413 if len(body) > 4096 else service.answers.get(self.path, 201)
+                answer = (
+                    413 if len(body) > service.most_bytes else service.answers.get(self.path, 201)
+                )
                 if answer == "hang":
                     service._closing.wait(PATIENCE)
                     return
-                status, headers = answer if isinstance(answer, tuple) else (answer, {})
+                status, headers, *text = answer if isinstance(answer, tuple) else (answer, {})
                 service.take(Post(self.path, self.headers, body, status))
                 self.send_response(status)
                 for name, value in headers.items():
                     self.send_header(name, value)
                 self.end_headers()
+                self.wfile.write("".join(text).encode())
 
             do_GET = do_POST
 

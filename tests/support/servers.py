@@ -128,6 +128,13 @@ class Gunicorn(Server):
         self.process.send_signal(number)
 
 
+def uncooperative(folder):
+    """Options for the project's configuration, but with `cooperative=False`."""
+    usual, config = (ROOT / "gunicorn.conf.py").read_text(), folder / "gunicorn.conf.py"
+    config.write_text(usual.replace("(worker)\n", "(worker, cooperative=False)\n"))
+    return {"config": config}
+
+
 def _runs(pid):
     try:
         os.kill(pid, 0)

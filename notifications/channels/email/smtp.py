@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+import os
 import smtplib
 import ssl
 from collections.abc import Callable
@@ -65,6 +66,7 @@ class _Connection:
     server: Server
     smtp: smtplib.SMTP
     sent: int = 0
+    pid: int = field(default_factory=os.getpid)
 
 
 class Connections:
@@ -96,7 +98,9 @@ class Connections:
 
     def _take(self) -> _Connection | None:
         with suppress(IndexError):
-            return self._idle.pop()
+            while (connection := self._idle.pop()).pid != os.getpid():
+                connection.smtp.close()  # which says nothing to the parent's server
+            return connection
         return None
 
     def _kept(self, server: Server) -> _Connection | None:

@@ -9,15 +9,18 @@ from ...item import Item
 from ...words import Words
 from ..text import shortened
 
-# A push service takes 4,096 bytes, of which encryption needs 103.
-MAX_BYTES = 3993
+# Firefox for Android is refused from about 2,850 bytes, of which encryption needs 103.
+MAX_BYTES = 2600
 TITLE_LENGTH = 150
 BODY_LENGTH = 300
 TITLES_IN_A_SUMMARY = 4
 
 
-def payload(items: list[Item], words: Words, home: str) -> bytes:
-    """``home`` is where a click leads if the item doesn't say."""
+def payload(items: list[Item], words: Words, home: str, count: int, most: int = MAX_BYTES) -> bytes:
+    """``home`` is where a click leads if the item doesn't say. ``count`` may be above the items'.
+
+    What is not needed to show it is left out, if it would pass ``most`` bytes.
+    """
     newest = items[-1]
     message: dict[str, Any] = {
         "tag": tag(items),
@@ -36,14 +39,13 @@ def payload(items: list[Item], words: Words, home: str) -> bytes:
         # Without its url, the worker asks for the item at a click.
         extras: dict[str, Any] = {"url": newest.url or home, "icon": avatar}
     else:
-        count = len(items)
         title = words.ngettext("{count} new notification", "{count} new notifications", count)
         latest = items[: -TITLES_IN_A_SUMMARY - 1 : -1]
         lines = [shortened(item.title, BODY_LENGTH // TITLES_IN_A_SUMMARY) for item in latest]
         message |= {"title": title.format(count=count), "body": "\n".join(lines)}
-        extras = {"url": home, "replaces": [item.group_id for item in items if item.group_id][-50:]}
+        extras = {"url": home, "replaces": [item.group_id for item in items if item.group_id][-30:]}
     for name, value in extras.items():
-        if value and len(_encode({**message, name: value})) <= MAX_BYTES:
+        if value and len(_encode({**message, name: value})) <= most:
             message[name] = value
     return _encode(message)
 

@@ -48,7 +48,7 @@ class MySQLInspector(Inspector):
             yield Fault(error.problem, error.fix)
         if dialect.driver == "mysqldb":
             yield Fault(
-                "mysqlclient stops a whole gevent worker while it waits for a query.",
+                "mysqlclient stops a whole gevent worker, so prepare_worker refuses it.",
                 "On gevent workers, install PyMySQL and begin the URL with mysql+pymysql://.",
                 harmless=True,
             )

@@ -37,7 +37,8 @@ class Lease:
     first_id: int
     last_id: int
     failures: int  # of the entry that has had the fewest
-    overdue: timedelta  # when it was claimed
+    at: datetime  # when it was claimed, by the database's clock
+    overdue: timedelta  # at that time
     claimed: float = field(default_factory=time.monotonic)
 
 
@@ -113,7 +114,7 @@ class Claim(_ChannelChange):
             if user_id in busy:
                 self._postpone(writer, [user_id], parse_time(busy[user_id]))
             elif overdue >= timedelta(0):
-                self.won.append(Lease(user_id, holder, first_id, last_id, failures, overdue))
+                self.won.append(Lease(user_id, holder, first_id, last_id, failures, now, overdue))
         if user_ids := [lease.user_id for lease in self.won]:
             until = now + timedelta(seconds=LEASE_SECONDS)
             writer.send(
@@ -219,25 +220,3 @@ class Record(_ChannelChange):
             f"failure = :failure WHERE {self._these(writer)}",
             self._params(writer, user_ids, until=until, failure=failure),
         )
-
-
-@dataclass
-class Tidy(Change):
-    """Deletes these users' entries that won't be sent, and their leases that are long over."""
-
-    user_ids: list[str]
-
-    @property
-    def recipients(self) -> Users:
-        return self.user_ids
-
-    def apply(self, writer: Writer) -> None:
-        sql = writer.sql
-        too_old = sql.pack_time(clock(writer.reader) - RETRY_FOR)
-        for user_ids in writer.in_parts(self.user_ids):
-            entries.drop_settled(writer, user_ids)
-            writer.send(
-                f"DELETE FROM {sql.leases} WHERE {sql.is_among('user_id', ':users', 'text')} "
-                "AND busy_until < :too_old",
-                {"users": sql.pack(user_ids), "too_old": too_old},
-            )

@@ -2,6 +2,7 @@
 // A choice shows at once, and is taken back if it can't be saved.
 
 import { PATIENCE_MS } from "./loader.js";
+import { loadPreferences } from "./preferences-loading.js";
 
 /** @import { Connection } from "./connection.js" */
 /** @import { Item, ItemView, Mute, Preferences } from "./types.js" */
@@ -29,6 +30,11 @@ export class Choices extends EventTarget {
   /** @type {Map<number, number>} The items whose rows offer Undo, and their timers. */
   #justMuted = new Map();
   /** @type {AbortController | undefined} */ #request;
+  /** @type {Map<string, number>} The subjects that rows have shown, each with an item's id. */
+  #subjects = new Map();
+  /** @type {Set<string>} Those of them that the last answer covers, if it lacks some mutes. */
+  #answered = new Set();
+  #mutesWanted = 0;
   #isStale = true;
   #isResting = false;
   #connection;
@@ -90,7 +96,9 @@ export class Choices extends EventTarget {
   /** @param {ItemView} item @returns {ItemView} */
   view(item) {
     const isRequired = this.loaded.types.some((type) => type.name === item.type && type.required);
-    if (!item.subject || this.loaded === NONE || isRequired) return { ...item, mute: undefined };
+    if (!item.subject || !this.#knows(item.subject) || isRequired) {
+      return { ...item, mute: undefined };
+    }
     const isMuted = this.#mutesOver(item).length > 0;
     let { state } = item;
     if (isMuted && this.#justMuted.has(item.id)) state ??= "muted";
@@ -98,10 +106,32 @@ export class Choices extends EventTarget {
     return { ...item, state, mute: isMuted ? "unmute" : "mute" };
   }
 
-  /** Whoever shows a choice calls this at each drawing, so nothing is loaded for nobody. */
-  refresh() {
-    const isBusy = this.#request || this.#isResting || this.#connection.status === "signed-out";
-    if (this.#isStale && !isBusy) this.#load();
+  /** Have `loaded` list this many mutes, if there are as many. @param {number} count */
+  wantMutes(count) {
+    this.#mutesWanted = count;
+    this.refresh();
+  }
+
+  /**
+   * Whoever shows a choice calls this at each drawing, so nothing is loaded for nobody.
+   * @param {Item[]} items Those that are drawn.
+   */
+  refresh(items = []) {
+    for (const { subject, id } of items) if (subject) this.#subjects.set(subject, id);
+    const isBusy = this.#request || this.#connection.status === "signed-out";
+    if (((this.#isStale && !this.#isResting) || this.#lacksMutes) && !isBusy) this.#load();
+  }
+
+  get #lacksMutes() {
+    if (!this.loaded.next_before || this.state !== "ready") return false;
+    return (
+      this.loaded.muted.length < this.#mutesWanted || this.#answered.size < this.#subjects.size
+    );
+  }
+
+  /** Whether it is known if this subject is muted. @param {string} subject */
+  #knows(subject) {
+    return this.loaded !== NONE && (!this.loaded.next_before || this.#answered.has(subject));
   }
 
   invalidate() {
@@ -123,6 +153,8 @@ export class Choices extends EventTarget {
     this.#cancelLoad();
     this.state = "loading";
     this.loaded = NONE;
+    this.#subjects.clear();
+    this.#answered.clear();
     this.#saved.clear();
     this.#unsaved.clear();
   }
@@ -178,19 +210,24 @@ export class Choices extends EventTarget {
     const request = new AbortController();
     this.#request = request;
     this.#isStale = false;
-    const signal = AbortSignal.any([request.signal, AbortSignal.timeout(PATIENCE_MS)]);
-    const loaded = await this.#connection.get("me/preferences", {}, { signal }).catch(() => null);
+    const [subjects, ids] = [new Set(this.#subjects.keys()), [...this.#subjects.values()]];
+    const loading = loadPreferences(this.#connection, this.#mutesWanted, ids, request.signal);
+    const answer = await loading.catch(() => null);
     if (request.signal.aborted) return;
     this.#request = undefined;
-    this.state = loaded ? "ready" : "error";
-    if (loaded) this.#take(loaded);
+    this.state = answer ? "ready" : "error";
+    if (answer) {
+      this.#answered = subjects;
+      this.#take(answer.loaded, answer.covering);
+    }
     this.#changed();
   }
 
-  /** @param {Preferences} loaded */
-  #take(loaded) {
+  /** @param {Preferences} loaded @param {string[]} covering */
+  #take(loaded, covering) {
     this.loaded = loaded;
-    this.#saved = new Map(loaded.muted.map(({ subject }) => [muteKey(subject), true]));
+    const muted = [...loaded.muted.map(({ subject }) => subject), ...covering];
+    this.#saved = new Map(muted.map((subject) => [muteKey(subject), true]));
     for (const { name, enabled } of loaded.channels)
       this.#saved.set(switchKey(null, name), enabled);
     for (const { name, channels } of loaded.types) {

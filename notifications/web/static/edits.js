@@ -36,7 +36,7 @@ export class Edits extends EventTarget {
 
   /** Items as their rows show them. @param {Item[]} items */
   views(items) {
-    if (items.some((item) => item.subject)) this.choices.refresh();
+    if (items.some((item) => item.subject)) this.choices.refresh(items);
     return items.map((item) => this.choices.view(this.actions.view(this.changes.view(item))));
   }
 

@@ -3,7 +3,7 @@
 export const PATIENCE_MS = 10_000;
 
 const LISTS =
-  "listing list days row avatars buttons pointer feed time edits changes actions choices";
+  "listing list days row avatars buttons pointer feed time edits changes actions choices preferences-loading";
 const ROW_STYLES = "rows avatars buttons";
 /**
  * For each module that is loaded later: all that it imports, directly or not, and that bell.js
@@ -14,7 +14,7 @@ const BUNDLES = {
   views: [`panel toasts toast-home ${LISTS}`, `base bell ${ROW_STYLES} toasts`],
   inbox: [`place ${LISTS}`, `base page ${ROW_STYLES} inbox`],
   preferences: [
-    "switches mutes pointer edits changes actions choices",
+    "switches mutes pointer edits changes actions choices preferences-loading",
     "base page switch preferences",
   ],
   push: ["subscription seen", "switch push"],

@@ -37,12 +37,16 @@ export class Mutes {
   draw() {
     this.#takeLoaded();
     const sought = this.#search.value.trim().toLowerCase();
+    // A step ahead, so that its rows are there to take the focus.
+    this.#choices.wantMutes(sought ? Infinity : this.#shown + STEP + 1);
+    const isWhole = !this.#choices.loaded.next_before;
     const found = this.#mutes.filter((mute) => nameOf(mute).toLowerCase().includes(sought));
     this.element.hidden = !this.#mutes.length;
     this.#search.hidden = this.#mutes.length <= STEP && !this.#search.value;
     this.#showRows(found.slice(0, this.#shown));
     part(this.element, "more").hidden = found.length <= this.#shown;
-    write(part(this.element, "no-matches"), found.length ? "" : this.#labels.no_matches);
+    const nothing = isWhole ? this.#labels.no_matches : this.#labels.loading;
+    write(part(this.element, "no-matches"), found.length ? "" : nothing);
   }
 
   forget() {

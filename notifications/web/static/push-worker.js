@@ -26,10 +26,13 @@ function on(type, work) {
 /** @param {any} message */
 async function show({ title, body, tag, lang, dir, icon, time, url, item, replaces = [] }) {
   const options = { body, tag, lang, dir, icon: icon && address(icon), timestamp: time };
-  await worker.registration.showNotification(title, { ...options, data: { url, item } });
-  for (const shown of await worker.registration.getNotifications()) {
-    if (replaces.includes(shown.tag)) shown.close();
+  // Closed first, as iOS would show the new one beside an old one with its tag.
+  let silent;
+  for (const shown of await worker.registration.getNotifications().catch(() => [])) {
+    if (shown.tag === tag) silent = true; // as a replacement is elsewhere
+    if (shown.tag === tag || replaces.includes(shown.tag)) shown.close();
   }
+  await worker.registration.showNotification(title, { ...options, silent, data: { url, item } });
 }
 
 /** @param {Target} target */

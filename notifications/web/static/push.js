@@ -6,19 +6,19 @@ import { reportSeen } from "./seen.js";
 import { Subscription } from "./subscription.js";
 
 /** @import { Connection } from "./connection.js" */
-/** @import { PushOptions, Setup } from "./types.js" */
+/** @import { Item, PushOptions, Setup } from "./types.js" */
 
 /** @type {WeakMap<Connection, Subscription>} */
 const subscriptions = new WeakMap();
 
-/** @param {Omit<Setup, "redraw">} setup @param {PushOptions} options */
-export function startPush(setup, options) {
+/** @param {Omit<Setup, "redraw">} setup @param {PushOptions} options @param {Item[]} shown So far. */
+export function startPush(setup, options, shown) {
   const { root, connection, signal } = setup;
   const isPreferences = root.host.localName === "notification-preferences";
   const subscription = subscriptions.get(connection) ?? new Subscription(connection, options);
   if (isPreferences || !subscriptions.has(connection)) subscription.keepUp(isPreferences);
   subscriptions.set(connection, subscription);
-  if (!isPreferences) reportSeen(connection, options.types, signal);
+  if (!isPreferences) reportSeen(connection, options.types, shown, signal);
   if (part(root, "push")) runSwitch(setup, subscription, isPreferences);
 }
 

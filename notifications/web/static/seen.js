@@ -3,14 +3,18 @@
 import { listenUntil } from "./dom.js";
 
 /** @import { Connection } from "./connection.js" */
+/** @import { Item } from "./types.js" */
 
 const GATHER_MS = 1000;
 
 /** The id that is about to be reported. The page's tags share it. @type {Map<Connection, number>} */
 const waiting = new Map();
 
-/** @param {Connection} connection @param {string[]} types Those that are pushed. @param {AbortSignal} signal */
-export function reportSeen(connection, types, signal) {
+/**
+ * @param {Connection} connection @param {string[]} types Those that are pushed.
+ * @param {Item[]} shown What the tab has shown before this call. @param {AbortSignal} signal
+ */
+export function reportSeen(connection, types, shown, signal) {
   const on = listenUntil(signal);
 
   function send() {
@@ -19,10 +23,14 @@ export function reportSeen(connection, types, signal) {
     if (up_to) connection.post("me/seen", { up_to }).catch(() => {}); // then it is pushed after all
   }
 
-  on(connection, "received", ({ detail: item }) => {
-    if (document.hidden || !types.includes(item.type)) return;
+  /** @param {Item} item */
+  function note(item) {
+    if (!types.includes(item.type)) return;
     if (!waiting.has(connection)) setTimeout(send, GATHER_MS);
     waiting.set(connection, item.id);
-  });
+  }
+
+  for (const item of shown) note(item);
+  on(connection, "received", ({ detail }) => document.hidden || note(detail));
   on(window, "pagehide", send);
 }

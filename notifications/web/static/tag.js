@@ -6,7 +6,7 @@ import { loadBundle, Outdated } from "./loader.js";
 import { ensureShadowRoot } from "./shadow.js";
 
 /** @import { Connection } from "./connection.js" */
-/** @import { Labels, TagViews } from "./types.js" */
+/** @import { Item, Labels, TagViews } from "./types.js" */
 
 /** @template {TagViews} V */
 export class Tag {
@@ -100,8 +100,15 @@ export class Tag {
   async #startPush() {
     const { root, connection, labels, signal } = this;
     const { push } = JSON.parse(this.element.dataset.options ?? "{}");
-    const module = push && (await loadBundle("push"));
-    if (module && !signal.aborted) module.startPush({ root, connection, labels, signal }, push);
+    if (!push) return;
+    /** @type {Item[]} What this tab shows while that code loads must not be pushed either. */
+    const shown = [];
+    const loading = new AbortController();
+    listenUntil(loading.signal)(connection, "received", ({ detail }) => {
+      if (!document.hidden) shown.push(detail);
+    });
+    const { startPush } = await loadBundle("push").finally(() => loading.abort());
+    if (!signal.aborted) startPush({ root, connection, labels, signal }, push, shown);
   }
 
   /** The name of the label that matters most just now. @param {string} state */

@@ -44,6 +44,8 @@ export interface Preferences {
   types: { name: string; label: string; required: boolean; channels: Record<string, boolean> }[];
   channels: { name: string; label: string; enabled: boolean }[];
   muted: Mute[];
+  /** Set if there are older mutes, for `GET me/mutes`. */
+  next_before?: string | null;
 }
 
 export interface Filter {

@@ -1,0 +1,32 @@
+"""Commits changes of ours once a request's session has ended, for requests that seldom commit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from flask import Flask, appcontext_tearing_down, g
+from sqlalchemy.exc import SQLAlchemyError
+
+from ..errors import log, summary
+from ..state import current_state
+from ..store.changes import Change
+from ..store.place import Place
+
+_WAITING = "_sse_notifications_afterwards"
+
+
+def install(app: Flask) -> None:
+    appcontext_tearing_down.connect(_commit, app)
+
+
+def commit(purpose: str, place: Place | None, user_id: str, changes: Sequence[Change]) -> None:
+    """``purpose`` goes on from "Could not", in the log."""
+    g.setdefault(_WAITING, {})[purpose, user_id] = place, changes
+
+
+def _commit(app: Flask, **extra: object) -> None:
+    for (purpose, user_id), (place, changes) in g.pop(_WAITING, {}).items():
+        try:
+            current_state().process.saver.commit(place, user_id, changes)
+        except SQLAlchemyError as error:
+            log.warning("Could not %s: %s", purpose, summary(error))

@@ -1,0 +1,86 @@
+"""Ends a user's streams, and push to their browser, as they sign out."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from flask import Flask, request, session
+from sqlalchemy.exc import SQLAlchemyError
+
+from .. import inbox
+from ..errors import log, summary
+from ..state import State, current_state
+from ..store import devices
+from ..store.changes import Change
+from ..store.devices import RemoveDevices
+from . import afterwards, device_cookie
+from .identity import current_user_id
+
+
+def end_push_here(state: State) -> list[Change]:
+    """Whoever has turned it on: this request may be an admin's, who was impersonating them."""
+    if not (ids := device_cookie.forget_all()):
+        return []
+    with state.storage.reading() as reader:
+        owners = {id: devices.owner(reader, id) for id in ids}
+    return [RemoveDevices(owner.user_id, id) for id, owner in owners.items() if owner]
+
+
+def follow_flask_login(app: Flask) -> None:
+    if importlib.util.find_spec("flask_login"):
+        importlib.import_module("flask_login").user_logged_out.connect(_note_logout, app)
+
+
+def _note_logout(app: Flask, user: Any, **extra: object) -> None:
+    state, user_id, place = current_state(), None, None
+    changes: list[Change] = []
+    try:
+        if state.storage.joins_outer_transaction():
+            return
+        if user.is_authenticated:
+            user_id = _leaving_user_id(app, state)
+            if user_id is None:
+                log.warning("The user loader named nobody at a logout, so no stream was ended.")
+            else:
+                changes.append(inbox.disconnect(user_id))
+        if changes := changes + end_push_here(state):
+            place = state.storage.locate()
+    except Exception as error:  # no fault of ours may keep someone signed in
+        if state.store.aborted_by(error):
+            raise  # hidden, it would make the view's commit a silent rollback
+        log.warning("Could not tell what to end at a logout: %s", summary(error))
+    if changes:
+        afterwards.commit("end a signed-out user's streams", place, user_id or "", changes)
+
+
+def _leaving_user_id(app: Flask, state: State) -> str | None:
+    """Only the loader knows our id for them, and the view may have cleared what it reads."""
+    if (user_id := _ask_the_loader(state)) is not None:
+        return user_id
+    with _session_as_it_came(app):
+        return _ask_the_loader(state)
+
+
+def _ask_the_loader(state: State) -> str | None:
+    try:
+        return current_user_id(state)
+    except SQLAlchemyError:
+        raise
+    except Exception:  # such as a KeyError from the session
+        return None
+
+
+@contextmanager
+def _session_as_it_came(app: Flask) -> Iterator[None]:
+    came: Mapping[str, Any] = app.session_interface.open_session(app, request) or {}
+    gone = {name: value for name, value in came.items() if name not in session}
+    session.update(gone)
+    try:
+        yield
+    finally:
+        for name in gone:
+            del session[name]
