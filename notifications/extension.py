@@ -27,6 +27,7 @@ from .settings import Settings, misspelt
 from .state import NAME, Callbacks, State, current_state
 from .store import require_supported
 from .store.changes import Change
+from .store.declarations import Declarations
 from .store.devices import RemoveDevices
 from .store.storage import Storage
 from .store.tables import define_tables
@@ -90,9 +91,8 @@ class Notifications:
         for theirs, ours in misspelt(app.config).items():
             log.warning("%s is not a setting of this package. Did you mean %s?", theirs, ours)
         metrics = _metrics(app) if settings.metrics else None
-        storage = Storage(
-            self._database, self._tables, app.app_context, self._callbacks.types.rules
-        )
+        declarations = Declarations(app.name, self._callbacks.types.rules)
+        storage = Storage(self._database, self._tables, app.app_context, declarations)
         meter = metrics or Meter()
         renderer = Renderer(app, self._callbacks.types, meter)
         state = State(self._callbacks, storage, settings, meter, renderer)

@@ -110,7 +110,7 @@ class State:
             self.settings,
             self.meter,
             lambda: self.callbacks.recipient_loader,
-            Turns(lambda: self.store.has_spare_connections),
+            Turns(self.store.can_spare_a_connection),
             self.delivery_observers,
         )
 
@@ -118,6 +118,7 @@ class State:
         from .background.outbox import OutboxChore
         from .store.access import HomeAccess
 
+        self.storage.declarations.is_the_site = True
         access = HomeAccess(self.store)
         courier = self.courier(access, self._context_of_an_attempt)
         return OutboxChore(self.callbacks.channels, access, courier, self.meter)

@@ -15,6 +15,7 @@ _RIGHT_TO_LEFT = {"ar", "ckb", "dv", "fa", "he", "iw", "ps", "sd", "ug", "ur", "
 # A catalogue's script, as a locale may name it. The others are in Latin.
 _SCRIPTS = {"ar": "arab", "ja": "jpan", "ko": "kore", "ru": "cyrl", "zh": "hans"}
 _TRADITIONAL_CHINESE = {"tw", "hk", "mo", "cht"}
+_LOCALE = re.compile(r"([a-z]*)(?:[-_]([a-z]{4})(?![a-z]))?(?:[-_]([a-z]{2,3})(?![a-z]))?")
 # Embeddings, overrides and isolates, which would reach beyond the name that holds them.
 _DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 
@@ -32,12 +33,14 @@ class Words:
     def __init__(self, locale: str) -> None:
         """``locale`` is such as ``de``, ``pt_BR`` or ``pt-BR``."""
         self.locale = locale
-        wanted, *rest = re.split("[-_.@]", locale.lower())
+        wanted, script, region = _LOCALE.match(locale.lower()).groups()  # type: ignore[union-attr]
+        if wanted == "zh" and script is None and region in _TRADITIONAL_CHINESE:
+            script = "hant"
         self.is_translated = wanted == "en" or (
-            wanted in languages() and _is_our_script(wanted, rest)
+            wanted in languages() and script in (None, _SCRIPTS.get(wanted, "latn"))
         )
         self.language = wanted if self.is_translated else "en"
-        self._reads_right_to_left = wanted in _RIGHT_TO_LEFT and "latn" not in rest
+        self._reads_right_to_left = wanted in _RIGHT_TO_LEFT and script != "latn"
         self._catalogue = _catalogue(self.language)
 
     @property
@@ -78,13 +81,6 @@ class Words:
         if any(unicodedata.bidirectional(char) in against for char in name):
             return f"\u2068{name}\u2069"
         return name
-
-
-def _is_our_script(language: str, subtags: list[str]) -> bool:
-    named = next((tag for tag in subtags if len(tag) == 4 and tag.isalpha()), None)
-    if named is None and language == "zh" and _TRADITIONAL_CHINESE.intersection(subtags):
-        named = "hant"
-    return named in (None, _SCRIPTS.get(language, "latn"))
 
 
 @cache

@@ -1,6 +1,8 @@
 """An action's handler commits together with its item, or neither does."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import sqlalchemy as sa
@@ -134,7 +136,25 @@ def test_second_click_gets_409_where_each_request_has_begun_a_transaction(
     host, invite, monkeypatch
 ):
     sa.event.listen(host.engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    host.wrap_requests()
+    monkeypatch.setattr(sys.modules[__name__], "act", partial(act, query="?plain"))
     test_click_that_read_the_item_before_another_had_finished_gets_409(host, invite, monkeypatch)
+
+
+@only("sqlite")
+def test_click_holds_up_no_writer_where_each_request_has_begun_a_transaction(host, invite):
+    sa.event.listen(host.engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    id = invite(lambda item: sql(host.url, "INSERT INTO orders (note) VALUES ('meanwhile')"))
+    assert act(host, id).status_code == 200 and orders(host) == ["meanwhile", "1 joins A"]
+
+
+@only("sqlite")
+@pytest.mark.parametrize("plain", [False, True])
+def test_action_in_memory(make_host, plain):
+    host = make_host("sqlite://", **({"plain": True} if plain else {}))
+    host.notifier.action("invite", "accept")(lambda user_id, item: None)
+    [id] = host.send(1, "t", type="invite")
+    assert [act(host, id).status_code for _ in range(2)] == [200, 409]
 
 
 def test_click_of_a_process_that_died_runs_out(host, invite):

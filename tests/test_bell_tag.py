@@ -129,6 +129,8 @@ def test_only_the_links_that_are_given_are_rendered(host):
         (None, (None, None), "Notifications, 2 unread"),
         ("pt_BR", ("pt-BR", "ltr"), "Notificações, 2 não lidas"),
         ("ar", ("ar", "rtl"), "الإشعارات، غير المقروءة: 2"),
+        ("ar-EG-u-nu-latn", ("ar-EG-u-nu-latn", "rtl"), "الإشعارات، غير المقروءة: 2"),
+        ("pt_BR@euro", ("pt-BR", "ltr"), "Notificações, 2 não lidas"),
         ("en-GB", ("en-GB", "ltr"), "Notifications, 2 unread"),
         *[
             (locale, ("en", "ltr"), "Notifications, 2 unread")

@@ -76,3 +76,30 @@ def test_type_that_the_site_no_longer_declares_is_plain_again(site, job, make_ho
     changed.send(1, "plain", type="like")
     job.send(1, "also plain", type="like")
     assert job.titles(1) == ["grouped", "plain", "also plain"]
+
+
+def test_shorter_declaration_or_another_application_takes_nothing_from_the_site(site, make_host):
+    with_channels(site, chat := Recorder())
+    run_due(site.app)
+    shorter, other = make_host(), make_host(name="admin")
+    shorter.notifier.add_type("info")
+    shorter.send(1, "a")
+    other.app.test_client().get("/notifications/badge")
+    other.send(1, "b")
+    make_host().send(1, "c")
+    run_due(site.app)
+    assert chat.take() == {"1": [["a", "b", "c"]]}
+
+
+@pytest.mark.databases("psycopg2")
+def test_storing_a_new_type_fails_no_commit_that_has_an_old_snapshot(make_host):
+    first, second = (make_host(engine={"isolation_level": "REPEATABLE READ"}) for _ in range(2))
+    for host in (first, second):
+        host.app.test_client().get("/notifications/badge")
+        host.notifier.add_type("info")
+    with first.app.app_context():
+        first.notifier.unread_count(1)
+        second.send(2, "b")
+        first.notifier.notify(1, "a")
+        first.db.session.commit()
+    assert first.titles(1) == ["a"]

@@ -193,7 +193,7 @@ def test_second_server_makes_a_site_with_sync_workers_live(
     sent = pages.post("/call", json=["notify", [1, "from the site"], {}])
     wait_for(client, '"title":"from the site"')
     assert f"x-worker: {sent.headers['X-Worker']}\n" not in client.out.lower()
-    pages.post("/notifications/read", json={"up_to": 9}, headers={"X-User": "1"})
+    pages.post("/notifications/read", json={"up_to": 2**53}, headers={"X-User": "1"})
     wait_for(client, '"unread":0')
     assert re.search(r"^ok +site", run(host.app, "doctor", machine.url).output, re.MULTILINE)
 

@@ -273,7 +273,7 @@ def test_forgotten_migration_is_logged_once_and_needs_no_restart(host, server, c
         host.db.drop_all()
     for _ in range(3):
         assert server.stream(1).rest() == []
-    assert caplog.text.count("flask notifications doctor") == 1
+    assert caplog.text.count("Streams can't open") == 1 and "notifications upgrade" in caplog.text
     host.create_tables()
     assert_live_again(host, server)
 

@@ -21,7 +21,7 @@ from .support.mail import smtp_server
 from .support.postgres import sql
 from .support.programs import Program
 from .support.servers import Gunicorn
-from .support.system import wait_until
+from .support.system import accepts, wait_until
 
 pytestmark = pytest.mark.databases("psycopg2")
 APP = "tests.test_forks_and_stops:create_app()"
@@ -139,10 +139,13 @@ def test_graceful_stop_records_what_was_sent(host, env, mailbox, stack, runner):
         connection.request("GET", "/slow")
         server.get("/page")
     process.send_signal(signal.SIGTERM)
+    if not runner.startswith("work"):
+        wait_until(lambda: not accepts(server.port))
     mailbox.answers.clear()
     if runner != "busy":
         process.wait(30)
     held = "SELECT 1 FROM sse_notifications_leases WHERE holder IS NOT NULL"
     wait_until(lambda: not sql(host.url, held), timeout=20)
     left = sql(host.url, "SELECT user_id FROM sse_notifications_outbox")
+    assert left or runner != "busy"
     assert sorted(mailbox.recipients + [f"{user}@example.com" for (user,) in left]) == EVERYONE

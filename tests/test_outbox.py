@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
@@ -186,6 +187,22 @@ def test_item_that_keeps_being_replaced_waits_from_its_first_unsent_version(host
     assert chat.take() == {}
     run_in(host, 601)
     assert chat.take() == {"1": [["40%"]], **{user: [["30%"]] for user in "234"}}
+
+
+def test_replacement_that_comes_while_its_item_is_being_sent_waits_anew(host):
+    def replace(*args):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(host.call, "notify", 1, "newer", key="k", replace=True).result()
+
+    chat = add(host, Recorder(delay=600))
+    host.send(1, "first", key="k")
+    age(host, 601)
+    chat.before = lambda *args: chat.calls or replace()
+    run_due(host.app)
+    run_in(host, 500)
+    assert chat.calls == [("1", ["first"])]
+    run_in(host, 601)
+    assert chat.take() == {"1": [["first"], ["newer"]]}
 
 
 def test_scheduled_one_waits_from_when_it_arrives(host, chat):

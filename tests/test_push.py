@@ -9,7 +9,7 @@ from datetime import datetime, timedelta, timezone
 import flask_login
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
-from flask import render_template_string, session
+from flask import abort, redirect, render_template_string, request, session
 
 from notifications import Actor, ConfigurationError, Recipient
 from notifications.channels import WebPush
@@ -260,6 +260,7 @@ def test_device_that_keeps_refusing_our_key_is_given_up_until_it_renews(host, br
     host.send(1, "b")
     run_in(host, 3600 * 9)
     assert len(changed.posts) == 4 and changed.register(renews=True) == "expired"
+    assert "did not take their last push" in run(host.app, "doctor").output
     assert blip.titles == apple.titles == ["a"] and not waiting(host)
 
 
@@ -313,6 +314,20 @@ def test_push_pauses_while_the_browser_is_not_its_users(host, browser, sighting,
     here.client.get("/notifications/badge", headers={"X-User": "1"})
     push(host, 1, "back")
     assert here.titles == ["back"]
+
+
+@pytest.mark.parametrize("wall", ["hook", "loader"])
+def test_push_pauses_when_the_host_turns_the_browser_away_itself(host, browser, wall):
+    if wall == "hook":
+        host.app.before_request(lambda: None if "X-User" in request.headers else redirect("/in"))
+    else:
+        host.notifier.user_loader(lambda: request.headers.get("X-User") or abort(401))
+    phone = browser()
+    phone.client.get("/notifications/static/push/push-worker.js")
+    push(host, 1, "a")
+    phone.client.get("/notifications/badge")
+    push(host, 1, "b")
+    assert phone.titles == ["a"]
 
 
 @pytest.mark.parametrize("declared", [False, True])

@@ -170,7 +170,7 @@ def test_loader_or_render_that_hangs_holds_up_only_its_own_users(host, hang, tun
         host.call("notify", user, type="like", data={"user": str(user)})
     start(host)
     wait_until(lambda: len(mail.calls) == len(chat.calls) == 40 - len(stuck))
-    assert set(hang.users) <= stuck and host.most_checked_out <= 7
+    assert set(hang.users) <= stuck and host.most_checked_out <= 8
     hang.set()
     wait_until(lambda: len(mail.calls) == len(chat.calls) == 40)
 
@@ -187,8 +187,26 @@ def test_loaders_that_all_hang_leave_the_host_its_pool(host, hang, tune):
     host.call("notify_many", range(40), "a")
     start(host)
     leases = "SELECT count(*) FROM sse_notifications_leases"
-    wait_until(lambda: len(hang.users) >= 4 and sql(host.url, leases)[0][0] >= 24)
-    assert len(hang.users) <= 5
+    wait_until(lambda: len(hang.users) >= 7 and sql(host.url, leases)[0][0] >= 27)
+    assert len(hang.users) == 7  # of a pool of 5, with 10 more
+
+
+@only("psycopg2")
+def test_hung_loader_holds_up_nobody_on_a_small_or_busy_pool(make_host, hang, tune, stack):
+    tune({"quick loader": 0.05})
+    host = with_channels(make_host(engine={"pool_size": 2}), chat := Recorder())
+    for _ in range(8):
+        stack.enter_context(host.engine.connect())
+
+    @host.notifier.recipient_loader
+    def recipient(user_id):
+        host.db.session.execute(sa.text("SELECT 1"))
+        return hang(Recipient(), []) if user_id == "1" else Recipient()
+
+    start(host).send(1, "a")
+    wait_until(lambda: hang.users)
+    host.send(2, "b")
+    wait_until(lambda: chat.calls)
 
 
 @only("sqlite")
@@ -300,6 +318,14 @@ def test_no_runner_under_testing_or_with_background_off(make_host):
     for settings in ({"config": {"TESTING": True}}, {"background": False}):
         start(with_channels(make_host(**settings), Recorder()))
     assert set(threading.enumerate()) <= threads
+
+
+@only("sqlite")
+def test_gunicorn_worker_from_another_project_starts_the_runner(host, monkeypatch):
+    monkeypatch.setenv("SERVER_SOFTWARE", "gunicorn/23.0")
+    with_channels(host, chat := Recorder()).send(1, "a")
+    host.app.test_client().get("/page", multiprocess=True)  # as uvicorn's gives it
+    wait_until(lambda: chat.calls)
 
 
 @only("sqlite")

@@ -194,10 +194,21 @@ def test_calls_go_with_a_transaction_that_sqlite_has_undone(make_host, failure, 
     assert host.titles(2) == ["after the error"]
 
 
-def test_under_autocommit_an_error_undoes_no_call(make_host):
-    host = make_host(engine={"isolation_level": "AUTOCOMMIT"})
+def test_call_goes_with_a_transaction_that_its_first_write_has_undone(host):
     with host.app.app_context():
-        insert = sa.text("INSERT INTO orders (id) VALUES (1)")
+        host.db.session.execute(sa.text("PRAGMA max_page_count = 200"))
+        host.notifier.notify(1, "about the order")
+        with pytest.raises(sa.exc.OperationalError, match="full"):
+            host.db.session.execute(sa.text(FAILURES["full"][0]))
+        host.db.session.commit()
+    assert host.titles(1) == []
+
+
+@pytest.mark.parametrize("start", ["", "WITH unused AS (SELECT 1) "], ids=["AUTOCOMMIT", "WITH"])
+def test_error_outside_any_transaction_undoes_no_call(make_host, start):
+    host = make_host(engine={} if start else {"isolation_level": "AUTOCOMMIT"})
+    with host.app.app_context():
+        insert = sa.text(f"{start}INSERT INTO orders (id) VALUES (1)")
         host.db.session.execute(insert)
         host.notifier.notify(1, "about the order")
         with pytest.raises(sa.exc.IntegrityError):

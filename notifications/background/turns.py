@@ -33,8 +33,8 @@ class _Turn:
 
 
 class Turns:
-    def __init__(self, has_spare_connections: Callable[[], bool]) -> None:
-        self._has_spare_connections = has_spare_connections
+    def __init__(self, can_spare_a_connection: Callable[[int], bool]) -> None:
+        self._can_spare_a_connection = can_spare_a_connection
         self._running: list[_Turn] = []
         self._changed = threading.Condition()
 
@@ -65,5 +65,5 @@ class Turns:
     def _is_free(self) -> bool:
         if not self._running:
             return True
-        # Each slow one may be holding a connection.
-        return self._running[-1].age > QUICK_SECONDS and self._has_spare_connections()
+        all_are_slow = self._running[-1].age > QUICK_SECONDS
+        return all_are_slow and self._can_spare_a_connection(len(self._running))

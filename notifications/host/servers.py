@@ -26,7 +26,9 @@ def is_pretended(environ: Mapping[str, Any]) -> bool:
     That process may be a master that has preloaded the application, and is about to fork.
     """
     if os.environ.get("SERVER_SOFTWARE", "").startswith("gunicorn/"):
-        return not ("gunicorn.socket" in environ or "gunicorn.sock" in environ)
+        # Workers from other projects add no key of gunicorn's, but say that there are several.
+        keys = "gunicorn.socket", "gunicorn.sock", "wsgi.multiprocess"
+        return not any(environ.get(key) for key in keys)
     return "uwsgi" in sys.modules and "uwsgi.version" not in environ
 
 

@@ -67,8 +67,14 @@ def act(storage: Storage, claim: Claim, handle: Callable[[], T]) -> tuple[T, int
         # A commit ends what the host has set for this request's tenant, so name the tables.
         place = store.locate(connection)
         unread = claim.unread_after(store.reader(connection), claim.user_id)
-        is_apart = place.is_movable and store.allows_another_writer(connection)
-        is_apart = is_apart and not storage.joins_outer_transaction()
+        is_apart = place.is_movable and not (
+            store.has_one_connection or storage.joins_outer_transaction()
+        )
+        if is_apart and not store.allows_another_writer(connection):
+            is_apart = not hosts_to_commit
+            if is_apart:
+                session.commit()  # as our other routes do, or SQLite's lock would last the handler
+                sessions.begin(session)
     click = Click(store.at(place), claim.user_id, claim.id, None if is_apart else connection)
     if not click.take():
         raise TooLate(is_gone=False)

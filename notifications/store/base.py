@@ -8,14 +8,14 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy.engine import URL, Connection, Dialect, Engine
 from sqlalchemy.exc import OperationalError, StatementError
 from sqlalchemy.pool import QueuePool
 
-from ..errors import ConfigurationError, NotMigrated, summary
+from ..errors import ConfigurationError, NotMigrated, log, summary
 from .changes import Change
 from .declarations import Declarations
 from .feed import Feed
@@ -33,6 +33,7 @@ LOCK_PATIENCE_SECONDS = 60
 
 class Store(ABC):
     has_one_writer = False  # so that any commit may have to wait, and writers retry, not queue
+    has_one_connection = False  # as in memory, where no other would see the tables
     # Finds the statements after which the tables' names may mean another tenant's.
     switches_tables: re.Pattern[str] | None = None
 
@@ -40,7 +41,7 @@ class Store(ABC):
         self.engine = engine
         self.tables = tables
         self.sql = sql
-        self.declarations = Declarations({})
+        self.declarations = Declarations("", {})
         self._migrated: set[Hashable] = set()  # databases that were found to have our format
 
     @property
@@ -54,11 +55,13 @@ class Store(ABC):
         pool = self.engine.pool
         return max(1, pool.size() // 2) if isinstance(pool, QueuePool) else 2
 
-    @property
-    def has_spare_connections(self) -> bool:
-        """Whether we can take one more of the host's pool, and leave it one and its overflow."""
+    def can_spare_a_connection(self, held_by_us: int) -> bool:
+        """Whether we, or else all of its users together, have under half of the host's pool."""
         pool = self.engine.pool
-        return not isinstance(pool, QueuePool) or pool.checkedout() < max(1, pool.size() - 1)
+        if not isinstance(pool, QueuePool):
+            return True
+        overflow = pool._max_overflow if pool._max_overflow >= 0 else pool.size()
+        return min(held_by_us, pool.checkedout()) < max(1, (pool.size() + overflow) // 2)
 
     def at(self, place: Place) -> Store:
         """This store for those tables, whatever a connection's settings now point at."""
@@ -144,10 +147,10 @@ class Store(ABC):
                 return
             floor = id_floor() if any(change.issues_ids for change in changes) else None
             with self._locked(connection, user_ids, floor, committing=committing) as writer:
+                if committing and not self.has_one_connection:
+                    self.declarations.read(writer.reader)
                 writer.removed, writer.has_channels = removed, self.declarations.has_channels
-                writer.rules_of = partial(self.declarations.rules_of, writer)
-                if committing:
-                    self.declarations.share(writer)
+                writer.rules_of = self.declarations.rules_of
                 for change in changes:
                     change.apply(writer)
                 writer.finish()
@@ -266,8 +269,14 @@ class Store(ABC):
         """Whether this error has just doomed its transaction, unknown to SQLAlchemy."""
         return False
 
-    def committed(self, connection: Connection) -> None:  # noqa: B027
+    def committed(self, connection: Connection) -> None:
         """This process has committed changes on a connection, which may since have closed."""
+        if self.declarations.news:
+            try:
+                with self.connect_apart() as apart:
+                    self.declarations.share(self.reader(apart))
+            except Exception as error:  # the commit stands, and a later one tries again
+                log.warning("Could not store the declared types: %s", summary(error))
 
     def breakable(self, connection: Connection) -> AbstractContextManager[object]:
         """In this block, ``feed_lost`` fails a query that may be waiting on a dead network."""

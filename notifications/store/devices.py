@@ -73,8 +73,7 @@ def owner(reader: Reader, id: str) -> Owner | None:
 def failing(reader: Reader) -> tuple[int, str | None]:
     """How many devices did not take their last push, and why for one of them."""
     [(count, why)] = reader.query(
-        f"SELECT count(*), max(failure) FROM {reader.sql.devices} "
-        "WHERE failure IS NOT NULL AND endpoint IS NOT NULL",
+        f"SELECT count(*), max(failure) FROM {reader.sql.devices} WHERE failure IS NOT NULL",
         {},
     )
     return count, why

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -21,7 +21,6 @@ from .changes import Change
 from .declarations import Declarations
 from .place import Place
 from .reads import Reader
-from .rules import Rules
 from .tables import USE_A_PREFIX, Tables
 
 SHARED_BY_TENANTS = (
@@ -33,13 +32,13 @@ QUALIFY_IDS = "Put the tenant in every user id, as in 'acme:1'."
 
 class Storage:
     def __init__(
-        self, database: HostDatabase, tables: Tables, context: Context, rules: Mapping[str, Rules]
+        self, database: HostDatabase, tables: Tables, context: Context, declarations: Declarations
     ) -> None:
         self.database = database
         self.tables = tables
         self.context = context
         self.observers: list[pending.Observer] = []
-        self.declarations = Declarations(rules)
+        self.declarations = declarations
         self._a_write = tables.notifications.update()
         self._warned = False
         self._home: Place | None = None

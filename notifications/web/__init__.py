@@ -23,6 +23,7 @@ from . import (
     probe,
     replies,
     scrape,
+    sightings,
     signing_out,
     subscribe,
     teardown,
@@ -70,6 +71,7 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
     check_routes(app)
     app.before_request(replies.refuse_wrong_method)
     request_finished.connect(_drop_cookies, app)
+    request_finished.connect(sightings.note_if_turned_away, app)
     afterwards.install(app)
     signing_out.follow_flask_login(app)
 

@@ -4,17 +4,37 @@ from __future__ import annotations
 
 from datetime import timedelta
 
-from ..state import State
+from flask import Flask, Response, request
+
+from ..errors import log, summary
+from ..state import NAME, State, current_state
 from ..store import devices
 from ..store.devices import NoteSighting
 from . import afterwards, device_cookie
 
 # A signed-in browser is written down this often, or ten times in the life of a shorter login.
 REFRESH = timedelta(hours=1)
+_NOTED = "sse_notifications.sighting"
+# These ask for no login, so what a wall answers them says nothing of the browser.
+_PUBLIC = {f"{NAME}.{name}" for name in ("static", "unsubscribe", "probe", "metrics")}
+
+
+def note_if_turned_away(app: Flask, response: Response, **extra: object) -> None:
+    """The host's own hook or loader may refuse a signed-out visitor, before we have an answer."""
+    if request.blueprint != NAME or request.endpoint in _PUBLIC or _NOTED in request.environ:
+        return
+    # To a POST, 403 may come from a check for CSRF.
+    is_forbidden = response.status_code == 403 and request.method == "GET"
+    if response.status_code == 401 or response.location or is_forbidden:
+        try:
+            note(current_state(), None)
+        except Exception as error:  # the host's hooks may not have chosen a database
+            log.warning("Could not note that a browser is signed out: %s", summary(error))
 
 
 def note(state: State, user_id: str | None) -> None:
     """The login has named this user, or nobody. Only a browser with push costs a query."""
+    request.environ[_NOTED] = True
     push, storage = state.callbacks.push, state.storage
     if push is None or (id := device_cookie.here()[0]) is None:
         return

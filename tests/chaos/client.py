@@ -27,8 +27,9 @@ class Receipt(NamedTuple):
 
 
 def shown_by(item):
-    actors = tuple(actor["id"] for actor in item["actors"])
-    numbers = item["count"], item["actor_count"]
+    """It may also be a row of the table, which has NULL for the defaults."""
+    actors = tuple(actor["id"] for actor in item["actors"] or ())
+    numbers = item["count"] or 1, item["actor_count"] or 0
     return Shown(item["data"]["call"], sys.intern(item["type"]), *numbers, actors)
 
 

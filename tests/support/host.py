@@ -25,6 +25,7 @@ class Host:
     def __init__(self, url, engine=None, config=None, plain=not HAS_FLASK_SQLALCHEMY, **settings):
         self.url = url
         self.app = app = Flask(__name__)
+        app.name = settings.pop("name", app.name)
         app.config.update(SECRET_KEY="test", SQLALCHEMY_DATABASE_URI=url, **(config or {}))
         app.config["SQLALCHEMY_ENGINE_OPTIONS"] = options = dict(engine or {})
         if "pool_size" in options and url.startswith("sqlite"):  # SQLAlchemy 1.4 has no pool there

@@ -84,7 +84,7 @@ class Connections:
             if connection:
                 connection.smtp.close()
             if isinstance(error, OSError):  # which all of smtplib's are
-                raise explained(error, f"{server.host}:{server.port}") from error
+                raise explained(error, f"{server.host}:{server.port}", sender, to) from error
             raise
         connection.sent += 1
         if connection.sent < server.max_emails:

@@ -18,8 +18,8 @@ from ..text import shortened
 
 TIMEOUT_SECONDS = 10.0
 REASON_LENGTH = 200
-# Apple's words for a fault of the site's own: its contact, or its clock.
-_BAD_TOKEN = re.compile("BadJwtToken|BadAuthorizationHeader")
+# Words for a fault of the site's own token, as from its contact or its clock.
+_BAD_TOKEN = re.compile(r"BadJwtToken|BadAuthorizationHeader|\bexpir|\b(exp|sub|aud)\b", re.I)
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,7 @@ class MySQLStore(NetworkedStore):
         if not connection.closed:  # a session may be bound to a connection that outlives it
             writer.restore_settings(connection)
         self._pollers.wake()
+        super().committed(connection)
 
     def _break(self, driver: Any) -> None:
         connections.break_connection(driver)

@@ -172,6 +172,15 @@ class Record(_ChannelChange):
                 self._params(writer, [user_id], last=result.last_id),
             )
             (resting if result.is_sent and self.timing.min_interval else free).append(user_id)
+        # A replacement that came during the attempt has taken over the wait of what was just sent.
+        settled = [r.lease for r in self.results if r.lease in held and r.last_id and not r.failure]
+        if settled:
+            claimed = max(lease.at for lease in settled)
+            writer.send(
+                f"UPDATE {sql.outbox} SET queued_at = :claimed "
+                f"WHERE {self._these(writer)} AND queued_at < :claimed",
+                self._params(writer, [lease.user_id for lease in settled], claimed=claimed),
+            )
         # What came during the attempt was postponed for a lease that is now over.
         writer.send(
             f"UPDATE {sql.outbox} SET waits_from = queued_at "

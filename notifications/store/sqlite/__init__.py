@@ -10,6 +10,7 @@ from sqlalchemy.engine import URL, Connection, Engine
 from sqlalchemy.pool import StaticPool
 
 from ...errors import ConfigurationError
+from ...host.database import is_in_memory
 from ..base import Store
 from ..feed import Feed
 from ..inspection import Inspector
@@ -37,6 +38,7 @@ class SQLiteStore(Store):
     def __init__(self, engine: Engine, tables: Tables) -> None:
         _require_features(engine.dialect.dbapi)
         super().__init__(engine, tables, SQLiteSql(engine.dialect, tables))
+        self.has_one_connection = is_in_memory(engine) or isinstance(engine.pool, StaticPool)
         seconds = MEMORY_POLL_SECONDS if isinstance(engine.pool, StaticPool) else POLL_SECONDS
         self._pollers = Pollers(self._source, seconds)
 
@@ -100,13 +102,14 @@ class SQLiteStore(Store):
 
     def allows_another_writer(self, connection: Connection) -> bool:
         driver: Any = connection.connection.driver_connection
-        return not (driver.in_transaction or self._only_connection())
+        return not (driver.in_transaction or self.has_one_connection)
 
     def check_connection(self, connection: Connection) -> None:
         errors.watch(connection)
 
     def committed(self, connection: Connection) -> None:
         self._pollers.wake()
+        super().committed(connection)
 
     def _source(self) -> Source:
         return SQLiteSource(self.engine, self.sql, self._locate, self._only_connection())

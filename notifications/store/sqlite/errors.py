@@ -5,20 +5,24 @@ from __future__ import annotations
 import sqlite3
 from typing import Any
 
+from sqlalchemy import event
 from sqlalchemy.engine import Connection, ExceptionContext
 
 from .. import rollbacks
 
-_HAS_TRANSACTIONS = "sse_notifications_has_transactions"
-_MAY_UNDO = ("database or disk is full", "disk I/O error")
+_WAS_OPEN = "sse_notifications_was_in_a_transaction"
+_WRITES = ("INSERT", "UPDATE", "DELETE", "REPLACE")  # before these, the driver begins one
+_FAILURES_OF_A_WRITE = ("database or disk is full", "disk I/O error", "interrupted")
 
 
 def watch(connection: Connection) -> None:
-    driver: Any = connection.connection.driver_connection
-    # Under AUTOCOMMIT, having no transaction after an error says nothing.
-    autocommits = driver.isolation_level is None or getattr(driver, "autocommit", None) is True
-    connection.info[_HAS_TRANSACTIONS] = driver.in_transaction or not autocommits
     rollbacks.watch(connection.engine, _note_rollback)
+    if not event.contains(connection, "before_cursor_execute", _note_whether_open):
+        event.listen(connection, "before_cursor_execute", _note_whether_open)
+
+
+def _note_whether_open(connection: Connection, cursor: Any, *rest: object) -> None:
+    connection.info[_WAS_OPEN] = cursor.connection.in_transaction
 
 
 def _note_rollback(context: ExceptionContext) -> None:
@@ -26,14 +30,17 @@ def _note_rollback(context: ExceptionContext) -> None:
     if connection is None or context.is_disconnect or connection.invalidated:
         return
     driver: Any = connection.connection.driver_connection
-    if connection.info.get(_HAS_TRANSACTIONS) and _may_undo(context) and not driver.in_transaction:
+    # An error with no statement, as in preparing its values, has not reached the listener.
+    was_open = connection.info.pop(_WAS_OPEN, False) and isinstance(
+        context.original_exception, (sqlite3.Error, MemoryError)
+    )
+    if not driver.in_transaction and (was_open or _has_begun_one(context, driver)):
         rollbacks.note(connection)
 
 
-def _may_undo(context: ExceptionContext) -> bool:
-    """The driver begins a transaction only for a write, so a failed read may have had none."""
+def _has_begun_one(context: ExceptionContext, driver: Any) -> bool:
+    if driver.isolation_level is None or getattr(driver, "autocommit", None) is True:
+        return False
     error = context.original_exception
-    if str(error) == "interrupted":
-        return not (context.statement or "").lstrip().upper().startswith("SELECT")
-    # A constraint does so under ON CONFLICT ROLLBACK, and a trigger by RAISE(ROLLBACK).
-    return isinstance(error, (sqlite3.IntegrityError, MemoryError)) or str(error) in _MAY_UNDO
+    has_run = isinstance(error, sqlite3.IntegrityError) or str(error) in _FAILURES_OF_A_WRITE
+    return has_run and (context.statement or "").lstrip().upper().startswith(_WRITES)
