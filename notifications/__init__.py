@@ -10,6 +10,7 @@ from .extension import Notifications
 from .host.gunicorn import prepare_worker
 from .item import Item, Page
 from .recipient import Recipient
+from .tenants import Tenant
 
 __all__ = [
     "Actor",
@@ -20,5 +21,6 @@ __all__ = [
     "NotificationsError",
     "Page",
     "Recipient",
+    "Tenant",
     "prepare_worker",
 ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 from uuid import UUID
@@ -12,7 +13,7 @@ from weakref import WeakSet
 from flask import Flask
 from sqlalchemy import MetaData
 
-from . import cli, inbox, preferences, sending, serving, validate, web
+from . import cli, inbox, preferences, sending, serving, tenants, validate, web
 from .actor import Actor
 from .declared import require_function
 from .errors import ConfigurationError, log
@@ -31,6 +32,7 @@ from .store.declarations import Declarations
 from .store.devices import RemoveDevices
 from .store.storage import Storage
 from .store.tables import define_tables
+from .tenants import Tenant
 
 if TYPE_CHECKING:
     from .channels import Channel
@@ -92,7 +94,9 @@ class Notifications:
             log.warning("%s is not a setting of this package. Did you mean %s?", theirs, ours)
         metrics = _metrics(app) if settings.metrics else None
         declarations = Declarations(app.name, self._callbacks.types.rules)
-        storage = Storage(self._database, self._tables, app.app_context, declarations)
+        storage = Storage(
+            self._database, self._tables, app.app_context, declarations, self._callbacks.tenants
+        )
         meter = metrics or Meter()
         renderer = Renderer(app, self._callbacks.types, meter)
         state = State(self._callbacks, storage, settings, meter, renderer)
@@ -111,6 +115,28 @@ class Notifications:
         """
         self._callbacks.user_loader = loader
         return loader
+
+    def tenant_loader(self, loader: Loader) -> Loader:
+        """Register the function that returns the current tenant's key, a ``Tenant``, or None.
+
+        It is asked at each call. With None, calls raise, and visitors count as signed out.
+        """
+        require_function("The tenant loader", loader)
+        self._callbacks.tenants.loader = loader
+        return loader
+
+    def tenant(self, tenant: str | int | UUID | Tenant) -> AbstractContextManager[None]:
+        """In this block, calls are for that tenant, whatever the loader returns.
+
+        :param tenant: what the loader would return: a key, or a ``Tenant``.
+        """
+        return tenants.chosen(self._callbacks.tenants.parse(tenant))
+
+    @property
+    def current_tenant(self) -> str | None:
+        """The tenant's key as text, also in a recipient loader, a ``render`` or a channel."""
+        tenant = self._callbacks.tenants.current()
+        return None if tenant is None else str(tenant.key)
 
     def locale_loader(self, loader: Loader) -> Loader:
         """Register the function that returns the request's locale, such as ``"de"``, or None.
@@ -239,7 +265,7 @@ class Notifications:
         self, user_id: UserId, type: str, data: Mapping[str, Any] | None = None
     ) -> None:
         """Send a ``silent-sync`` event to the user's open streams. It is never replayed."""
-        self._add(inbox.silent_sync(user_id, type, data))
+        self._add(inbox.silent_sync(self._stored(user_id), type, data))
 
     def mark_read(
         self,
@@ -257,15 +283,17 @@ class Notifications:
         :param key: the one with this key, or the group that has a call with it.
         :param subject: all that it covers. It is cheap enough for every view of a page.
         """
-        self._add(inbox.mark_read(user_id, ids=ids, up_to=up_to, key=key, subject=subject))
+        self._add(
+            inbox.mark_read(self._stored(user_id), ids=ids, up_to=up_to, key=key, subject=subject)
+        )
 
     def mark_all_read(self, user_id: UserId, *, type: str | None = None) -> None:
         """Mark as read all of the user's notifications, or all of one ``type``."""
-        self._add(inbox.mark_all_read(user_id, type=type))
+        self._add(inbox.mark_all_read(self._stored(user_id), type=type))
 
     def mark_unread(self, user_id: UserId, ids: Ids) -> None:
         """Mark these notifications as unread."""
-        self._add(inbox.mark_unread(user_id, ids))
+        self._add(inbox.mark_unread(self._stored(user_id), ids))
 
     def remove(
         self,
@@ -281,11 +309,11 @@ class Notifications:
         :param key: the one with this key, even if it is scheduled. Of a group, only that call.
         :param subject: all that it covers, scheduled ones too.
         """
-        self._add(inbox.remove(user_id, ids=ids, key=key, subject=subject))
+        self._add(inbox.remove(self._stored(user_id), ids=ids, key=key, subject=subject))
 
     def retract(self, *, subject: str | None = None, key: str | None = None) -> None:
-        """``remove`` by ``subject`` or by ``key``, for every user."""
-        self._add(inbox.retract(subject=subject, key=key))
+        """``remove`` by ``subject`` or by ``key``, for every user of the tenant."""
+        self._add(inbox.retract(self._tenant(), subject=subject, key=key))
 
     def disconnect(self, user_id: UserId, *, devices: bool = False) -> None:
         """End the user's streams in every process, so that each has to authenticate again.
@@ -293,21 +321,21 @@ class Notifications:
         :param devices: also end push to all of their browsers, as after a password reset.
         """
         if validate.switch("devices", devices):
-            self._add(RemoveDevices(validate.user_id(user_id)))
-        self._add(inbox.disconnect(user_id))
+            self._add(RemoveDevices(self._stored(user_id)))
+        self._add(inbox.disconnect(self._stored(user_id)))
 
     def sign_out(self, user_id: UserId) -> None:
         """``disconnect``, and end push to the browser of the current request.
 
         Call it in your logout view, and commit. With Flask-Login it is done for you.
         """
-        ends_streams = inbox.disconnect(user_id)
+        ends_streams = inbox.disconnect(self._stored(user_id))
         for change in [*web.signing_out.end_push_here(self._state()), ends_streams]:
             self._add(change)
 
     def forget(self, user_id: UserId) -> None:
         """Delete all that is stored for the user and all that they caused, and ``disconnect``."""
-        self._add(inbox.forget(user_id))
+        self._add(inbox.forget(self._tenant(), user_id))
         self.disconnect(user_id)
 
     def set_preference(
@@ -319,18 +347,18 @@ class Notifications:
         :param channel: ``"inbox"``, or one of the type's ``channels``.
         """
         types = self._callbacks.types
-        self._add(preferences.set_preference(types, user_id, type, channel, enabled))
+        self._add(preferences.set_preference(types, self._stored(user_id), type, channel, enabled))
 
     def mute(self, user_id: UserId, subject: str, label: str | None = None) -> None:
         """Store nothing more for the user about this subject, or about any below it.
 
         :param label: what their list of mutes shows.
         """
-        self._add(preferences.mute(self._storage(), user_id, subject, label))
+        self._add(preferences.mute(self._storage(), self._stored(user_id), subject, label))
 
     def unmute(self, user_id: UserId, subject: str) -> None:
         """Take back the mute of exactly this subject."""
-        self._add(preferences.unmute(user_id, subject))
+        self._add(preferences.unmute(self._stored(user_id), subject))
 
     def inbox(
         self,
@@ -347,7 +375,7 @@ class Notifications:
         return inbox.page(
             state.storage,
             state.language().for_the_host(state.store.aborted_by),
-            user_id,
+            self._stored(user_id),
             limit=limit,
             before=before,
             unread_only=unread_only,
@@ -359,15 +387,17 @@ class Notifications:
         self, user_id: UserId, *, type: str | None = None, subject: str | None = None
     ) -> int:
         """The badge: exact up to 1,000, and 1,000 beyond."""
-        return inbox.unread_count(self._storage(), user_id, type=type, subject=subject)
+        return inbox.unread_count(
+            self._storage(), self._stored(user_id), type=type, subject=subject
+        )
 
     def preferences(self, user_id: UserId) -> dict[str, dict[str, bool]]:
         """For each declared type, whether the user gets it on each of its channels."""
-        return preferences.in_effect(self._storage(), self._callbacks.types, user_id)
+        return preferences.in_effect(self._storage(), self._callbacks.types, self._stored(user_id))
 
     def is_muted(self, user_id: UserId, subject: str) -> bool:
         """Whether the user has muted this subject, or one that covers it."""
-        return preferences.is_muted(self._storage(), user_id, subject)
+        return preferences.is_muted(self._storage(), self._stored(user_id), subject)
 
     def _notify(
         self,
@@ -381,6 +411,7 @@ class Notifications:
         state = self._state()
         change = sending.notify(
             state.renderer,
+            self._tenant(),
             user_ids,
             given,
             key=key,
@@ -394,6 +425,12 @@ class Notifications:
             sending.require_home(state.storage, "channels")
         if change.user_ids:
             state.storage.add(change)
+
+    def _tenant(self) -> Tenant | None:
+        return self._state().tenants.require()
+
+    def _stored(self, user_id: UserId) -> str:
+        return tenants.stored_id(self._tenant(), validate.user_id(user_id))
 
     def _add(self, change: Change) -> None:
         self._storage().add(change)

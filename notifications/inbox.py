@@ -1,7 +1,7 @@
 """The operations on an inbox, once, for Python calls, routes and commands alike.
 
 Each checks its input. One that changes something returns the change, for its caller to add to a
-transaction.
+transaction. A user's id is the stored one, unless the function also takes the tenant.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from .store.changes import Disconnect, Mark, Sync
 from .store.removals import Forget, Remove
 from .store.selection import Selection
 from .store.storage import Storage
+from .tenants import Tenant, prefix_of, stored_id
 
 _SELECTORS: Mapping[str, Callable[[object], object]] = {
     "ids": validate.ids,
@@ -55,13 +56,13 @@ def remove(user_id: object, **selectors: object) -> Remove:
     return Remove(_select(user_id, **selectors))
 
 
-def retract(**selectors: object) -> Remove:
+def retract(tenant: Tenant | None, **selectors: object) -> Remove:
     validate.exactly_one(**selectors)
-    return Remove(Selection(None, **_checked(selectors)))
+    return Remove(Selection(None, prefix=prefix_of(tenant), **_checked(selectors)))
 
 
-def forget(user_id: object) -> Forget:
-    return Forget(validate.user_id(user_id))
+def forget(tenant: Tenant | None, user_id: object) -> Forget:
+    return Forget(stored_id(tenant, validate.user_id(user_id)), prefix_of(tenant))
 
 
 def disconnect(user_id: object) -> Disconnect:

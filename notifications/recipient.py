@@ -13,10 +13,13 @@ class Recipient:
     :param email: a bare address. With none, no email is sent.
     :param locale: such as ``"de"``. With none, it is the application's default.
     :param timezone: a name such as ``"Europe/Berlin"``, or a ``tzinfo``. With none, it is UTC.
+    :param base_url: the address of their tenant's site, for links. With none, it is
+        ``NOTIFICATIONS_BASE_URL``.
     :param user_id: the id as text. It is filled in for you.
     """
 
     email: str | None = None
     locale: str | None = None
     timezone: str | tzinfo | None = None
+    base_url: str | None = None
     user_id: str = ""

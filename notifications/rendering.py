@@ -15,11 +15,13 @@ from typing import Any
 from flask import Flask, current_app, has_app_context, has_request_context
 from sqlalchemy.exc import SQLAlchemyError
 
+from . import tenants
 from .declared import Label, Render, Types
 from .errors import InvalidNotification, log, summary
 from .host import babel
 from .item import FIELD, Content, Item, Row, compact, row_of, stored_item
 from .meter import Meter
+from .tenants import Tenant
 from .words import Words
 
 WARN_SECONDS = 60.0
@@ -42,7 +44,7 @@ class Renderer:
         """A stream outlives its request, so it has to have a new application context."""
         is_current = has_app_context() and current_app == self._app
         context = nullcontext() if is_current else self._app.app_context()
-        with context, babel.forced(language.locale):
+        with context, tenants.chosen(language.tenant), babel.forced(language.locale):
             yield
 
     def report(self, what: str, error: Exception) -> None:
@@ -60,7 +62,7 @@ class Renderer:
 class Language:
     """One reader's. The host is asked for their locale only once something depends on it."""
 
-    __slots__ = ("_is_fatal", "_loader", "_locale", "_renderer")
+    __slots__ = ("_is_fatal", "_loader", "_locale", "_renderer", "tenant")
 
     def __init__(
         self, renderer: Renderer, loader: LocaleLoader | None = None, locale: str | None = None
@@ -69,6 +71,7 @@ class Language:
         self._loader = loader
         self._locale = locale
         self._is_fatal: IsFatal | None = None
+        self.tenant: Tenant | None = None  # for where the loader can't be asked
 
     @classmethod
     def default(cls, renderer: Renderer) -> Language:
@@ -88,9 +91,13 @@ class Language:
     def words(self) -> Words:
         return Words(self.locale)
 
-    def for_later(self) -> Language:
+    def for_later(self, tenant: Tenant | None) -> Language:
         """For a stream, which renders after its request has ended."""
-        return Language(self._renderer, locale=self.locale) if self.types.rendered else self
+        if not self.types.rendered:
+            return self
+        language = Language(self._renderer, locale=self.locale)
+        language.tenant = tenant
+        return language
 
     def for_the_host(self, aborted_by: IsFatal) -> Language:
         """For a call or a tag, after which the host goes on with its transaction.

@@ -12,10 +12,12 @@ from .item import GIVEN_FIELDS, compact
 from .rendering import Language, Renderer
 from .store.sends import Notify
 from .store.storage import Storage
+from .tenants import Tenant, prefix_of, stored_id
 
 
 def notify(
     renderer: Renderer,
+    tenant: Tenant | None,
     user_ids: list[str],
     given: Mapping[str, object],
     *,
@@ -43,6 +45,8 @@ def notify(
         when = None
     if render is not None:
         content = dict(Language.default(renderer).with_stand_in(content, key, render))
+    if prefix_of(tenant):
+        user_ids = [stored_id(tenant, user_id) for user_id in user_ids]
     return Notify(user_ids, content, key, bool(replace), deliver_at=when)
 
 
@@ -84,5 +88,5 @@ def require_home(storage: Storage, feature: str) -> None:
         raise ConfigurationError(
             f"Only the default database's tables can have {feature}, and this session reaches "
             "others, or a part of them. Background work has no request to choose a tenant.",
-            fix="Keep one set of tables, and put the tenant in every user id, as in 'acme:1'.",
+            fix="Keep one set of tables, and have a tenant_loader return each tenant's key.",
         )

@@ -108,7 +108,7 @@ def _token(value: Any) -> str:
     return str(value)
 
 
-def _base_url(value: Any) -> str:
+def parse_base_url(value: Any) -> str:
     [word] = str(value).split()
     parts = urlsplit(word)
     name, colon, port = parts.netloc.partition(":")
@@ -146,7 +146,7 @@ _FIELDS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "metrics": (switch, "true or false"),
     "metrics_token": (_token, "at least 16 ASCII characters with no spaces"),
     "background": (switch, "true or false"),
-    "base_url": (_base_url, "the site's address, such as https://example.com"),
+    "base_url": (parse_base_url, "the site's address, such as https://example.com"),
     "vapid_key": (_vapid_key, "the 43 characters that 'flask notifications vapid' prints"),
     "vapid_contact": (_vapid_contact, "an address such as mailto:admin@example.com"),
 }

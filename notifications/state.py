@@ -25,6 +25,7 @@ from .settings import Settings
 from .store.base import Store
 from .store.saver import Saver
 from .store.storage import Storage
+from .tenants import Tenants
 
 if TYPE_CHECKING:  # an application with no channel imports none of these
     from .background.courier import Courier, Observer, RecipientLoader
@@ -45,6 +46,7 @@ class Callbacks:
     user_loader: UserLoader | None = None
     locale_loader: LocaleLoader | None = None
     recipient_loader: RecipientLoader | None = None
+    tenants: Tenants = field(default_factory=Tenants)
     types: Types = field(default_factory=Types)
     channels: dict[str, Channel] = field(default_factory=dict)
     push: WebPush | None = None  # it is also among the channels
@@ -81,6 +83,10 @@ class State:
         return self.storage.store
 
     @property
+    def tenants(self) -> Tenants:
+        return self.callbacks.tenants
+
+    @property
     def process(self) -> Process:
         pid = os.getpid()
         if pid not in self._processes:
@@ -109,6 +115,7 @@ class State:
             self.renderer,
             self.settings,
             self.meter,
+            self.tenants,
             lambda: self.callbacks.recipient_loader,
             Turns(self.store.can_spare_a_connection),
             self.delivery_observers,

@@ -38,6 +38,7 @@ from .store.outbox.leases import Claim, Record
 from .store.outbox.sweep import Sweep
 from .store.schedule import DeliverDue
 from .store.writes import Removed
+from .tenants import Tenant, chosen, has_own_tables
 from .web.subscribe import OPENING_ONLY
 
 __all__ = [
@@ -53,9 +54,10 @@ __all__ = [
 
 
 class SentItem(Item):
-    """An item, and whom it went to. The user id is text."""
+    """An item, and whom it went to. The user's id and the tenant's key are text."""
 
     user_id: str
+    tenant: str | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class SentSync:
     user_id: str
     type: str
     data: dict[str, Any]
+    tenant: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Delivery:
     recipient: Recipient
     items: list[Item]
     message: EmailMessage | None
+    tenant: str | None = None
 
     @property
     def user_id(self) -> str:
@@ -109,29 +113,36 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
             last_id = reader.id_range().stop - 1
     captured = Captured()
 
-    def sent(user_id: str, row: Row) -> SentItem:
-        rendered = language.item(row)
+    def split(stored_id: str) -> tuple[Tenant | None, str]:
+        current = state.tenants.current()
+        return (current, stored_id) if has_own_tables(current) else state.tenants.split(stored_id)
+
+    def sent(stored_id: str, row: Row) -> SentItem:
+        tenant, user_id = split(stored_id)
+        with chosen(tenant):
+            rendered = language.item(row)
         item = SentItem(rendered)
-        vars(item).update(vars(rendered), user_id=user_id)
+        vars(item).update(vars(rendered), user_id=user_id, tenant=_key_of(tenant))
         return item
 
     def collect(connection: Connection, changes: Sequence[Change], removed: Removed) -> None:
         nonlocal last_id
-        for user_id, row in storage.store.reader(connection).with_users(
-            ("id > :id", {"id": last_id})
+        for user_id, row in (
+            storage.current_store().reader(connection).with_users(("id > :id", {"id": last_id}))
         ):
             captured.notifications.append(sent(user_id, row))
             last_id = row.id
         captured.removed += [sent(user_id, row) for user_id, row in removed]
-        captured.syncs += [
-            SentSync(change.user_id, change.type, json.loads(change.data))
-            for change in changes
-            if isinstance(change, Sync)
-        ]
+        for change in changes:
+            if isinstance(change, Sync):
+                tenant, user_id = split(change.user_id)
+                data = json.loads(change.data)
+                captured.syncs.append(SentSync(user_id, change.type, data, _key_of(tenant)))
 
     def note(channel: Channel, recipient: Recipient, items: list[Item], attempt: Attempt) -> None:
         mail = None if attempt.mail is None else message.parse(attempt.mail)
-        captured.deliveries.append(Delivery(channel.name, recipient, items, mail))
+        tenant = _key_of(state.tenants.current())
+        captured.deliveries.append(Delivery(channel.name, recipient, items, mail, tenant))
 
     storage.observers.append(collect)
     state.delivery_observers.append(note)
@@ -140,6 +151,10 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
     finally:
         storage.observers.remove(collect)
         state.delivery_observers.remove(note)
+
+
+def _key_of(tenant: Tenant | None) -> str | None:
+    return None if tenant is None else str(tenant.key)
 
 
 def run_due(app: Flask | None = None, at: datetime | None = None) -> None:

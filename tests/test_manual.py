@@ -1,7 +1,6 @@
 """The manual's examples of adding the extension to an application, and of its pages."""
 
 import logging
-from types import SimpleNamespace
 
 import flask
 import pytest
@@ -90,32 +89,6 @@ def test_list_pages_and_refuses_a_bad_cursor(project, blocks):
     assert client.get(f"/news?before={project.items(1)[0].id}").text == "<li>a</li>"
     for before in ("-1", "x", "9" * 30):
         assert client.get(f"/news?before={before}").status_code == 400
-
-
-@only("psycopg2")
-@example("how-to/serve-tenants.md")
-def test_tenants_that_share_the_tables_are_live(host, serve, blocks):
-    sql(host.url, "CREATE SCHEMA acme; CREATE SCHEMA zeta")
-    names = {"g": flask.g, "notifier": host.notifier, "order": SimpleNamespace(owner_id=1)}
-    names["current_user"] = SimpleNamespace(id=1, is_authenticated=True)
-
-    @host.app.before_request
-    def choose():
-        flask.g.tenant = flask.request.headers["X-User"]
-        host.db.session.execute(sa.text(f"SET search_path = {flask.g.tenant}, public"))
-
-    def ship():
-        with host.app.test_request_context(headers={"X-User": "acme"}):
-            host.app.preprocess_request()
-            run_python(*blocks, names)
-            host.db.session.commit()
-
-    ship()
-    server = serve(host.app)
-    acme, zeta = server.live_stream("acme"), server.live_stream("zeta")
-    ship()
-    host.send("zeta:1", "zeta's own")
-    assert (acme.titles(1), zeta.titles(1)) == (["Your order shipped"], ["zeta's own"])
 
 
 @example("how-to/troubleshoot.md#see-more-in-the-log")

@@ -471,7 +471,7 @@ def test_schema_translate_map_shares_one_table_and_warns_once(schemas, serve, st
         site.send(name, name)
     assert stream.titles(2) == site.host.titles(1) == ["red", "blue"]
     [warning] = [record.message for record in caplog.records if record.levelno >= logging.WARNING]
-    assert "see each other's notifications" in warning and "acme:1" in warning
+    assert "see each other's notifications" in warning and "tenant_loader" in warning
     assert re.search("warn +session +schema_translate_map", run(site.host.app, "doctor").output)
 
 

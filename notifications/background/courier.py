@@ -18,12 +18,13 @@ from ..item import Item, Row
 from ..meter import Meter
 from ..recipient import Recipient
 from ..rendering import Language, Renderer
-from ..settings import Settings
+from ..settings import Settings, parse_base_url
 from ..store.access import Access
 from ..store.changes import Change
 from ..store.outbox import backlog
 from ..store.outbox.leases import Lease, Result
 from ..store.reads import Reader
+from ..tenants import Tenants, chosen
 from .turns import Turns
 
 WARN_SECONDS = 60.0
@@ -44,6 +45,7 @@ class Courier:
         renderer: Renderer,
         settings: Settings,
         meter: Meter,
+        tenants: Tenants,
         loader: Callable[[], RecipientLoader | None],
         turns: Turns,
         observers: Sequence[Observer] = (),
@@ -54,6 +56,7 @@ class Courier:
         self._renderer = renderer
         self._settings = settings
         self._meter = meter
+        self._tenants = tenants
         self._loader = loader
         self._observers = observers
         self._warn_at: dict[tuple[str, str], float] = {}
@@ -62,6 +65,12 @@ class Courier:
         self, channel: Channel, lease: Lease, sending: AbstractContextManager[object] | None = None
     ) -> Result:
         """It raises nothing. The channel's ``deliver`` runs inside ``sending``."""
+        with chosen(self._tenants.split(lease.user_id)[0]):
+            return self._attempt(channel, lease, sending or nullcontext())
+
+    def _attempt(
+        self, channel: Channel, lease: Lease, sending: AbstractContextManager[object]
+    ) -> Result:
         result, name, user_id = Result(lease, lease.last_id), channel.name, lease.user_id
         try:
             # Each step has a context of its own, which ends its session and frees its connection.
@@ -75,9 +84,9 @@ class Courier:
                 recipient, language = self.load_recipient(channel, user_id)
             with self._rendering(name, user_id, rows):
                 items = list(map(language.item, rows))
-            attempt = self.new_attempt(language, lease.at, older)
+            attempt = self.new_attempt(user_id, recipient, language, lease.at, older)
             try:
-                with sending or nullcontext(), self._context():
+                with sending, self._context():
                     self.hand_over(channel, recipient, language, items, attempt)
             finally:
                 for fault in attempt.faults:
@@ -102,7 +111,10 @@ class Courier:
         self._warn(channel, "failed, and will try again, for", result.lease, why)
         return replace(result, failure=why)
 
-    def load_recipient(self, channel: Channel, user_id: str) -> tuple[Recipient, Language]:
+    def load_recipient(self, channel: Channel, stored_id: str) -> tuple[Recipient, Language]:
+        tenant, user_id = self._tenants.split(stored_id)
+        if tenant is None and self._tenants.are_declared:
+            raise Undeliverable("It was stored with no tenant, so nobody can tell whose it is.")
         loader = self._loader()
         require_loader(channel, loader)
         with urls.building_on(self._settings.base_url):
@@ -118,8 +130,24 @@ class Courier:
         language = Language(renderer, locale=locale) if locale else Language.default(renderer)
         return replace(found, user_id=user_id), language
 
-    def new_attempt(self, language: Language, now: datetime, left_out: int = 0) -> Attempt:
-        return Attempt(self._settings, self._access, language.words, now, left_out)
+    def new_attempt(
+        self,
+        stored_id: str,
+        recipient: Recipient,
+        language: Language,
+        now: datetime,
+        left_out: int = 0,
+    ) -> Attempt:
+        settings = self._settings
+        if recipient.base_url:
+            try:
+                settings = replace(settings, base_url=parse_base_url(recipient.base_url))
+            except ValueError:
+                raise ConfigurationError(
+                    "A Recipient's base_url must be such as https://example.com, "
+                    f"not {recipient.base_url!r}."
+                ) from None
+        return Attempt(stored_id, settings, self._access, language.words, now, left_out)
 
     def hand_over(
         self,
@@ -132,7 +160,7 @@ class Courier:
         with (
             attempting(attempt),
             self._renderer.speaking(language),
-            urls.building_on(self._settings.base_url),
+            urls.building_on(attempt.settings.base_url, over_server_name=bool(recipient.base_url)),
         ):
             channel.deliver(recipient, list(items))
         for observer in self._observers:

@@ -26,6 +26,7 @@ class TryLater(NotificationsError):
 
 @dataclass
 class Attempt:
+    stored_id: str  # the user's, with their tenant
     settings: Settings
     access: Access
     words: Words  # in the recipient's language

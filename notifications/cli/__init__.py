@@ -13,15 +13,16 @@ import click
 from flask import Flask
 from flask.cli import with_appcontext
 
-from .. import validate
 from ..delivery import frames
 from ..doctor import Level, Site, examine
 from ..item import compact
 from ..state import current_state
 from ..store.prune import Pruner
+from ..tenants import prefix_of
 from . import send
 from .channels import test, vapid
 from .errors import plain_errors
+from .tenants import stored_id, with_a_tenant
 from .terminal import printable, say
 from .upgrade import upgrade
 from .watch import watch
@@ -55,10 +56,11 @@ def _cursor_option(context: click.Context, option: click.Parameter, text: str | 
 )
 @click.option("--json", "as_json", is_flag=True, help="Print each item as a line of JSON.")
 @with_appcontext
+@with_a_tenant
 @plain_errors()
 def tail(user: str, after: int | None, as_json: bool) -> None:
     """Show USER's notifications as they arrive, until Ctrl-C."""
-    state, user_id = current_state(), validate.user_id(user)
+    state, user_id = current_state(), stored_id(user)
     # A stream would retry a broken set-up for ever.
     with state.storage.reading() as reader:
         reader.head(user_id)
@@ -70,7 +72,7 @@ def tail(user: str, after: int | None, as_json: bool) -> None:
             elif name in ("silent-sync", "resync"):
                 say(f"{name} {compact(data)}", aside=True)
             elif name == "connect" and not greeted:
-                say(f"Watching user {user_id}, who has {data['unread']} unread.", aside=True)
+                say(f"Watching user {user}, who has {data['unread']} unread.", aside=True)
                 greeted = True
 
 
@@ -112,11 +114,14 @@ def _age_option(context: click.Context, option: click.Parameter, text: str) -> t
     help="The most rows in one transaction.",
 )
 @with_appcontext
+@with_a_tenant
 @plain_errors()
 def prune(age: timedelta, include_unread: bool, dry_run: bool, batch_size: int) -> None:
-    """Delete old notifications that have been read."""
+    """Delete old notifications that have been read, of every tenant unless one is named."""
     cutoff = datetime.now(timezone.utc) - age
-    pruner = Pruner(current_state().store, cutoff, include_unread=include_unread)
+    state = current_state()
+    store, prefix = state.storage.current_store(), prefix_of(state.tenants.current())
+    pruner = Pruner(store, cutoff, include_unread=include_unread, prefix=prefix)
     pruned = 0
     try:
         with click.progressbar(length=pruner.ids_to_pass, label="Scanning", file=sys.stderr) as bar:

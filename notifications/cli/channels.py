@@ -8,11 +8,12 @@ import click
 from flask import current_app
 from flask.cli import with_appcontext
 
-from .. import validate
 from ..errors import ConfigurationError
 from ..item import CONTENT_COLUMNS, row_of
 from ..state import current_state
+from ..tenants import has_own_tables
 from .errors import plain_errors
+from .tenants import stored_id, with_a_tenant
 from .terminal import printable, say
 
 _TEST = {
@@ -28,6 +29,7 @@ _TEST = {
 @click.argument("channel")
 @click.argument("user")
 @with_appcontext
+@with_a_tenant
 @plain_errors()
 def test(channel: str, user: str) -> None:
     """Send a test message on CHANNEL to the user whose id is USER, now.
@@ -37,18 +39,20 @@ def test(channel: str, user: str) -> None:
     from ..background.courier import reason
     from ..store.access import HomeAccess
 
-    state, user_id = current_state(), validate.user_id(user)
+    state, user_id = current_state(), stored_id(user)
     if (chosen := state.callbacks.channels.get(channel)) is None:
         added = ", ".join(state.callbacks.channels) or "none. Call notifier.add_channel()"
         raise click.UsageError(printable(f"There is no channel {channel!r}. There are: {added}."))
     state.require_ready(chosen)
+    if has_own_tables(state.tenants.current()):
+        raise click.UsageError("A tenant with tables of its own has no channels.")
     if chosen._is_suppressed(current_app):
         raise click.ClickException("Not sent, as MAIL_SUPPRESS_SEND or TESTING is set.")
     courier = state.courier(HomeAccess(state.store), state.storage.context)
     attempt = None
     try:
         recipient, language = courier.load_recipient(chosen, user_id)
-        attempt = courier.new_attempt(language, datetime.now(timezone.utc))
+        attempt = courier.new_attempt(user_id, recipient, language, datetime.now(timezone.utc))
         items = [language.item(row_of(_TEST, None))]
         courier.hand_over(chosen, recipient, language, items, attempt)
     except Exception as error:
@@ -60,7 +64,7 @@ def test(channel: str, user: str) -> None:
             say(line)
     if attempt.faults:
         raise click.ClickException(f"Not sent to {len(attempt.faults)} of their devices.")
-    say(f"Sent to user {user_id} by {channel}.")
+    say(f"Sent to user {user} by {channel}.")
 
 
 @click.command()

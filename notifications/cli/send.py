@@ -19,6 +19,7 @@ from ..item import parse_time
 from ..state import current_state
 from ..store.schedule import newest_waiting
 from .errors import plain_errors
+from .tenants import stored_id, with_a_tenant
 from .terminal import printable, say
 
 
@@ -55,6 +56,7 @@ def command(notify: Callable[..., None]) -> click.Command:
         "--deliver-at", metavar="TIME", callback=_time_option, help="ISO 8601, with Z or an offset."
     )
     @with_appcontext
+    @with_a_tenant
     @plain_errors()
     def send(user: str, actor: tuple[str, str] | None, avatar: str | None, **options: Any) -> None:
         """Send one notification to the user whose id is USER.
@@ -115,6 +117,7 @@ def _reasons_to_skip(
     return [reason for reason, may_hold in reasons.items() if may_hold]
 
 
-def _newest_id(user_id: str, in_schedule: bool) -> int:
+def _newest_id(user: str, in_schedule: bool) -> int:
+    user_id = stored_id(user)
     with current_state().storage.reading() as reader:
         return newest_waiting(reader, user_id) if in_schedule else reader.head(user_id)[0]

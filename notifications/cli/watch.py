@@ -25,11 +25,11 @@ def watch(state: State, user_id: str, cursor: int | None) -> Generator[tuple[str
     """Each event's name and data, for ever. It reconnects from its last id."""
     settings = dataclasses.replace(state.settings, replay_limit=_NO_REPLAY_LIMIT, max_streams=None)
     process = Process(state.storage, state.callbacks.types, settings, Meter())
-    retry_ms = 0
+    retry_ms, language = 0, state.language().for_later(state.tenants.current())
     with closing(process.hub):
         while True:
             time.sleep(retry_ms / 1000)
-            for chunk in _connect(state, process, Subscriber(user_id, cursor, state.language())):
+            for chunk in _connect(state, process, Subscriber(user_id, cursor, language)):
                 for fields in frames.parse(chunk):
                     retry_ms = int(fields.get("retry", retry_ms))
                     if "id" in fields:

@@ -17,7 +17,8 @@ from ..store.feed import Feed, NothingHeard
 from ..store.inspection import Fault, Inspector
 from ..store.schedule import seconds_until_due
 from ..store.selection import Selection
-from ..store.storage import QUALIFY_IDS, SHARED_BY_TENANTS
+from ..store.storage import DECLARE_TENANTS, SHARED_BY_TENANTS
+from ..tenants import has_own_tables
 from .findings import Finding, explain, fail, from_error, ok, warn
 from .site import Site
 from .visit import NoTenant, session_connection
@@ -65,9 +66,9 @@ def session(site: Site | None, state: State) -> list[Finding]:
     try:
         with session_connection(state, site) as connection:
             # The mark changes no row, but it takes a recipient's lock and needs a writable table.
-            state.store.apply(connection, [Mark(Selection(_nobody()), read=True)])
+            state.storage.current_store().apply(connection, [Mark(Selection(_nobody()), read=True)])
             if state.storage.is_translated(connection):
-                return [warn(SHARED_BY_TENANTS, QUALIFY_IDS)]
+                return [warn(SHARED_BY_TENANTS, DECLARE_TENANTS)]
     except NoTenant as error:
         text = f"The session raised {error}, so the other checks are of the default database."
         return [warn(text, "Give doctor a tenant's URL, and any --header that chooses it.")]
@@ -103,7 +104,7 @@ def listener(site: Site | None, state: State) -> Iterator[Finding]:
             "A request's session reaches other rows than a plain connection does, so its clients "
             "poll.",
             "For live delivery, keep one set of tables in the default database, with no row-level "
-            f"security. {QUALIFY_IDS}",
+            "security, and have a @notifier.tenant_loader return only the tenant's key.",
         )
         return
     listen_uri = state.settings.listen_uri
@@ -152,7 +153,7 @@ def _reaches_other_tables(state: State, site: Site | None) -> bool:
     try:
         # A context of its own, so that the tenant in its g doesn't last for the listener.
         with current_app.app_context(), session_connection(state, site) as connection:
-            return not store.locate(connection).is_heard_by(listeners)
+            return not state.storage.current_store().locate(connection).is_heard_by(listeners)
     except NoTenant:
         return False
 
@@ -162,9 +163,14 @@ def _inspector(state: State, site: Site | None) -> Iterator[Inspector]:
     with ExitStack() as stack:
         try:
             connection = stack.enter_context(session_connection(state, site))
+            tenant = state.tenants.current()
+            is_the_sessions = has_own_tables(tenant) or not state.tenants.are_declared
         except NoTenant:
+            tenant, is_the_sessions = None, False
+        if not is_the_sessions:
             connection = stack.enter_context(state.store.engine.connect())
-        yield state.store.inspector(connection)
+        tables = state.store.tables.in_schema(tenant.schema) if tenant and tenant.schema else None
+        yield state.store.inspector(connection, tables)
 
 
 def _report(faults: Iterable[Fault], if_none: str) -> list[Finding]:

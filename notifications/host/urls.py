@@ -12,10 +12,11 @@ from flask import current_app
 
 
 @contextmanager
-def building_on(base_url: str | None) -> Iterator[None]:
+def building_on(base_url: str | None, *, over_server_name: bool = False) -> Iterator[None]:
     """In the current application context, unless SERVER_NAME has already said where the site is."""
     context = _application_context()
-    if base_url is None or context.url_adapter is not None:
+    before = context.url_adapter
+    if base_url is None or (before is not None and not over_server_name):
         yield
         return
     site = urlsplit(base_url)
@@ -23,7 +24,7 @@ def building_on(base_url: str | None) -> Iterator[None]:
     try:
         yield
     finally:
-        context.url_adapter = None
+        context.url_adapter = before
 
 
 def _application_context() -> Any:

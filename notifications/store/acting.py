@@ -60,7 +60,7 @@ class Claim(Change):
 
 def act(storage: Storage, claim: Claim, handle: Callable[[], T]) -> tuple[T, int]:
     """Returns the handler's result, and the user's unread count."""
-    session, store = storage.database.session, storage.store
+    session, store = storage.database.session, storage.current_store()
     hosts_to_commit = sessions.is_in_with_block(session)
     sessions.begin(session)
     with storage.connected() as connection:

@@ -8,6 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -34,6 +35,7 @@ LOCK_PATIENCE_SECONDS = 60
 class Store(ABC):
     has_one_writer = False  # so that any commit may have to wait, and writers retry, not queue
     has_one_connection = False  # as in memory, where no other would see the tables
+    is_one_tenants = False
     # Finds the statements after which the tables' names may mean another tenant's.
     switches_tables: re.Pattern[str] | None = None
 
@@ -70,8 +72,16 @@ class Store(ABC):
         pinned.sql = _pinned_sql(self.sql, self.engine.dialect, self.tables, place.schema)
         return pinned
 
+    def of_one_tenant(self, schema: str | None) -> Store:
+        """This store for a tenant's own tables, which only that tenant's session reaches."""
+        quoted = schema and self.engine.dialect.identifier_preparer.quote_identifier(schema)
+        own = self.at(Place(self.engine, "", quoted))
+        own.is_one_tenants = True
+        return own
+
     def locate(self, connection: Connection) -> Place:
-        return self._locate(self.reader(connection).query, connection.engine)
+        place = self._locate(self.reader(connection).query, connection.engine)
+        return replace(place, shared=False) if self.is_one_tenants else place
 
     def reaches(self, reader: Reader, place: Place) -> bool:
         """Whether a reader that was borrowed ``at`` this place has really got there."""
@@ -147,7 +157,7 @@ class Store(ABC):
                 return
             floor = id_floor() if any(change.issues_ids for change in changes) else None
             with self._locked(connection, user_ids, floor, committing=committing) as writer:
-                if committing and not self.has_one_connection:
+                if committing and not (self.has_one_connection or self.is_one_tenants):
                     self.declarations.read(writer.reader)
                 writer.removed, writer.has_channels = removed, self.declarations.has_channels
                 writer.rules_of = self.declarations.rules_of

@@ -11,7 +11,7 @@ from .changes import Change
 from .outbox import entries
 from .reads import Reader
 from .rules import Switches
-from .selection import Selection, Where, covering
+from .selection import Selection, Where, covering, has_prefix
 from .sql import Sql
 from .tables import NAMED_ACTORS
 from .writes import Users, Writer
@@ -104,9 +104,16 @@ def forget(writer: Writer, user_id: str) -> None:
     sql, params = writer.sql, {"user": user_id}
     for table in (sql.preferences, sql.mutes):
         writer.send(f"DELETE FROM {table} WHERE user_id = :user", params)
+
+
+def forget_actor(writer: Writer, actor_id: str, prefix: str) -> None:
+    """Clear the labels that name them, among the mutes of their tenant's users."""
     cleared = ", ".join(f"{column} = NULL" for column in ("label", *NAMED_ACTORS))
-    named = " OR ".join(f"{column} = :user" for column in NAMED_ACTORS)
-    writer.send(f"UPDATE {sql.mutes} SET {cleared} WHERE {named}", params)
+    named = " OR ".join(f"{column} = :actor" for column in NAMED_ACTORS)
+    writer.send(
+        f"UPDATE {writer.sql.mutes} SET {cleared} WHERE ({named}) AND {has_prefix(prefix)}",
+        {"actor": actor_id, "prefix": prefix},
+    )
 
 
 def has_turned_off(sql: Sql, user: str, switches: Switches) -> str:

@@ -12,6 +12,7 @@ from .base import Store, rest_after
 from .changes import Change
 from .outbox import entries
 from .outbox.sweep import Sweep
+from .selection import has_prefix
 from .writes import Writer
 
 
@@ -90,8 +91,12 @@ class _DeleteClicks(Change):
 class Pruner:
     """Walks the primary key once, so it needs no index of its own and never rereads a row."""
 
-    def __init__(self, store: Store, created_before: datetime, *, include_unread: bool) -> None:
+    def __init__(
+        self, store: Store, created_before: datetime, *, include_unread: bool, prefix: str
+    ) -> None:
+        """Only the users whose ids have the ``prefix`` lose any."""
         self._store = store
+        self._prefix = prefix
         self._include_unread = include_unread
         self._cutoff = store.sql.pack_time(created_before.astimezone(timezone.utc))
         # The end is fixed now, or a busy table would never let the walk finish.
@@ -114,9 +119,14 @@ class Pruner:
             through = last if end is None else min(end, last)
             old = self._read(
                 f"SELECT id, user_id FROM {table} WHERE id > :after AND id <= :through "
-                "AND created_at < :cutoff"
+                f"AND created_at < :cutoff AND {has_prefix(self._prefix)}"
                 + ("" if self._include_unread else " AND read_at IS NOT NULL"),
-                {"after": after, "through": through, "cutoff": self._cutoff},
+                {
+                    "after": after,
+                    "through": through,
+                    "cutoff": self._cutoff,
+                    "prefix": self._prefix,
+                },
             )
             pruned = self._delete(dict(old)) if old and not dry_run else len(old)
             yield Batch(through - after, pruned)

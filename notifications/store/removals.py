@@ -47,6 +47,7 @@ class Forget(Change):
     """All that is stored for a user, and all that they caused in other inboxes."""
 
     user_id: str
+    prefix: str  # that of their tenant
 
     @property
     def recipients(self) -> Users:
@@ -54,6 +55,9 @@ class Forget(Change):
 
     def apply(self, writer: Writer) -> None:
         Remove(Selection(self.user_id)).apply(writer)
-        Remove(Selection(None, actor_id=self.user_id)).apply(writer)
         preferences.forget(writer, self.user_id)
         entries.forget(writer, self.user_id)
+        # An actor's id is stored as the host gave it, which may have been with its tenant.
+        for actor_id in dict.fromkeys([self.user_id.removeprefix(self.prefix), self.user_id]):
+            Remove(Selection(None, actor_id=actor_id, prefix=self.prefix)).apply(writer)
+            preferences.forget_actor(writer, actor_id, self.prefix)

@@ -55,8 +55,9 @@ class Saver:
         had_transaction = session.in_transaction()
         with storage.connected() as connection:
             # A commit ends what the host has set for this request's tenant, so name the tables.
-            place = storage.store.locate(connection)
-            storage.store.require_migrated(connection)
+            store = storage.current_store()
+            store.require_migrated(connection)
+            place = store.locate(connection)
             apart = hosts_to_commit and place.is_movable and self._is_long(change)
             apart = apart and storage.store.allows_another_writer(connection)
         if apart and not storage.joins_outer_transaction():

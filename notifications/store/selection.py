@@ -22,6 +22,7 @@ class Selection:
     type: str | None = None
     subject: str | None = None  # and all that it covers
     actor_id: str | None = None
+    prefix: str = ""  # that of one tenant's users
 
     @property
     def users(self) -> list[str] | None:
@@ -54,6 +55,9 @@ class Selection:
         ]
         texts = [text for text, _, value in conditions if value is not None]
         params = {name: value for _, name, value in conditions}
+        if self.prefix:
+            texts.append(has_prefix(self.prefix))
+            params["prefix"] = self.prefix
         if subject is not None:
             # One range of an index, as "0" comes right after "/". No character is a wildcard.
             column = sql.subject
@@ -64,6 +68,11 @@ class Selection:
             # The condition of an index across users.
             texts.append(f"length({sql.key if subject is None else 'subject'}) > 0")
         return " AND ".join(texts), params
+
+
+def has_prefix(prefix: str) -> str:
+    """The condition that a row's user has the parameter ``prefix``, which may be empty."""
+    return f"substr(user_id, 1, {len(prefix)}) = :prefix"
 
 
 def covering(subject: str) -> list[str]:

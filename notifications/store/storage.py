@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session, SessionTransaction
 from ..errors import ConfigurationError, log
 from ..host import sessions
 from ..host.database import Context, HostDatabase
+from ..tenants import Tenants, has_own_tables
 from . import open_store, pending
 from .base import Store
 from .changes import Change
@@ -27,18 +28,25 @@ SHARED_BY_TENANTS = (
     "schema_translate_map is not applied to notifications, so all tenants share one table, and "
     "users of two tenants who have the same id see each other's notifications."
 )
-QUALIFY_IDS = "Put the tenant in every user id, as in 'acme:1'."
+DECLARE_TENANTS = "Name the current tenant with @notifier.tenant_loader."
 
 
 class Storage:
     def __init__(
-        self, database: HostDatabase, tables: Tables, context: Context, declarations: Declarations
+        self,
+        database: HostDatabase,
+        tables: Tables,
+        context: Context,
+        declarations: Declarations,
+        tenants: Tenants,
     ) -> None:
         self.database = database
         self.tables = tables
         self.context = context
         self.observers: list[pending.Observer] = []
         self.declarations = declarations
+        self.tenants = tenants
+        self._shared_store: Store | None = None
         self._a_write = tables.notifications.update()
         self._warned = False
         self._home: Place | None = None
@@ -53,6 +61,21 @@ class Storage:
         store.declarations = self.declarations
         return store
 
+    def current_store(self) -> Store:
+        """The store whose SQL names the current tenant's tables, however the session is steered."""
+        if not self.tenants.are_declared:
+            return self.store
+        if (tenant := self.tenants.current()) and has_own_tables(tenant):
+            return self.store.of_one_tenant(tenant.schema)
+        if self.joins_outer_transaction():
+            return self.store  # a test, whose tables no other connection may see
+        if self._shared_store is None:
+            home = self.store.home()
+            if not home.shared:  # as before the migration, so look again next time
+                return self.store
+            self._shared_store = self.store.at(home)
+        return self._shared_store
+
     def add(
         self,
         change: Change,
@@ -62,7 +85,7 @@ class Storage:
         first: bool = False,
     ) -> None:
         """It takes effect when the session commits, in the tables that it reaches now."""
-        store = self.store if place is None else self.store.at(place)
+        store = self.current_store() if place is None else self.store.at(place)
         undone = None
         if session is None:
             session = self.database.session
@@ -89,7 +112,7 @@ class Storage:
                 "listener. Make the call before the commit."
             )
             return
-        call = pending.Call(change, None if place is None else store, undone, first)
+        call = pending.Call(change, None if store is self.store else store, undone, first)
         if store.is_fresh(connection) and sessions.has_statement_hooks(session, connection.engine):
             call.store = store  # no tenant is chosen yet, so the first choice is no switch
         else:
@@ -124,12 +147,14 @@ class Storage:
     @contextmanager
     def reading(self, place: Place | None = None) -> Iterator[Reader]:
         with self.connected() as connection:
-            store = self.store if place is None else self.store.at(place)
+            store = self.current_store() if place is None else self.store.at(place)
             store.require_migrated(connection)
             yield store.reader(connection)
 
     def is_at_home(self) -> bool:
         """Whether the session reaches the tables that a process reaches with no request."""
+        if self.tenants.are_declared:
+            return not has_own_tables(self.tenants.current())
         if self.joins_outer_transaction():
             return True  # a test, whose tables no other connection may see
         here = self.locate()
@@ -141,14 +166,14 @@ class Storage:
 
     def locate(self, session: Session | None = None) -> Place:
         with self.connected(session, unnoticed=True) as connection:
-            return self.store.locate(connection)
+            return self.current_store().locate(connection)
 
     def is_unused_and_plain(self) -> bool:
         """Whether it is certain, with no query, that the session reaches the listener's tables.
 
         Ask before anything else of ours touches the session.
         """
-        if self.database.has_session():
+        if self.database.has_session() or has_own_tables(self.tenants.current()):
             return False
         session, engine = self.database.session_to_examine(), self.store.engine
         return (
@@ -163,6 +188,9 @@ class Storage:
         return isinstance(self._bind(self.database.session), Connection)
 
     def is_translated(self, bind: Engine | Connection) -> bool:
+        """Whether the host seems to have undeclared tenants, by a schema_translate_map."""
+        if self.tenants.are_declared:
+            return False
         translated = bind.get_execution_options().get("schema_translate_map") or {}
         schema = self.tables.notifications.schema
         return bool(translated.get(schema, schema) != schema)
@@ -175,14 +203,22 @@ class Storage:
                 session.execute(one, bind_arguments={"clause": self._a_write})
 
     def _bind(self, session: Session) -> Engine | Connection:
-        return sessions.write_bind(session, self._a_write)
+        tenant = self.tenants.current()
+        if tenant and tenant.engine is not None:
+            return tenant.engine
+        bind = sessions.write_bind(session, self._a_write)
+        if self.tenants.are_declared and not has_own_tables(tenant):
+            # The host's get_bind may choose the tenant's own database, and ours is the default.
+            is_elsewhere = isinstance(bind, Engine) and bind.url != self.store.engine.url
+            return self.store.engine if is_elsewhere else bind
+        return bind
 
     def _connection(self, session: Session) -> Connection:
         connection = session.connection(bind_arguments={"bind": self._bind(session)})
         self.store.require_same_kind(connection)
         if not self._warned and self.is_translated(connection):
             self._warned = True
-            log.warning("%s %s", SHARED_BY_TENANTS, QUALIFY_IDS)
+            log.warning("%s %s", SHARED_BY_TENANTS, DECLARE_TENANTS)
         return connection
 
     def _reaches_the_same_tables(self, other: Session) -> bool:

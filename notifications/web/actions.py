@@ -11,6 +11,7 @@ from ..errors import ConfigurationError, InvalidNotification, NotificationsError
 from ..item import Item
 from ..state import current_state
 from ..store import acting
+from ..tenants import prefix_of
 from .replies import Refusal, json_reply, refused
 from .writing import json_body, writer_id
 
@@ -37,7 +38,8 @@ def act() -> Response:
     if row.acted is not None:
         raise acting.TooLate(is_gone=False)
     item, claim = state.language().item(row), acting.Claim(user_id, id, name)
-    url, unread = acting.act(state.storage, claim, lambda: _handle(action, user_id, item))
+    plain_id = user_id.removeprefix(prefix_of(state.tenants.current()))
+    url, unread = acting.act(state.storage, claim, lambda: _handle(action, plain_id, item))
     return json_reply({"unread": unread, "url": url})
 
 

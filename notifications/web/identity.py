@@ -9,18 +9,23 @@ from flask import current_app
 
 from .. import validate
 from ..errors import ConfigurationError, InvalidNotification
-from ..state import State
+from ..state import State, current_state
+from ..tenants import has_own_tables, stored_id
 from . import sightings
 from .arguments import argument
 from .replies import Refusal
 
 
 def current_user_id(state: State) -> str | None:
+    """The id under which the signed-in user's notifications are stored."""
+    tenant = state.tenants.current()
+    if tenant is None and state.tenants.are_declared:
+        return None
     value = (state.callbacks.user_loader or _flask_login_user_id)()
     if value is None:
         return None
     try:
-        return validate.user_id(value, "The user loader's result")
+        return stored_id(tenant, validate.user_id(value, "The user loader's result"))
     except InvalidNotification as error:
         raise ConfigurationError(str(error), fix="Return None for a signed-out visitor.") from None
 
@@ -39,6 +44,8 @@ def require_user_id(state: State) -> str:
 
 def account_tag(user_id: str) -> str:
     """Tells accounts apart in a URL or a channel's name. It grants nothing."""
+    if (tenant := current_state().tenants.current()) and has_own_tables(tenant):
+        user_id = f"{tenant.key}:{user_id}"
     return hashlib.sha256(user_id.encode()).hexdigest()[:16]
 
 

@@ -55,14 +55,15 @@ def subscribe() -> Response:
 
 
 def _subscriber(state: State, environ: Mapping[str, Any]) -> Subscriber:
-    user_id, language = require_user_id(state), state.language().for_later()
+    user_id = require_user_id(state)
+    language = state.language().for_later(state.tenants.current())
     cursor = environ.get("HTTP_LAST_EVENT_ID") or argument("last_event_id")
     return Subscriber(user_id, frames.parse_cursor(cursor), language, wants_ready=flag("ready"))
 
 
 def _locate(state: State) -> Place:
     with state.storage.connected() as connection, state.store.breakable(connection):
-        return state.store.locate(connection)
+        return state.storage.current_store().locate(connection)
 
 
 def _poll_through_session(
@@ -73,9 +74,10 @@ def _poll_through_session(
     process.hub.count_poll(client)
     try:
         with storage.connected() as connection, state.store.breakable(connection):
-            state.store.require_migrated(connection)
-            opening = _opening(state, state.store.reader(connection), subscriber)
-            place = state.store.locate(connection) if opening.later else None
+            store = storage.current_store()
+            store.require_migrated(connection)
+            opening = _opening(state, store.reader(connection), subscriber)
+            place = store.locate(connection) if opening.later else None
     except SQLAlchemyError as error:
         process.admission.report_failure(error)
         return try_later()

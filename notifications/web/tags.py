@@ -61,8 +61,9 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
         _note_a_stranger(state, user_id)
         if user_id is not None:
             with state.storage.connected() as connection, state.store.contain_errors(connection):
-                state.store.require_migrated(connection)
-                newest, unread = state.store.reader(connection).head(user_id)
+                store = state.storage.current_store()
+                store.require_migrated(connection)
+                newest, unread = store.reader(connection).head(user_id)
             cursor = format_position(newest)
     except NotMigrated as error:
         report_outage("bell", error)

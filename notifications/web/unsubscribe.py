@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from flask import Blueprint, Response, current_app, request, url_for
 
+from .. import tenants
 from ..rendering import Language
 from ..state import NAME, current_state
 from ..store.preferences import SetPreference
@@ -34,11 +35,14 @@ def unsubscribe(token: str) -> Response:
     from ..channels.email.unsubscribe import verify
 
     link = verify(current_app, token)
+    # The link says whose it is, on whichever tenant's domain it is opened.
+    tenant = state.tenants.split(link.user_id)[0] if link else None
     # Only a POST changes anything: mail scanners follow every link.
     step = "invalid" if link is None else "done" if request.method == "POST" else "ask"
     if link and step == "done":
         change = SetPreference(link.user_id, None, link.channel, False)
-        state.process.saver.save(link.user_id, change)
+        with tenants.chosen(tenant):
+            state.process.saver.save(link.user_id, change)
     language = Language(state.renderer, locale=link.locale) if link else state.language()
     base_url = state.settings.base_url or request.script_root
     values = {
@@ -48,6 +52,6 @@ def unsubscribe(token: str) -> Response:
         "site": message.site_name(current_app.config, urlsplit(base_url).hostname or request.host),
         "stylesheet": url_for(assets.ENDPOINT, filename="unsubscribe.css"),
     }
-    with state.renderer.speaking(language):
+    with tenants.chosen(tenant), state.renderer.speaking(language):
         page = templates.render("unsubscribe.html", language.words, values)
     return Response(page, 200 if link else 404, _HEADERS, mimetype="text/html")

@@ -72,7 +72,7 @@ class EmailDigest(Channel):
         address, sender = message.bare_address(address), message.sender(app.config)
         base_url, words = str(attempt.settings.base_url), attempt.words
         domain = urlsplit(base_url).hostname or ""
-        token = unsubscribe.sign(app, unsubscribe.Link(self.name, recipient.user_id, words.locale))
+        token = unsubscribe.sign(app, unsubscribe.Link(self.name, attempt.stored_id, words.locale))
         unsubscribe_url = f"{base_url}{attempt.settings.url_prefix}{unsubscribe.PATH}/{token}"
         zone = _zone(recipient.timezone)
         values: dict[str, Any] = {
@@ -95,7 +95,7 @@ class EmailDigest(Channel):
             subject=templates.render("subject.txt", words, values),
             text=templates.render("digest.txt", words, fitting),
             html=html,
-            id=f"{_fingerprint(self.name, recipient, items)}@{message.literal(domain)}",
+            id=f"{_fingerprint(self.name, attempt.stored_id, items)}@{message.literal(domain)}",
             unsubscribe_url=unsubscribe_url,
         )
         if self._send is not None:
@@ -138,9 +138,9 @@ def _html_that_fits(words: Words, values: dict[str, Any]) -> tuple[dict[str, Any
         values = {**values, "items": items[-kept:], "more": values["count"] - kept}
 
 
-def _fingerprint(channel: str, recipient: Recipient, items: list[Item]) -> str:
+def _fingerprint(channel: str, stored_id: str, items: list[Item]) -> str:
     """The same for a retry, so that a mailbox can drop the repeat."""
-    parts = [channel, recipient.user_id, [(item.id, item["created_at"]) for item in items]]
+    parts = [channel, stored_id, [(item.id, item["created_at"]) for item in items]]
     return hashlib.sha256(compact(parts).encode()).hexdigest()[:32]
 
 

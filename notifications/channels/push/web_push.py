@@ -65,11 +65,11 @@ class WebPush(Channel):
         attempt = current_attempt()
         self._require_settings(current_app, attempt.settings)
         with attempt.access.reading() as reader:
-            found = devices.of_user(reader, recipient.user_id)
+            found = devices.of_user(reader, attempt.stored_id)
         tries = [each for device in found if (each := self._try(attempt, device, items))]
         retries = [each for each in tries if each.needs_a_retry]
         if items[-1].id and (notes := [n for each in tries if (n := each.note(bool(retries)))]):
-            attempt.access.commit(NotePushes(recipient.user_id, notes))
+            attempt.access.commit(NotePushes(attempt.stored_id, notes))
         attempt.faults += [str(each) for each in tries if each.has_failed]
         if retries:
             longest = max(retries, key=lambda each: each.answer.retry_after)
