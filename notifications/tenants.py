@@ -7,7 +7,7 @@ index, so a host with no tenants pays nothing. The host passes and sees plain id
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass
 from uuid import UUID
@@ -68,17 +68,23 @@ def stored_id(tenant: Tenant | None, user_id: str) -> str:
     return stored
 
 
-_chosen: ContextVar[Tenant | None] = ContextVar("tenant", default=None)
+# Empty, or the one answer that takes the loader's place.
+_answer: ContextVar[tuple[Tenant | None, ...]] = ContextVar("tenant", default=())
 
 
 @contextmanager
-def chosen(tenant: Tenant | None) -> Iterator[None]:
-    """In this block, it takes the place of what the loader returns. None changes nothing."""
-    token = _chosen.set(tenant or _chosen.get())
+def fixed(tenant: Tenant | None) -> Iterator[None]:
+    """In this block, the loader is not asked."""
+    token = _answer.set((tenant,))
     try:
         yield
     finally:
-        _chosen.reset(token)
+        _answer.reset(token)
+
+
+def chosen(tenant: Tenant | None) -> AbstractContextManager[None]:
+    """As ``fixed``, but None changes nothing."""
+    return nullcontext() if tenant is None else fixed(tenant)
 
 
 class Tenants:
@@ -92,29 +98,32 @@ class Tenants:
         return self.loader is not None
 
     def current(self) -> Tenant | None:
+        return self._ask()[0]
+
+    def require(self) -> Tenant | None:
+        """For a call. It is None only where the host has no tenants."""
+        tenant, error = self._ask()
+        if tenant is None and self.are_declared:
+            raise ConfigurationError(
+                "The tenant_loader names no tenant here.",
+                fix="Make the call inside 'with notifier.tenant(key):', or give a command "
+                "--tenant.",
+            ) from error
+        return tenant
+
+    def _ask(self) -> tuple[Tenant | None, Exception | None]:
         if self.loader is None:
-            return None
-        if tenant := _chosen.get():
-            return tenant
+            return None, None
+        if answer := _answer.get():
+            return answer[0], None
         try:
             found = self.loader()
         except Exception as error:
             # A loader is written for requests, and a job has none.
             if has_request_context() or isinstance(error, SQLAlchemyError):
                 raise
-            return None
-        return None if found is None else self.parse(found)
-
-    def require(self) -> Tenant | None:
-        """For a call. It is None only where the host has no tenants."""
-        tenant = self.current()
-        if tenant is None and self.are_declared:
-            raise ConfigurationError(
-                "The tenant_loader names no tenant here.",
-                fix="Make the call inside 'with notifier.tenant(key):', or give a command "
-                "--tenant.",
-            )
-        return tenant
+            return None, error
+        return None if found is None else self.parse(found), None
 
     def parse(self, given: object) -> Tenant:
         if not self.are_declared:

@@ -7,7 +7,7 @@ a transaction that the test rolls back.
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -32,13 +32,13 @@ from .recipient import Recipient
 from .rendering import Language
 from .state import NAME, State, current_state
 from .store.access import SessionAccess
-from .store.changes import Change, ShareTypes, Sync
+from .store.changes import ShareTypes, Sync
 from .store.outbox import backlog
 from .store.outbox.leases import Claim, Record
 from .store.outbox.sweep import Sweep
+from .store.pending import Applied
 from .store.schedule import DeliverDue
-from .store.writes import Removed
-from .tenants import Tenant, chosen, has_own_tables
+from .tenants import Tenant, chosen, fixed
 from .web.subscribe import OPENING_ONLY
 
 __all__ = [
@@ -109,33 +109,33 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
     with _context(app):
         state = current_state()
         storage, language = state.storage, Language.default(state.renderer)
-        with storage.reading() as reader:
-            last_id = reader.id_range().stop - 1
+        with fixed(None), storage.reading() as reader:
+            # By the tenant whose own tables they are, or None for the shared ones.
+            last_ids: dict[Tenant | None, int | None] = {None: reader.id_range().stop - 1}
     captured = Captured()
 
-    def split(stored_id: str) -> tuple[Tenant | None, str]:
-        current = state.tenants.current()
-        return (current, stored_id) if has_own_tables(current) else state.tenants.split(stored_id)
+    def split(stored_id: str, part: Applied) -> tuple[Tenant | None, str]:
+        own = part.store.tenant
+        return (own, stored_id) if own else state.tenants.split(stored_id)
 
-    def sent(stored_id: str, row: Row) -> SentItem:
-        tenant, user_id = split(stored_id)
+    def sent(stored_id: str, row: Row, part: Applied) -> SentItem:
+        tenant, user_id = split(stored_id, part)
         with chosen(tenant):
             rendered = language.item(row)
         item = SentItem(rendered)
         vars(item).update(vars(rendered), user_id=user_id, tenant=_key_of(tenant))
         return item
 
-    def collect(connection: Connection, changes: Sequence[Change], removed: Removed) -> None:
-        nonlocal last_id
-        for user_id, row in (
-            storage.current_store().reader(connection).with_users(("id > :id", {"id": last_id}))
-        ):
-            captured.notifications.append(sent(user_id, row))
-            last_id = row.id
-        captured.removed += [sent(user_id, row) for user_id, row in removed]
-        for change in changes:
+    def collect(connection: Connection, part: Applied) -> None:
+        own = part.store.tenant
+        new = ("id > :id", {"id": last_ids.setdefault(own, part.newest_id)})
+        for user_id, row in part.store.reader(connection).with_users(new):
+            captured.notifications.append(sent(user_id, row, part))
+            last_ids[own] = row.id
+        captured.removed += [sent(user_id, row, part) for user_id, row in part.removed]
+        for change in part.changes:
             if isinstance(change, Sync):
-                tenant, user_id = split(change.user_id)
+                tenant, user_id = split(change.user_id, part)
                 data = json.loads(change.data)
                 captured.syncs.append(SentSync(user_id, change.type, data, _key_of(tenant)))
 

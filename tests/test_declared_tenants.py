@@ -4,9 +4,10 @@ from contextlib import closing
 from datetime import datetime, timedelta, timezone
 from types import SimpleNamespace
 
+import flask_login
 import pytest
 import sqlalchemy as sa
-from flask import g, request
+from flask import g, request, session
 from jinja2 import DictLoader
 
 from notifications import Actor, ConfigurationError, InvalidNotification, Recipient, Tenant
@@ -241,12 +242,6 @@ def test_no_tenant_is_signed_out_and_bad_ones_are_refused(host, make_host):
 
 
 @only("sqlite")
-def test_doctor_names_the_tenant_loader_that_raises(host):
-    host.notifier.tenant_loader(lambda: g.tenant.slug)
-    assert "The tenant loader raised AttributeError" in run(host.app, "doctor").output
-
-
-@only("sqlite")
 def test_hosts_code_sees_plain_ids_and_its_tenant(host, server):
     notifier, seen = host.notifier, []
     notifier.add_channel(
@@ -338,3 +333,131 @@ def test_the_manuals_examples(make_host, schemas, blocks):
             g.customer = SimpleNamespace(slug=slug)
             assert host.notifier.unread_count(1) == count
         run_python(own, names)
+
+
+@only("psycopg2")
+def test_session_bound_to_a_connection_that_is_steered(host, schemas):
+    red = Tenant("red", schema="red")
+    with host.engine.connect() as connection, host.app.app_context():
+        host.db.session.registry.set(sa.orm.Session(bind=connection))
+        host.db.session.execute(sa.text("SET LOCAL search_path = blue"))
+        for tenant, title in [(red, "own"), ("plain", "shared")]:
+            with host.notifier.tenant(tenant):
+                host.notifier.notify(1, title)
+        host.db.session.commit()
+    assert [
+        sql(host.url, f"SELECT title FROM {schema}.notifications")
+        for schema in ("red", "blue", "public")
+    ] == [[("own",)], [], [("shared",)]]
+
+
+def test_session_bound_to_a_connection_elsewhere(host, engines):
+    with engines["red"].connect() as connection, host.app.app_context():
+        host.db.session.registry.set(sa.orm.Session(bind=connection))
+        with host.notifier.tenant("red"):
+            host.notifier.notify(1, "shared")
+        host.db.session.commit()
+    assert titles(host, "red") == ["shared"]
+
+
+def test_in_a_test_that_rolls_back(host):
+    with host.engine.connect() as connection, host.app.app_context():
+        outer = connection.begin()
+        host.db.session.registry.set(sa.orm.Session(bind=connection))
+        with host.notifier.tenant("red"):
+            host.notifier.notify(1, "t")
+            host.db.session.commit()
+            assert host.notifier.unread_count(1) == 1
+        outer.rollback()
+    assert titles(host, "red") == []
+
+
+def test_schema_with_no_tables_is_refused_at_the_call(host):
+    call(host, "plain", "notify", 1, "t")
+    with host.app.app_context():
+        host.db.session.add(host.Order())
+        with (
+            host.notifier.tenant(Tenant("green", schema="green")),
+            pytest.raises(ConfigurationError),
+        ):
+            host.notifier.notify(1, "t")
+        host.db.session.commit()
+    assert len(sql(host.url, "SELECT id FROM orders")) == 1
+
+
+@only("sqlite")
+def test_link_from_before_there_were_tenants_changes_nobody(make_host, engines):
+    mails, settings = [], {"background": False, "base_url": "https://example.com"}
+    before = with_channels(make_host(**settings), EmailDigest(mails.append))
+    before.send(1, "t")
+    run_in(before, 1000)
+    host = with_channels(make_host(**settings), EmailDigest(mails.append))
+    declare(host, lambda: Tenant("blue", engine=engines["blue"]))
+    link = mails[0]["List-Unsubscribe"].strip("<>")
+    assert host.app.test_client().post(link).status_code == 404
+    assert sql(engines["blue"].url, "SELECT * FROM sse_notifications_preferences") == []
+
+
+@only("sqlite")
+@pytest.mark.parametrize("loader", [lambda: session["tenant"], lambda: g.customer])
+def test_logout_ends_push_though_the_tenant_loader_now_raises(host, stack, loader):
+    class User(flask_login.UserMixin):
+        id = 1
+
+    service = stack.enter_context(PushService())
+    with_channels(host, WebPush([service.origin]))
+    flask_login.LoginManager(host.app).user_loader(lambda id: User())
+    host.notifier.user_loader(lambda: flask_login.current_user.get_id())
+    host.notifier.tenant_loader(loader)
+
+    @host.app.before_request
+    def choose():
+        if request.path != "/out":
+            g.customer = session["tenant"] = "red"
+            flask_login.login_user(User())
+
+    @host.app.get("/out")
+    def out():
+        assert flask_login.current_user.is_authenticated
+        session.clear()
+        return str(flask_login.logout_user())
+
+    client, devices = host.app.test_client(), "SELECT user_id FROM sse_notifications_devices"
+    client.post("/notifications/me/devices", json=Subscriber(service).json)
+    assert sql(host.url, devices) == [("red:1",)]
+    assert client.get("/out").status_code == 200 and sql(host.url, devices) == []
+
+
+@only("sqlite")
+def test_loader_may_take_a_user_for_granted(host, stack):
+    service = stack.enter_context(PushService())
+    with_channels(host, WebPush([service.origin]))
+    host.notifier.tenant_loader(lambda: {"1": "red"}[request.headers.get("X-User")])
+    client = host.app.test_client()
+    client.post("/notifications/me/devices", json=Subscriber(service).json, headers=as_1(None))
+    assert client.get("/page").status_code == 200
+    for path in ("badge", "subscribe", "items"):
+        assert client.get(f"/notifications/{path}").status_code == 401
+    assert sql(host.url, "SELECT user_id FROM sse_notifications_devices WHERE is_paused") == [
+        ("red:1",)
+    ]
+    assert "ok    login" in run(host.app, "doctor").output
+    with pytest.raises(ConfigurationError, match="names no tenant") as raised:
+        host.send(1, "from a job")
+    assert isinstance(raised.value.__cause__, RuntimeError)
+
+
+@only("sqlite")
+def test_capture_knows_the_tenant_of_each_call(host, engines):
+    red = Tenant("red", engine=engines["red"])
+    call(host, red, "notify", 1, "before")
+    host.notifier.tenant_loader(lambda: host.db.session.scalar(sa.text("SELECT 'blue'")))
+    with host.app.app_context(), capture() as captured:
+        with host.notifier.tenant(red):
+            host.notifier.notify("a:b", "own")
+        host.notifier.notify(1, "shared")
+        host.db.session.commit()
+    assert [(each.tenant, each.user_id, each.title) for each in captured.notifications] == [
+        ("red", "a:b", "own"),
+        ("blue", "1", "shared"),
+    ]

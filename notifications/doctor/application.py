@@ -84,10 +84,7 @@ def login(state: State) -> Iterator[Finding]:
         except ConfigurationError:  # a clash of routes, which has its own check
             reply = None
         status = None if reply is None else current_app.make_response(reply).status_code
-        loader = "tenant"
         try:
-            state.tenants.current()
-            loader = "user"
             user_id = current_user_id(state)
         except ConfigurationError as error:
             yield from_error(error)
@@ -96,8 +93,8 @@ def login(state: State) -> Iterator[Finding]:
             # Behind a hook that turns visitors away, a loader may take a user for granted.
             if status is None:
                 yield fail(
-                    f"The {loader} loader raised {type(error).__name__} for a signed-out visitor.",
-                    f"Make it return None when there is no {loader}.",
+                    f"The user loader raised {type(error).__name__} for a signed-out visitor.",
+                    "Make it return None when nobody is signed in.",
                 )
                 return
             user_id = None

@@ -17,6 +17,7 @@ from sqlalchemy.exc import OperationalError, StatementError
 from sqlalchemy.pool import QueuePool
 
 from ..errors import ConfigurationError, NotMigrated, log, summary
+from ..tenants import Tenant
 from .changes import Change
 from .declarations import Declarations
 from .feed import Feed
@@ -35,7 +36,8 @@ LOCK_PATIENCE_SECONDS = 60
 class Store(ABC):
     has_one_writer = False  # so that any commit may have to wait, and writers retry, not queue
     has_one_connection = False  # as in memory, where no other would see the tables
-    is_one_tenants = False
+    has_schemas = False  # so that a name alone may not say which table it is
+    tenant: Tenant | None = None  # if the tables are that tenant's own
     # Finds the statements after which the tables' names may mean another tenant's.
     switches_tables: re.Pattern[str] | None = None
 
@@ -72,16 +74,21 @@ class Store(ABC):
         pinned.sql = _pinned_sql(self.sql, self.engine.dialect, self.tables, place.schema)
         return pinned
 
-    def of_one_tenant(self, schema: str | None) -> Store:
+    def of_one_tenant(self, tenant: Tenant) -> Store:
         """This store for a tenant's own tables, which only that tenant's session reaches."""
+        schema = tenant.schema
+        if schema and not self.has_schemas:
+            raise ConfigurationError(
+                f"{self.product} has no schemas.", fix="Give the Tenant an engine instead."
+            )
         quoted = schema and self.engine.dialect.identifier_preparer.quote_identifier(schema)
         own = self.at(Place(self.engine, "", quoted))
-        own.is_one_tenants = True
+        own.tenant = tenant
         return own
 
     def locate(self, connection: Connection) -> Place:
         place = self._locate(self.reader(connection).query, connection.engine)
-        return replace(place, shared=False) if self.is_one_tenants else place
+        return replace(place, shared=False) if self.tenant else place
 
     def reaches(self, reader: Reader, place: Place) -> bool:
         """Whether a reader that was borrowed ``at`` this place has really got there."""
@@ -101,16 +108,19 @@ class Store(ABC):
             raise NotMigrated
 
     def is_known_to_be_migrated(self, connection: Connection) -> bool:
-        return self._database_of(connection.connection.driver_connection) in self._migrated
+        return self._tables_of(connection.connection.driver_connection) in self._migrated
 
     def _is_migrated(self, driver: Any, query: Query) -> bool:
-        database = self._database_of(driver)
-        if database in self._migrated:
+        tables = self._tables_of(driver)
+        if tables in self._migrated:
             return True
         found = self.sql.find_format(query)
-        if found.is_current and found.is_lasting:
-            self._migrated.add(database)
+        if found.is_current and (found.is_lasting or (self.tenant and self.tenant.schema)):
+            self._migrated.add(tables)
         return found.is_current
+
+    def _tables_of(self, driver: Any) -> Hashable:
+        return self._database_of(driver), self.tenant and self.tenant.schema
 
     @abstractmethod
     def _database_of(self, driver: Any) -> Hashable:
@@ -157,7 +167,7 @@ class Store(ABC):
                 return
             floor = id_floor() if any(change.issues_ids for change in changes) else None
             with self._locked(connection, user_ids, floor, committing=committing) as writer:
-                if committing and not (self.has_one_connection or self.is_one_tenants):
+                if committing and not (self.has_one_connection or self.tenant):
                     self.declarations.read(writer.reader)
                 writer.removed, writer.has_channels = removed, self.declarations.has_channels
                 writer.rules_of = self.declarations.rules_of

@@ -29,6 +29,8 @@ def is_disconnect(engine: Engine, error: Any, driver: Any) -> bool:
 
 
 class NetworkedStore(Store):
+    has_schemas = True
+
     def __init__(self, engine: Engine, tables: Tables, sql: Sql) -> None:
         super().__init__(engine, tables, sql)
         self._borrowed: set[Any] = set()

@@ -8,7 +8,7 @@ listeners is in time, and a commit with nothing pending runs none of this.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -26,8 +26,19 @@ from .writes import Removed
 # In a session's info: a _Pending for each connection, as get_bind may give each tenant its own.
 _KEY = "sse_notifications"
 
-# Is told of each commit: its connection, its changes, and what they deleted.
-Observer = Callable[[Connection, Sequence[Change], Removed], None]
+
+@dataclass(slots=True)
+class Applied:
+    """The changes that a commit made to one set of tables."""
+
+    store: Store
+    changes: list[Change]
+    # For observers only: what they deleted, and the newest id before them in a tenant's own tables.
+    removed: Removed
+    newest_id: int | None = None
+
+
+Observer = Callable[[Connection, Applied], None]
 
 
 @dataclass(slots=True)
@@ -68,8 +79,7 @@ class _Pending:
         self.observers = observers
         self.calls: list[Call] = []
         self.settled = 0  # no switch of tenant can affect this many of the first calls
-        self.applied: list[Change] = []
-        self.removed: Removed = []
+        self.applied: list[Applied] = []
         self.recipients = 0
         self.tallies: Counter[object] = Counter()
         # For each open savepoint, the number of calls and recipients before it.
@@ -147,10 +157,13 @@ class _Pending:
         work = [(store, [call.change for call in run]) for store, run in runs]
         if len(work) > 1:  # all locks at once, or two such commits could take them in any order
             work.insert(0, (self.store, [Lock(change.recipients) for change in changes]))
-        removed = self.removed if self.observers else None
+        parts = [Applied(store, run, []) for store, run in work]
         try:
-            for store, run in work:
-                store.apply(connection, run, committing=committing, removed=removed)
+            for part in parts:
+                if self.observers and part.store.tenant:
+                    part.newest_id = part.store.reader(connection).id_range().stop - 1
+                removed = part.removed if self.observers else None
+                part.store.apply(connection, part.changes, committing=committing, removed=removed)
         except BaseException:
             # SQLAlchemy takes a failed commit to have ended the transaction. Make that so, or
             # the host's writes and our locks would go back to the pool still open.
@@ -160,7 +173,7 @@ class _Pending:
                 except Exception:
                     connection.invalidate()
             raise
-        self.applied += changes
+        self.applied += parts
 
     def close(self) -> None:
         if not self.connection.closed:
@@ -223,7 +236,8 @@ def _after_commit(session: Session) -> None:
         if pending.applied:
             pending.store.committed(pending.connection)
             for observer in pending.observers:
-                observer(pending.connection, pending.applied, pending.removed)
+                for part in pending.applied:
+                    observer(pending.connection, part)
 
 
 @event.listens_for(Session, "after_rollback")

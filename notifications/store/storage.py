@@ -66,12 +66,12 @@ class Storage:
         if not self.tenants.are_declared:
             return self.store
         if (tenant := self.tenants.current()) and has_own_tables(tenant):
-            return self.store.of_one_tenant(tenant.schema)
-        if self.joins_outer_transaction():
-            return self.store  # a test, whose tables no other connection may see
+            return self.store.of_one_tenant(tenant)
+        if not self.store.has_schemas:
+            return self.store
         if self._shared_store is None:
             home = self.store.home()
-            if not home.shared:  # as before the migration, so look again next time
+            if home.schema is None:  # there are no tables yet, so look again next time
                 return self.store
             self._shared_store = self.store.at(home)
         return self._shared_store
@@ -112,7 +112,8 @@ class Storage:
                 "listener. Make the call before the commit."
             )
             return
-        call = pending.Call(change, None if store is self.store else store, undone, first)
+        is_settled = place is not None or self.tenants.are_declared
+        call = pending.Call(change, store if is_settled else None, undone, first)
         if store.is_fresh(connection) and sessions.has_statement_hooks(session, connection.engine):
             call.store = store  # no tenant is chosen yet, so the first choice is no switch
         else:
@@ -208,9 +209,8 @@ class Storage:
             return tenant.engine
         bind = sessions.write_bind(session, self._a_write)
         if self.tenants.are_declared and not has_own_tables(tenant):
-            # The host's get_bind may choose the tenant's own database, and ours is the default.
-            is_elsewhere = isinstance(bind, Engine) and bind.url != self.store.engine.url
-            return self.store.engine if is_elsewhere else bind
+            # The session may be bound to the tenant's own database, and ours is the default.
+            return bind if bind.engine.url == self.store.engine.url else self.store.engine
         return bind
 
     def _connection(self, session: Session) -> Connection:

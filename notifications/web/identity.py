@@ -18,11 +18,11 @@ from .replies import Refusal
 
 def current_user_id(state: State) -> str | None:
     """The id under which the signed-in user's notifications are stored."""
-    tenant = state.tenants.current()
-    if tenant is None and state.tenants.are_declared:
-        return None
     value = (state.callbacks.user_loader or _flask_login_user_id)()
     if value is None:
+        return None
+    tenant = state.tenants.current()  # only now, as its loader may take a user for granted
+    if tenant is None and state.tenants.are_declared:
         return None
     try:
         return stored_id(tenant, validate.user_id(value, "The user loader's result"))

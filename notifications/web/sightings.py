@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from flask import Flask, Response, request
 
+from .. import tenants
 from ..errors import log, summary
 from ..state import NAME, State, current_state
 from ..store import devices
@@ -35,15 +36,20 @@ def note_if_turned_away(app: Flask, response: Response, **extra: object) -> None
 def note(state: State, user_id: str | None) -> None:
     """The login has named this user, or nobody. Only a browser with push costs a query."""
     request.environ[_NOTED] = True
-    push, storage = state.callbacks.push, state.storage
-    if push is None or (id := device_cookie.here()[0]) is None:
-        return
+    push = state.callbacks.push
+    if push is not None and (id := device_cookie.here()[0]) is not None:
+        with tenants.fixed(None):  # only the shared tables are pushed from
+            _compare(state, id, user_id, min(REFRESH, push._login_lifetime() / 10))
+
+
+def _compare(state: State, id: str, user_id: str | None, refresh: timedelta) -> None:
+    storage = state.storage
     with storage.reading() as reader:
         owner = devices.owner(reader, id)
     if owner is None or storage.joins_outer_transaction():
         return
     if owner.user_id == user_id:
-        is_news = owner.is_paused or owner.unseen_for > min(REFRESH, push._login_lifetime() / 10)
+        is_news = owner.is_paused or owner.unseen_for > refresh
     else:
         is_news = not owner.is_paused
     if is_news:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from flask import Flask, request, session
 from sqlalchemy.exc import SQLAlchemyError
 
-from .. import inbox
+from .. import inbox, tenants
 from ..errors import log, summary
 from ..state import State, current_state
 from ..store import devices
@@ -19,6 +19,8 @@ from ..store.changes import Change
 from ..store.devices import RemoveDevices
 from . import afterwards, device_cookie
 from .identity import current_user_id
+
+Answer = TypeVar("Answer")
 
 
 def end_push_here(state: State) -> list[Change]:
@@ -39,16 +41,18 @@ def _note_logout(app: Flask, user: Any, **extra: object) -> None:
     state, user_id, place = current_state(), None, None
     changes: list[Change] = []
     try:
-        if state.storage.joins_outer_transaction():
-            return
-        if user.is_authenticated:
-            user_id = _leaving_user_id(app, state)
-            if user_id is None:
-                log.warning("The user loader named nobody at a logout, so no stream was ended.")
-            else:
-                changes.append(inbox.disconnect(user_id))
-        if changes := changes + end_push_here(state):
-            place = state.storage.locate()
+        tenant = _of_the_leaver(app, state.tenants.current) if state.tenants.are_declared else None
+        with tenants.fixed(tenant):
+            if state.storage.joins_outer_transaction():
+                return
+            if user.is_authenticated:
+                user_id = _of_the_leaver(app, lambda: current_user_id(state))
+                if user_id is None:
+                    log.warning("The user loader named nobody at a logout, so no stream was ended.")
+                else:
+                    changes.append(inbox.disconnect(user_id))
+            if changes := changes + end_push_here(state):
+                place = state.storage.locate()
     except Exception as error:  # no fault of ours may keep someone signed in
         if state.store.aborted_by(error):
             raise  # hidden, it would make the view's commit a silent rollback
@@ -57,17 +61,17 @@ def _note_logout(app: Flask, user: Any, **extra: object) -> None:
         afterwards.commit("end a signed-out user's streams", place, user_id or "", changes)
 
 
-def _leaving_user_id(app: Flask, state: State) -> str | None:
-    """Only the loader knows our id for them, and the view may have cleared what it reads."""
-    if (user_id := _ask_the_loader(state)) is not None:
-        return user_id
+def _of_the_leaver(app: Flask, loader: Callable[[], Answer | None]) -> Answer | None:
+    """Only the host's loaders know who they are, and the view may have cleared what those read."""
+    if (answer := _ask(loader)) is not None:
+        return answer
     with _session_as_it_came(app):
-        return _ask_the_loader(state)
+        return _ask(loader)
 
 
-def _ask_the_loader(state: State) -> str | None:
+def _ask(loader: Callable[[], Answer | None]) -> Answer | None:
     try:
-        return current_user_id(state)
+        return loader()
     except SQLAlchemyError:
         raise
     except Exception:  # such as a KeyError from the session

@@ -37,11 +37,13 @@ def unsubscribe(token: str) -> Response:
     link = verify(current_app, token)
     # The link says whose it is, on whichever tenant's domain it is opened.
     tenant = state.tenants.split(link.user_id)[0] if link else None
+    if tenant is None and state.tenants.are_declared:
+        link = None
     # Only a POST changes anything: mail scanners follow every link.
     step = "invalid" if link is None else "done" if request.method == "POST" else "ask"
     if link and step == "done":
         change = SetPreference(link.user_id, None, link.channel, False)
-        with tenants.chosen(tenant):
+        with tenants.fixed(tenant):
             state.process.saver.save(link.user_id, change)
     language = Language(state.renderer, locale=link.locale) if link else state.language()
     base_url = state.settings.base_url or request.script_root
@@ -52,6 +54,6 @@ def unsubscribe(token: str) -> Response:
         "site": message.site_name(current_app.config, urlsplit(base_url).hostname or request.host),
         "stylesheet": url_for(assets.ENDPOINT, filename="unsubscribe.css"),
     }
-    with tenants.chosen(tenant), state.renderer.speaking(language):
+    with tenants.fixed(tenant), state.renderer.speaking(language):
         page = templates.render("unsubscribe.html", language.words, values)
     return Response(page, 200 if link else 404, _HEADERS, mimetype="text/html")
