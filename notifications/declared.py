@@ -10,10 +10,10 @@ from types import FunctionType
 from typing import Any
 
 from . import validate
+from .db.preferences import INBOX
+from .db.rules import Route, Rules
 from .errors import ConfigurationError, InvalidNotification
 from .item import Item
-from .store.preferences import INBOX
-from .store.rules import Route, Rules
 
 MAX_ACTIONS = 3
 

@@ -13,25 +13,28 @@ from weakref import WeakSet
 from flask import Flask
 from sqlalchemy import MetaData
 
-from . import cli, inbox, preferences, sending, serving, tenants, validate, web
+from . import cli, serving, tenants, validate, web
 from .actor import Actor
+from .db import require_supported
+from .db.changes import Change
+from .db.database import Storage
+from .db.declarations import Declarations
 from .declared import require_function
 from .errors import ConfigurationError, log
+from .features.devices.stored import RemoveDevices
+from .features.preferences import switches as preferences
 from .host.database import HostDatabase
 from .host.flask_sqlalchemy import FlaskSQLAlchemyDatabase, SQLAlchemy
 from .host.gunicorn import note_application
 from .host.plain_sqlalchemy import CurrentSession, PlainDatabase
+from .inbox import edit as inbox
+from .inbox import send as sending
 from .item import Item, Page
 from .meter import Meter
 from .rendering import Renderer
+from .schema import define_tables
 from .settings import Settings, misspelt
 from .state import NAME, Callbacks, State, current_state
-from .store import require_supported
-from .store.changes import Change
-from .store.declarations import Declarations
-from .store.devices import RemoveDevices
-from .store.storage import Storage
-from .store.tables import define_tables
 from .tenants import Tenant
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from functools import cache
 
 from flask import Flask, request, request_started
 
-from .background.runner import Runner
 from .errors import ConfigurationError, log
 from .host.database import HostDatabase, is_in_memory
 from .host.gunicorn import note_application
 from .host.servers import is_pretended
+from .runner import Runner
 from .state import State, current_state
 
 

@@ -12,27 +12,27 @@ from typing import TYPE_CHECKING
 
 from flask import current_app
 
-from .background.runner import Runner
-from .background.schedule import ScheduleChore
+from .db.database import Storage
+from .db.store import Store
 from .declared import Types
-from .delivery.admission import Admission
-from .delivery.hub import Hub
 from .errors import ConfigurationError
+from .features.schedule.chore import ScheduleChore
 from .host.database import Context
+from .inbox.user_commits import Saver
 from .meter import Meter
 from .rendering import Language, LocaleLoader, Renderer
+from .runner import Runner
 from .settings import Settings
-from .store.base import Store
-from .store.saver import Saver
-from .store.storage import Storage
+from .stream.admission import Admission
+from .stream.hub import Hub
 from .tenants import Tenants
 
 if TYPE_CHECKING:  # an application with no channel imports none of these
-    from .background.courier import Courier, Observer, RecipientLoader
-    from .background.outbox import OutboxChore
     from .channels.base import Channel
     from .channels.push.web_push import WebPush
-    from .store.access import Access
+    from .db.access import Access
+    from .features.outbox.chore import OutboxChore
+    from .features.outbox.courier import Courier, Observer, RecipientLoader
 
 NAME = "sse_notifications"
 
@@ -106,8 +106,8 @@ class State:
         return True if given is None and self.callbacks.channels else given
 
     def courier(self, access: Access, context: Context) -> Courier:
-        from .background.courier import Courier
-        from .background.turns import Turns
+        from .features.outbox.courier import Courier
+        from .features.outbox.turns import Turns
 
         return Courier(
             access,
@@ -122,8 +122,8 @@ class State:
         )
 
     def outbox_chore(self) -> OutboxChore:
-        from .background.outbox import OutboxChore
-        from .store.access import HomeAccess
+        from .db.access import HomeAccess
+        from .features.outbox.chore import OutboxChore
 
         self.storage.declarations.is_the_site = True
         access = HomeAccess(self.store)
@@ -140,7 +140,7 @@ class State:
 
     def require_ready(self, channel: Channel) -> None:
         """Raise ``ConfigurationError`` for what would fail every delivery."""
-        from .background.courier import require_loader
+        from .features.outbox.courier import require_loader
 
         channel._require_settings(current_app, self.settings)
         require_loader(channel, self.callbacks.recipient_loader)

@@ -20,26 +20,26 @@ from sqlalchemy.engine import Connection
 from werkzeug.datastructures import Headers
 
 from . import validate
-from .background.outbox import timing_of
 from .channels.attempt import Attempt
 from .channels.base import Channel
 from .channels.email import message
-from .delivery import frames
+from .db.access import SessionAccess
+from .db.changes import ShareTypes, Sync
+from .db.pending import Applied
 from .errors import NotificationsError
+from .features.outbox import backlog
+from .features.outbox.chore import timing_of
+from .features.outbox.leases import Claim, Record
+from .features.outbox.sweep import Sweep
+from .features.schedule.changes import DeliverDue
 from .host import sessions
 from .item import Item, Row
 from .recipient import Recipient
 from .rendering import Language
 from .state import NAME, State, current_state
-from .store.access import SessionAccess
-from .store.changes import ShareTypes, Sync
-from .store.outbox import backlog
-from .store.outbox.leases import Claim, Record
-from .store.outbox.sweep import Sweep
-from .store.pending import Applied
-from .store.schedule import DeliverDue
+from .stream import frames
+from .stream.routes import OPENING_ONLY
 from .tenants import Tenant, chosen, fixed
-from .web.subscribe import OPENING_ONLY
 
 __all__ = [
     "Captured",

@@ -25,7 +25,7 @@ on_postgres_too = pytest.mark.databases("sqlite", "psycopg2", "pymysql")
 
 BELL = "{{ notification_bell() }}"
 PAGES = "{{ notification_inbox() }}{{ notification_preferences() }}"
-STATIC = ROOT / "notifications/web/static"
+STATIC = ROOT / "notifications/ui/static"
 
 
 class Tags(HTMLParser):

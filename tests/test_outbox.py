@@ -362,7 +362,7 @@ def test_without_a_channel_nothing_touches_the_outbox_or_imports_it(host, statem
     assert seen and not [statement for statement in seen if "_outbox " in statement]
     code = """if True:
         import sys, notifications
-        unused = "smtplib pywebpush notifications.channels notifications.background.outbox"
+        unused = "smtplib pywebpush notifications.channels notifications.features.outbox.chore"
         assert not sys.modules.keys() & unused.split()
         from notifications.channels import WebPush
         WebPush()

@@ -176,7 +176,7 @@ def test_installed_package_is_whole(source, terminal, project, blocks, origin, s
     assert "<notification-inbox" in pages and "<notification-preferences" in pages
     assert "Alle gelesen" in pages
     worker = server.get(re.search(r"/notifications/[\w/]+/push-worker\.js", pages)[0])
-    assert worker.content == (ROOT / "notifications/web/static/push-worker.js").read_bytes()
+    assert worker.content == (ROOT / "notifications/ui/static/push-worker.js").read_bytes()
     [mail] = wait_until(lambda: mailbox.messages, "a digest")
     assert 'lang="de"' in mail.get_body(["html"]).get_content()
     assert "Your order shipped" in mail.get_body(["plain"]).get_content()

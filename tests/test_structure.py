@@ -15,9 +15,7 @@ from .support.system import ROOT
 PACKAGE = ROOT / "notifications"
 SOURCES = {path.relative_to(PACKAGE): path.read_text("utf-8") for path in PACKAGE.rglob("*.py")}
 # As in docs/architecture.md. What is not named here is below them all.
-LAYERS = ["__init__", "extension testing", "cli doctor metrics", "web serving", "state"]
-LAYERS += ["background delivery", "channels", "inbox preferences sending", "rendering", "declared"]
-LAYERS += ["store", "host"]
+LAYERS = ["__init__", "extension testing", "cli doctor metrics"]
 
 
 def imports(path):
@@ -54,7 +52,7 @@ def test_only_the_host_package_imports_the_hosts_libraries():
 def test_shared_code_asks_no_dialects_name():
     asking = {f for f in files_matching(r"(dialect|engine)\.name\b") if "/mysql/" not in f}
     # The host's create_all() runs on a connection of its own, for which no store was chosen.
-    assert asking == {"store/__init__.py", "host/database.py", "store/creation.py"}
+    assert asking == {"db/__init__.py", "host/database.py", "schema/creation.py"}
 
 
 @pytest.mark.parametrize("text", ["README.md", "docs", "deploy", "demo"])

@@ -53,7 +53,7 @@ find("[name=everyone]").addEventListener("change", () => {
 
 // This is the bell's own connection, so cutting it cuts the bell off too.
 const { connection = "", options = "" } = find("#demo").dataset;
-/** @type {typeof import("../../notifications/web/static/connection.js")} */
+/** @type {typeof import("../../notifications/ui/static/connection.js")} */
 const { connect } = await import(connection);
 const inbox = connect(JSON.parse(options));
 

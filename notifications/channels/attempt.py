@@ -8,9 +8,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from ..db.access import Access
 from ..errors import ConfigurationError, NotificationsError
 from ..settings import Settings
-from ..store.access import Access
 from ..words import Words
 
 

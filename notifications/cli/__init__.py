@@ -13,11 +13,11 @@ import click
 from flask import Flask
 from flask.cli import with_appcontext
 
-from ..delivery import frames
 from ..doctor import Level, Site, examine
+from ..inbox.prune import Pruner
 from ..item import compact
 from ..state import current_state
-from ..store.prune import Pruner
+from ..stream import frames
 from ..tenants import prefix_of
 from . import send
 from .channels import test, vapid

@@ -36,8 +36,8 @@ def test(channel: str, user: str) -> None:
 
     It stores nothing, and heeds no preference.
     """
-    from ..background.courier import reason
-    from ..store.access import HomeAccess
+    from ..db.access import HomeAccess
+    from ..features.outbox.courier import reason
 
     state, user_id = current_state(), stored_id(user)
     if (chosen := state.callbacks.channels.get(channel)) is None:

@@ -14,10 +14,10 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ..actor import Actor
 from ..errors import NotificationsError
+from ..features.schedule.changes import newest_waiting
 from ..host import sessions
 from ..item import parse_time
 from ..state import current_state
-from ..store.schedule import newest_waiting
 from .errors import plain_errors
 from .tenants import stored_id, with_a_tenant
 from .terminal import printable, say

@@ -5,8 +5,8 @@ from __future__ import annotations
 import click
 from flask.cli import with_appcontext
 
+from ..db import upgrade as upgrading
 from ..state import current_state
-from ..store import upgrade as upgrading
 from .errors import plain_errors
 from .terminal import say
 

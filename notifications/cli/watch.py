@@ -11,11 +11,11 @@ from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from ..delivery import frames
-from ..delivery.stream import Subscriber, stream, try_later
 from ..host.capacity import Client, Server
 from ..meter import Meter
 from ..state import Process, State
+from ..stream import frames
+from ..stream.connection import Subscriber, stream, try_later
 
 # A terminal has no list to reload, so it is sent all that it missed.
 _NO_REPLAY_LIMIT = 2**62

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 import click
 from flask.cli import with_appcontext
 
-from ..background.runner import Runner
-from ..background.schedule import ScheduleChore
+from ..features.schedule.chore import ScheduleChore
+from ..runner import Runner
 from ..state import current_state
 from .errors import plain_errors
 from .terminal import say
 
 if TYPE_CHECKING:
-    from ..background.outbox import OutboxChore
+    from ..features.outbox.chore import OutboxChore
 
 
 @click.command()

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from flask import current_app
 from werkzeug.exceptions import HTTPException
 
+from ..db.preferences import INBOX
 from ..errors import ConfigurationError
+from ..features.devices import stored as devices
 from ..state import State
-from ..store import devices
-from ..store.preferences import INBOX
 from .database import OVERDUE_SECONDS
 from .findings import Finding, fail, from_error, ok, warn
 from .visit import run_hooks
@@ -78,8 +78,8 @@ def _stops_unsubscribing(state: State) -> int | None:
 
 
 def outbox(state: State) -> Iterator[Finding]:
-    from ..background.outbox import timing_of
-    from ..store.outbox import backlog
+    from ..features.outbox import backlog
+    from ..features.outbox.chore import timing_of
 
     timings = [timing_of(channel) for channel in state.callbacks.channels.values()]
     if not timings:

@@ -10,14 +10,14 @@ from datetime import timedelta
 
 from flask import current_app
 
+from ..db.changes import Mark, Sync
+from ..db.database import DECLARE_TENANTS, SHARED_BY_TENANTS
+from ..db.feed import Feed, NothingHeard
+from ..db.inspection import Fault, Inspector
 from ..errors import ConfigurationError
+from ..features.schedule.changes import seconds_until_due
+from ..inbox.selection import Selection
 from ..state import State
-from ..store.changes import Mark, Sync
-from ..store.feed import Feed, NothingHeard
-from ..store.inspection import Fault, Inspector
-from ..store.schedule import seconds_until_due
-from ..store.selection import Selection
-from ..store.storage import DECLARE_TENANTS, SHARED_BY_TENANTS
 from ..tenants import has_own_tables
 from .findings import Finding, explain, fail, from_error, ok, warn
 from .site import Site

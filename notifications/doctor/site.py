@@ -13,10 +13,9 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 
-from ..delivery import frames
 from ..host.gunicorn import HTTP2_FIX, HTTP2_POLLS
 from ..state import State
-from ..web import probe
+from ..stream import frames, probe
 from .findings import Finding, fail, ok, warn
 
 ATTEMPTS = 6

@@ -8,28 +8,17 @@ from flask import Blueprint, Flask, current_app, request, request_finished
 from werkzeug.wrappers import Response
 
 from ..errors import ConfigurationError
+from ..features.actions import routes as actions
+from ..features.devices import routes as devices
+from ..features.devices import sightings
+from ..features.preferences import routes as preferences
+from ..features.preferences import unsubscribe
+from ..inbox import routes as inbox
 from ..state import NAME, State
-from . import (
-    actions,
-    afterwards,
-    assets,
-    bell,
-    csrf,
-    devices,
-    domains,
-    held_slot,
-    inbox,
-    preferences,
-    probe,
-    replies,
-    scrape,
-    sightings,
-    signing_out,
-    subscribe,
-    teardown,
-    unsubscribe,
-    writing,
-)
+from ..stream import probe
+from ..stream import routes as subscribe
+from ..ui import assets, bell
+from . import afterwards, csrf, domains, held_slot, replies, scrape, signing_out, teardown, writing
 
 
 def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | None) -> None:

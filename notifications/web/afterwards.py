@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from flask import Flask, appcontext_tearing_down, g
 from sqlalchemy.exc import SQLAlchemyError
 
+from ..db.changes import Change
+from ..db.place import Place
 from ..errors import log, summary
 from ..state import current_state
-from ..store.changes import Change
-from ..store.place import Place
 
 _WAITING = "_sse_notifications_afterwards"
 

@@ -6,7 +6,7 @@ import importlib
 
 from flask import Blueprint, current_app, request, session
 
-from . import unsubscribe
+from ..features.preferences import unsubscribe
 
 
 def exempt(blueprint: Blueprint) -> None:

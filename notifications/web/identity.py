@@ -9,9 +9,9 @@ from flask import current_app
 
 from .. import validate
 from ..errors import ConfigurationError, InvalidNotification
+from ..features.devices import sightings
 from ..state import State, current_state
 from ..tenants import has_own_tables, stored_id
-from . import sightings
 from .arguments import argument
 from .replies import Refusal
 

@@ -8,10 +8,10 @@ from flask import Blueprint, Response, current_app, request
 from sqlalchemy import exc
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from ..delivery.stream import try_later
 from ..errors import InvalidNotification, NotMigrated, log, summary
 from ..item import compact
 from ..state import NAME, current_state
+from ..stream.connection import try_later
 
 STREAM_ENDPOINT = f"{NAME}.subscribe"
 _STREAM_HEADERS = [

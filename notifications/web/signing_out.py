@@ -11,13 +11,15 @@ from typing import Any, TypeVar
 from flask import Flask, request, session
 from sqlalchemy.exc import SQLAlchemyError
 
-from .. import inbox, tenants
+from .. import tenants
+from ..db.changes import Change
 from ..errors import log, summary
+from ..features.devices import cookie as device_cookie
+from ..features.devices import stored as devices
+from ..features.devices.stored import RemoveDevices
+from ..inbox import edit as inbox
 from ..state import State, current_state
-from ..store import devices
-from ..store.changes import Change
-from ..store.devices import RemoveDevices
-from . import afterwards, device_cookie
+from . import afterwards
 from .identity import current_user_id
 
 Answer = TypeVar("Answer")

@@ -8,9 +8,9 @@ from typing import Any
 from flask import Response, request
 from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
 
+from ..db.changes import Change
 from ..errors import InvalidNotification
 from ..state import current_state
-from ..store.changes import Change
 from . import held_slot
 from .identity import require_user_id
 from .replies import Refusal, json_reply

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from ..support.system import ROOT
 from .people import INBOX, PREFERENCES, document
 
-STATIC = ROOT / "notifications/web/static"
+STATIC = ROOT / "notifications/ui/static"
 RELOAD = "Reload the page to see your notifications."
 FOR_CHANNELS = {"push.js", "push.css", "subscription.js", "seen.js", "push-worker.js"}
 FOR_CHANNELS |= {"unsubscribe.css"}

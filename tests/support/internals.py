@@ -5,63 +5,63 @@ import threading
 
 import sqlalchemy as sa
 
-from notifications.background.outbox import OutboxChore
-from notifications.background.schedule import ScheduleChore
 from notifications.channels.push.posting import Poster
-from notifications.delivery.admission import Admission
+from notifications.db.changes import Change
+from notifications.db.mysql import locking as mysql_writer
+from notifications.db.postgres.locking import LOCK_SPACE, STRIPES, PostgresWriter, stripe
+from notifications.db.store import Store
 from notifications.doctor import Site
+from notifications.features.actions.clicks import Click
+from notifications.features.outbox.chore import OutboxChore
+from notifications.features.schedule.chore import ScheduleChore
+from notifications.inbox import prune
+from notifications.inbox.read import Reader
+from notifications.inbox.selection import Selection
+from notifications.inbox.user_commits import Saver
 from notifications.settings import Settings
-from notifications.store import prune
-from notifications.store.base import Store
-from notifications.store.changes import Change
-from notifications.store.clicks import Click
-from notifications.store.mysql import writer as mysql_writer
-from notifications.store.postgres.writer import LOCK_SPACE, STRIPES, PostgresWriter, stripe
-from notifications.store.reads import Reader
-from notifications.store.saver import Saver
-from notifications.store.selection import Selection
-from notifications.web import assets
-from notifications.web.labels import LABELS
+from notifications.stream.admission import Admission
+from notifications.ui import assets
+from notifications.ui.labels import LABELS
 
 __all__ = ["LABELS", "LOCK_SPACE", "STRIPES", "Change", "Selection", "Settings", "Site", "stripe"]
 
 # The waits and limits that tests change, each with its module and its name there.
 CONSTANTS = {
-    "listener answer": "delivery.listener.ANSWER_SECONDS",
-    "listener ping": "store.postgres.feed.PING_SECONDS",
-    "idle listener": "delivery.keeper.IDLE_SECONDS",
-    "stalled client": "delivery.keeper.STALL_SECONDS",
-    "stalled poll": "delivery.stream.POLL_WRITE_SECONDS",
-    "disconnects remembered": "delivery.disconnects.REMEMBERED",
-    "admission": "delivery.admission.WAIT_SECONDS",
-    "linger": "delivery.admission.LINGER_SECONDS",
-    "returns a second": "delivery.pace.RETURNS_PER_SECOND",
-    "returns' share of a core": "delivery.pace.SHARE",
-    "openings in a sample": "delivery.pace.OPENINGS_IN_A_SAMPLE",
-    "frozen writer": "store.postgres.writer.FROZEN_SECONDS",
-    "frozen MySQL writer": "store.mysql.writer.FROZEN_SECONDS",
-    "MySQL's expiry": "store.mysql.writer.EXPIRY_SECONDS",
-    "sqlite lock": "store.sqlite.waiting.LOCK_WAIT_SECONDS",
-    "rows in a user's commit": "store.saver.ROWS_PER_COMMIT",
-    "wait to save": "store.saver.WAIT_SECONDS",
-    "idle runner": "background.schedule.IDLE_SECONDS",
-    "idle outbox": "background.outbox.IDLE_SECONDS",
-    "longest attempt": "background.lane.LONGEST_ATTEMPT_SECONDS",
-    "quick loader": "background.turns.QUICK_SECONDS",
-    "wait for the same user": "background.turns.PATIENCE_SECONDS",
-    "finish": "background.outbox.FINISH_SECONDS",
-    "lease": "store.outbox.leases.LEASE_SECONDS",
-    "first retry": "store.outbox.leases.FIRST_RETRY_SECONDS",
+    "listener answer": "stream.listener.ANSWER_SECONDS",
+    "listener ping": "db.postgres.feed.PING_SECONDS",
+    "idle listener": "stream.keeper.IDLE_SECONDS",
+    "stalled client": "stream.keeper.STALL_SECONDS",
+    "stalled poll": "stream.connection.POLL_WRITE_SECONDS",
+    "disconnects remembered": "stream.disconnects.REMEMBERED",
+    "admission": "stream.admission.WAIT_SECONDS",
+    "linger": "stream.admission.LINGER_SECONDS",
+    "returns a second": "stream.pace.RETURNS_PER_SECOND",
+    "returns' share of a core": "stream.pace.SHARE",
+    "openings in a sample": "stream.pace.OPENINGS_IN_A_SAMPLE",
+    "frozen writer": "db.postgres.locking.FROZEN_SECONDS",
+    "frozen MySQL writer": "db.mysql.locking.FROZEN_SECONDS",
+    "MySQL's expiry": "db.mysql.locking.EXPIRY_SECONDS",
+    "sqlite lock": "db.sqlite.waiting.LOCK_WAIT_SECONDS",
+    "rows in a user's commit": "inbox.user_commits.ROWS_PER_COMMIT",
+    "wait to save": "inbox.user_commits.WAIT_SECONDS",
+    "idle runner": "features.schedule.chore.IDLE_SECONDS",
+    "idle outbox": "features.outbox.chore.IDLE_SECONDS",
+    "longest attempt": "features.outbox.lane.LONGEST_ATTEMPT_SECONDS",
+    "quick loader": "features.outbox.turns.QUICK_SECONDS",
+    "wait for the same user": "features.outbox.turns.PATIENCE_SECONDS",
+    "finish": "features.outbox.chore.FINISH_SECONDS",
+    "lease": "features.outbox.leases.LEASE_SECONDS",
+    "first retry": "features.outbox.leases.FIRST_RETRY_SECONDS",
     "smtp timeout": "channels.email.smtp.TIMEOUT_SECONDS",
     "push timeout": "channels.push.posting.TIMEOUT_SECONDS",
-    "runner retry": "background.runner.RETRY_SECONDS",
-    "calls in a runner's commit": "store.schedule.CALLS_PER_COMMIT",
-    "recipients in a runner's commit": "store.schedule.RECIPIENTS_PER_COMMIT",
-    "rows in a statement": "store.writes.ROWS_PER_STATEMENT",
-    "types' reread": "store.declarations.REREAD_SECONDS",
-    "mutes": "preferences.MAX_MUTES",
-    "upgrade's patience": "store.upgrade.PATIENCE_SECONDS",
-    "probe": "web.probe.HOLD_SECONDS",
+    "runner retry": "runner.RETRY_SECONDS",
+    "calls in a runner's commit": "features.schedule.changes.CALLS_PER_COMMIT",
+    "recipients in a runner's commit": "features.schedule.changes.RECIPIENTS_PER_COMMIT",
+    "rows in a statement": "db.writer.ROWS_PER_STATEMENT",
+    "types' reread": "db.declarations.REREAD_SECONDS",
+    "mutes": "features.preferences.switches.MAX_MUTES",
+    "upgrade's patience": "db.upgrade.PATIENCE_SECONDS",
+    "probe": "stream.probe.HOLD_SECONDS",
     "doctor check": "doctor.CHECK_SECONDS",
     "doctor listens": "doctor.database.LISTEN_SECONDS",
     "doctor retry": "doctor.site.RETRY_SECONDS",
@@ -117,7 +117,7 @@ def change_static_file(monkeypatch, changed):
 
 def remove_session_listeners(package):
     """Undo what importing a second copy of the package has added."""
-    pending = importlib.import_module(f"{package}.store.pending")
+    pending = importlib.import_module(f"{package}.db.pending")
     sessions = importlib.import_module(f"{package}.host.sessions")
     for name in ("after_commit", "after_rollback", "after_transaction_end"):
         sa.event.remove(sa.orm.Session, name, getattr(pending, f"_{name}"))

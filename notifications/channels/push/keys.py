@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import Any
 
 from ...errors import ConfigurationError, InvalidNotification
-from ...store.devices import Device
+from ...features.devices.stored import Device
 
 # Apple refuses a token that lasts for over a day, or that is renewed more often than hourly.
 TOKEN_SECONDS = 12 * 3600

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...store.devices import Device, Pushed
+from ...features.devices.stored import Device, Pushed
 from .posting import Answer
 
 # A device that refuses our key this often in a row needs a new subscription. Once is not enough,

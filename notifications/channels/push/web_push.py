@@ -10,11 +10,11 @@ from flask import Flask, current_app
 
 from ... import validate
 from ...errors import ConfigurationError, InvalidNotification, Undeliverable
+from ...features.devices import stored as devices
+from ...features.devices.stored import Device, NotePushes
 from ...item import Item
 from ...recipient import Recipient
 from ...settings import Settings
-from ...store import devices
-from ...store.devices import Device, NotePushes
 from ..attempt import Attempt, TryLater, Unreachable, current_attempt
 from ..base import Channel
 from . import keys, payload

@@ -1,0 +1,1 @@
+"""All that a plain inbox can do without."""

@@ -1,0 +1,1 @@
+"""An item's buttons, and the handlers that they run."""

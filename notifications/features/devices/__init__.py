@@ -1,0 +1,1 @@
+"""The browsers that take a user's pushes."""

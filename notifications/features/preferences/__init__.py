@@ -1,0 +1,1 @@
+"""A user's switches, for each type and channel."""

@@ -1,0 +1,1 @@
+"""Notifications that wait unseen until ``deliver_at``."""

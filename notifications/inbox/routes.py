@@ -1,0 +1,72 @@
+"""The routes that list and change an inbox."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from flask import Blueprint, Response, request
+
+from .. import validate
+from ..errors import InvalidNotification
+from ..state import current_state
+from ..web.arguments import flag
+from ..web.identity import require_user_id
+from ..web.replies import json_reply
+from ..web.writing import json_body, save, writer_id
+from . import edit as inbox
+
+MAX_IDS = 1000
+
+
+def add_routes(blueprint: Blueprint) -> None:
+    for view in (items, badge):
+        blueprint.add_url_rule(f"/{view.__name__}", view_func=view)
+    for view in (read, unread, remove):
+        blueprint.add_url_rule(f"/{view.__name__}", view_func=view, methods=["POST"])
+
+
+def items() -> Response:
+    state = current_state()
+    user_id = require_user_id(state)
+    # An empty parameter, as a form or a template writes it, is an absent one.
+    args = {name: value for name, value in request.args.items() if value}
+    page = inbox.page(
+        state.storage,
+        state.language(),
+        user_id,
+        limit=min(validate.whole("limit", args.get("limit", 20), 1), validate.MAX_PAGE),
+        before=args.get("before"),
+        unread_only=flag("unread_only"),
+        type=args.get("type"),
+        subject=args.get("subject"),
+    )
+    return json_reply(vars(page))
+
+
+def badge() -> Response:
+    state = current_state()
+    return json_reply({"unread": inbox.unread_count(state.storage, require_user_id(state))})
+
+
+def read() -> Response:
+    user_id, body = writer_id(), json_body()
+    ids = None if body.get("ids") is None else _ids(body)
+    # A released client may send other members, so only up_to heeds a type.
+    type = body.get("type") if ids is None else None
+    return save(user_id, inbox.mark_read(user_id, ids=ids, up_to=body.get("up_to"), type=type))
+
+
+def unread() -> Response:
+    user_id = writer_id()
+    return save(user_id, inbox.mark_unread(user_id, _ids(json_body())))
+
+
+def remove() -> Response:
+    user_id = writer_id()
+    return save(user_id, inbox.remove(user_id, ids=_ids(json_body())))
+
+
+def _ids(body: dict[str, Any]) -> list[int]:
+    if not isinstance(body.get("ids"), list):
+        raise InvalidNotification("ids must be a list of ids.")
+    return validate.ids(body["ids"], MAX_IDS)

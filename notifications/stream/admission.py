@@ -1,0 +1,143 @@
+"""Lets new streams use a part of the host's pool, so that a storm can't starve its pages."""
+
+from __future__ import annotations
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from ..db.place import Place
+from ..db.store import Store
+from ..errors import log, summary
+from ..host.database import Context
+from ..inbox.read import Opening, Reader, Span
+from ..item import Row
+from ..settings import Settings
+from ..slots import Slots
+
+T = TypeVar("T")
+
+# How long a new stream waits for the pool before its client is told to come back.
+WAIT_SECONDS = 10.0
+BATCH_SIZE = 100
+# While streams come in crowds, a read waits a little for enough of them. gunicorn's workers accept
+# one connection at a time, so otherwise nearly each would run a query of its own.
+LINGER_SECONDS = 0.05
+LINGER_STEPS = 5
+ENOUGH = 16
+
+_BUSY = (
+    "New streams waited %g seconds for a database connection, and their clients will retry. "
+    "The database is busy, or a pooled connection has stopped answering."
+)
+
+
+class _Batch:
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.cursors: list[tuple[str, int | None]] = []
+        self.openings: Sequence[Opening] | None = None
+        # Gets an entry for each stream that waits. Under gevent it is far cheaper than an Event.
+        self.done: queue.SimpleQueue[None] = queue.SimpleQueue()
+
+
+class Admission:
+    """Streams that arrive while one read is under way share the next."""
+
+    def __init__(self, store: Store, context: Context, settings: Settings) -> None:
+        self._store = store
+        self._context = context
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._failing = False
+        self._is_crowded = False
+        self.reset()
+
+    def reset(self) -> None:
+        """Write off the slots in use. One that is stuck on a half-open connection never returns."""
+        count = self._settings.max_openings or self._store.pool_share
+        self.logins = Slots(count, seconds=WAIT_SECONDS, warning=_BUSY)
+        # One more, so that a stream whose login is checked never queues behind the unchecked.
+        self._reading = Slots(1, seconds=WAIT_SECONDS, warning=_BUSY)
+        self._next: _Batch | None = None
+
+    def read_opening(self, place: Place, user_id: str, cursor: int | None) -> Opening | None:
+        """From a query that starts after this call. None if the database can't answer now."""
+        with self._lock:
+            batch = self._next
+            if batch is None or batch.place != place or len(batch.cursors) == BATCH_SIZE:
+                batch = self._next = _Batch(place)
+            index = len(batch.cursors)
+            batch.cursors.append((user_id, cursor))
+        if index == 0:
+            self._lead(batch)
+        else:
+            batch.done.get()
+        return None if batch.openings is None else batch.openings[index]
+
+    def read_span(self, place: Place | None, span: Span) -> list[Row] | None:
+        """A later part of a replay. None if the database can't answer now, or not from here."""
+        if place is None or not place.shared:
+            return None
+
+        def read(reader: Reader) -> list[Row] | None:
+            # With no request, the host's listeners may have connected to another tenant's database.
+            return reader.span(span) if self._store.reaches(reader, place) else None
+
+        return self._read(place, read)
+
+    def report_success(self) -> None:
+        self._failing = False
+
+    def report_failure(self, error: BaseException) -> None:
+        """Log once for an outage, not once for each of thousands of clients."""
+        if not self._failing:
+            self._failing = True
+            log.warning(
+                "Streams can't open, and their clients will retry: %s. "
+                "If this lasts, run 'flask notifications doctor'.",
+                summary(error).rstrip("."),
+            )
+
+    def _lead(self, batch: _Batch) -> None:
+        def read(reader: Reader) -> list[Opening]:
+            self._close(batch)
+            return reader.openings(batch.cursors, self._settings.replay_limit)
+
+        try:
+            self._let_others_join(batch)
+            batch.openings = self._read(batch.place, read)
+        finally:
+            self._close(batch)
+            self._is_crowded = len(batch.cursors) > 1
+            for _ in batch.cursors:
+                batch.done.put(None)
+
+    def _let_others_join(self, batch: _Batch) -> None:
+        time.sleep(0)  # for the requests that have already arrived
+        for _ in range(LINGER_STEPS):
+            if self._is_crowded and len(batch.cursors) < ENOUGH:
+                time.sleep(LINGER_SECONDS / LINGER_STEPS)
+
+    def _read(self, place: Place, read: Callable[[Reader], T]) -> T | None:
+        slots, result = self._reading, None
+        if not slots.take():
+            return None
+        try:
+            # By the tables' full names: a pooled connection may have its last request's tenant.
+            with self._context(), self._store.at(place).borrow() as reader:
+                result = read(reader)
+            self.report_success()
+        except Exception as error:
+            self.report_failure(error)
+        finally:
+            slots.give_back()
+        return result
+
+    def _close(self, batch: _Batch) -> None:
+        # A stream that registers later could miss a commit between this read and its queue.
+        with self._lock:
+            if self._next is batch:
+                self._next = None

@@ -1,0 +1,1 @@
+"""The template tags, with their labels, templates, scripts and styles."""

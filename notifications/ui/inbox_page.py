@@ -1,0 +1,142 @@
+"""The tag of the full inbox, whose first rows are rendered here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import urlencode
+
+from flask import request
+from markupsafe import Markup
+from sqlalchemy.exc import SQLAlchemyError
+
+from .. import validate
+from ..errors import InvalidNotification
+from ..inbox import edit as inbox
+from ..item import Item, Page
+from ..state import current_state
+from .labels import INBOX, check_labels, translate
+from .tags import Visitor, as_text, current_visitor, render, report_outage
+
+PAGE_SIZE = 50  # as in inbox.js
+_HUES = 8  # as in avatars.js
+
+
+def notification_inbox(
+    *,
+    nonce: str | None = None,
+    headers: Mapping[str, object] | None = None,
+    labels: Mapping[str, object] | None = None,
+) -> Markup:
+    """The inbox for a page of its own, or nothing if nobody is signed in.
+
+    It reads ``unread``, ``type`` and ``before`` from the query string, and takes the arguments of
+    ``notification_bell``.
+    """
+    given = as_text(labels)
+    check_labels("notification_inbox", given)
+    visitor = current_visitor(headers)
+    if visitor is None:
+        return Markup()
+    types = current_state().callbacks.types.declared
+    type_labels = {
+        f"type:{name}": visitor.language.label(types[name].label, name) for name in types
+    }
+    view = View.requested(types)
+    page = None if visitor.options["cursor"] is None else _load(visitor, view)
+    return render(
+        "inbox.html",
+        visitor,
+        {**translate(INBOX, visitor.words, given), **as_text(type_labels)},
+        given,
+        nonce,
+        types=list(types),
+        view=view,
+        page=page,
+        rows=[_row(item) for item in page.items] if page else [],
+    )
+
+
+@dataclass(frozen=True)
+class View:
+    """Which part of the inbox an address asks for."""
+
+    unread_only: bool
+    type: str | None
+    before: int | None = None
+
+    @classmethod
+    def requested(cls, types: Collection[str]) -> View:
+        """What makes no sense is ignored, as a tag can't refuse its page."""
+        type = request.args.get("type")
+        view = cls(request.args.get("unread") == "1", type if type in types else None)
+        with suppress(InvalidNotification):
+            return replace(view, before=validate.whole("before", request.args.get("before"), 1))
+        return view
+
+    def parameters(self, **changes: Any) -> list[tuple[str, object]]:
+        """Those of another view's first page, unless ``before`` is given. The host's own stay."""
+        view = replace(replace(self, before=None), **changes)
+        ours = {"unread": int(view.unread_only), "type": view.type, "before": view.before}
+        hosts = [pair for pair in request.args.items(multi=True) if pair[0] not in ours]
+        return [*hosts, *((name, value) for name, value in ours.items() if value)]
+
+    def address(self, **changes: Any) -> str:
+        return f"?{urlencode(self.parameters(**changes))}"
+
+
+def _load(visitor: Visitor, view: View) -> Page | None:
+    state = current_state()
+    try:
+        with (
+            state.storage.connected() as connection,
+            state.store.contain_errors(connection),
+            # Or a render's query flushes the host's objects into a savepoint that may be undone.
+            state.storage.database.session.no_autoflush,
+        ):
+            return inbox.page(
+                state.storage,
+                visitor.language,
+                visitor.user_id,
+                limit=PAGE_SIZE,
+                before=view.before,
+                unread_only=view.unread_only,
+                type=view.type,
+                subject=None,
+            )
+    except SQLAlchemyError as error:
+        report_outage("inbox", error)
+        return None
+
+
+def _row(item: Item) -> dict[str, object]:
+    title, body, *_ = [text for text in (item.title, item.body) if text and text.strip()] + ["", ""]
+    actors = item["actors"]
+    return {
+        "item": item,
+        "title": title,
+        "body": body,
+        "url": _web_address(item.url),
+        "type_part": "type-" + re.sub(r"[^\w-]", "-", item.type, flags=re.ASCII),
+        "faces": [_face(actor, 1 if len(actors) > 1 else 2) for actor in actors],
+    }
+
+
+def _face(actor: Mapping[str, Any], most_letters: int) -> dict[str, object]:
+    words = re.findall(r"[^\W_]\S*", actor["name"]) or actor["name"].split()
+    ends = words[:1] + words[1:][-1:]
+    return {
+        "initials": "".join(word[0].upper() for word in ends[:most_letters]),
+        "hue": sum(map(ord, actor["id"])) % _HUES,
+        "url": _web_address(actor["avatar"]),
+    }
+
+
+def _web_address(url: str | None) -> str | None:
+    """Checked again, for a row that was written past the API."""
+    with suppress(InvalidNotification):
+        return url and validate.url("url", url, len(url))
+    return None

@@ -1,0 +1,168 @@
+"""What the template tags share: the browser's options, the labels, and the rendering."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from flask import has_request_context, url_for
+from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
+from sqlalchemy.exc import SQLAlchemyError
+
+from ..errors import NotMigrated, log, summary
+from ..features.devices import cookie as device_cookie
+from ..features.devices import sightings
+from ..features.devices.routes import push_options
+from ..item import compact
+from ..rendering import Language
+from ..state import State, current_state
+from ..stream.frames import format_position
+from ..web.identity import account_tag, current_user_id
+from ..web.replies import STREAM_ENDPOINT
+from ..words import Words
+from . import assets
+from .labels import PUSH
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """Who a tag is drawn for."""
+
+    user_id: str
+    language: Language
+    options: dict[str, Any]
+
+    @property
+    def words(self) -> Words:
+        return self.language.words
+
+    @property
+    def push_labels(self) -> Mapping[str, str]:
+        return PUSH if "push" in self.options else {}
+
+
+def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
+    """None if nobody is signed in. If the database fails, the options have no cursor."""
+    if not has_request_context():
+        return None
+    state = current_state()
+    user_id, language, cursor, unread, has_asked_the_host = None, None, None, 0, False
+    try:
+        user_id = current_user_id(state)
+        if user_id is not None:
+            language = _language(state)
+        has_asked_the_host = True
+        _note_a_stranger(state, user_id)
+        if user_id is not None:
+            with state.storage.connected() as connection, state.store.contain_errors(connection):
+                store = state.storage.current_store()
+                store.require_migrated(connection)
+                newest, unread = store.reader(connection).head(user_id)
+            cursor = format_position(newest)
+    except NotMigrated as error:
+        report_outage("bell", error)
+    except SQLAlchemyError as error:
+        # Hidden, the error of a host's loader would make its next commit a silent rollback.
+        if not has_asked_the_host and state.store.aborted_by(error):
+            raise
+        report_outage("bell", error)
+    if user_id is None:
+        return None
+    language = language or Language.default(state.renderer)
+    options = {
+        "url": url_for(STREAM_ENDPOINT),
+        "account": account_tag(user_id),
+        "cursor": cursor,
+        "unread": unread,
+        "heartbeat": state.settings.heartbeat_seconds,
+        "locale": language.locale,
+        "headers": as_text(headers),
+    }
+    if push := push_options(state, user_id):
+        options["push"] = push
+    return Visitor(user_id, language, options)
+
+
+def _note_a_stranger(state: State, user_id: str | None) -> None:
+    """A signed-out page opens no stream, so none of our routes would see its browser."""
+    account = device_cookie.here()[1] if state.callbacks.push else None
+    if account is not None and (user_id is None or account != account_tag(user_id)):
+        with state.storage.connected() as connection, state.store.contain_errors(connection):
+            sightings.note(state, user_id)
+
+
+def _language(state: State) -> Language:
+    language = Language(state.renderer, locale=state.language().locale)
+    return language.for_the_host(state.store.aborted_by)
+
+
+def report_outage(what: str, error: Exception) -> None:
+    """Not raised: this may be the host's error page, about the very same failure."""
+    log.warning(
+        "The %s could not use the database: %s. If this lasts, run 'flask notifications doctor'.",
+        what,
+        summary(error).rstrip("."),
+    )
+
+
+def as_text(values: Mapping[str, object] | None) -> dict[str, str]:
+    # The join makes a plain str of Markup, which translations often are, so that it is escaped.
+    return {name: "".join(str(value)) for name, value in (values or {}).items()}
+
+
+def render(
+    template: str,
+    visitor: Visitor,
+    labels: Mapping[str, str],
+    given: Mapping[str, str],
+    nonce: str | None,
+    **values: object,
+) -> Markup:
+    """``given`` are those of the ``labels`` that the host has worded."""
+    return fill(
+        template,
+        unread=visitor.options["unread"],
+        options=htmlsafe_json_dumps(visitor.options, compact),
+        labels=labels,
+        labels_json=htmlsafe_json_dumps(labels, ensure_ascii=False, separators=(",", ":")),
+        markings=_markings(visitor.words, len(given.keys() & labels) > len(labels) / 2),
+        nonce=nonce,
+        has_push="push" in visitor.options,
+        **values,
+    )
+
+
+def _markings(words: Words, is_hosts_text: bool) -> dict[str, str]:
+    if words.locale == "en":
+        # The host may have named no locale. Its page then gives the direction, and the language
+        # of times and of items.
+        return {} if is_hosts_text else {"data-lang": "en"}
+    return (words.of_the_reader if is_hosts_text else words.of_our_text)._asdict()
+
+
+def fill(template: str, **values: object) -> Markup:
+    return Markup(_environment().get_template(template).render(**values))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    # Not the host's environment, whose delimiters, escaping and template names are its own.
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_source), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.globals["static"] = lambda filename: url_for(assets.ENDPOINT, filename=filename)
+    return environment
+
+
+def _source(name: str) -> str:
+    """Without its line breaks and indentation, which every page would carry."""
+    source = (_TEMPLATES / name).read_text(encoding="utf-8")
+    return re.sub(r"\n\s*", " ", re.sub(r"(?<=[>}])\n\s*", "", source))
