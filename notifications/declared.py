@@ -10,11 +10,11 @@ from types import FunctionType
 from typing import Any
 
 from . import validate
-from .db.preferences import INBOX
-from .db.rules import Route, Rules
+from .db.rules import ListedChannel, Rules
 from .errors import ConfigurationError, InvalidNotification
 from .item import Item
 
+INBOX = "inbox"  # the channel that every type has
 MAX_ACTIONS = 3
 
 Render = Callable[[Item, str], object]
@@ -68,11 +68,13 @@ class Types:
         return self.rules.get(name, Rules())
 
     def _note_rules(self, type: Type) -> None:
-        routes = tuple(
-            Route(channel, default, channel in self.added and self.added[channel].needs_device)
+        listed = tuple(
+            ListedChannel(
+                channel, default, channel in self.added and self.added[channel].needs_device
+            )
             for channel, default in type.channels.items()
         )
-        self.rules[type.name] = Rules(group=type.group, required=type.required, routes=routes)
+        self.rules[type.name] = Rules(group=type.group, required=type.required, channels=listed)
 
     def render_of(self, name: str) -> Render | None:
         type = self.declared.get(name)

@@ -31,7 +31,22 @@ UPGRADE = (
 )
 
 
-class NotMigrated(ConfigurationError):
+class OutOfReach(ConfigurationError):
+    """The tables can't be used. Calls raise it, but the host's pages are still served."""
+
+
+class UndeclaredTenant(OutOfReach):
+    def __init__(
+        self,
+        problem: str = "This session is steered to other tables than the application's own, by "
+        "search_path, USE, get_bind or a schema_translate_map.",
+        *,
+        fix: str = "Name the current tenant with @notifier.tenant_loader.",
+    ) -> None:
+        super().__init__(problem, fix=fix)
+
+
+class NotMigrated(OutOfReach):
     """The database lacks this release's tables, so nothing can be read or stored."""
 
     def __init__(self) -> None:

@@ -13,29 +13,32 @@ from weakref import WeakSet
 from flask import Flask
 from sqlalchemy import MetaData
 
-from . import cli, serving, tenants, validate, web
+from . import blueprint, cli, serving, tenants, validate
 from .actor import Actor
 from .db import require_supported
 from .db.changes import Change
-from .db.database import Storage
+from .db.database import Database
 from .db.declarations import Declarations
 from .declared import require_function
 from .errors import ConfigurationError, log
-from .features.devices.stored import RemoveDevices
-from .features.preferences import switches as preferences
+from .features import FEATURES, schedule
+from .features.devices.changes import RemoveDevices
+from .features.mutes import listing, muting
+from .features.preferences import switches
 from .host.database import HostDatabase
 from .host.flask_sqlalchemy import FlaskSQLAlchemyDatabase, SQLAlchemy
 from .host.gunicorn import note_application
 from .host.plain_sqlalchemy import CurrentSession, PlainDatabase
-from .inbox import edit as inbox
-from .inbox import send as sending
+from .inbox import edit, read, send
 from .item import Item, Page
 from .meter import Meter
 from .rendering import Renderer
 from .schema import define_tables
 from .settings import Settings, misspelt
 from .state import NAME, Callbacks, State, current_state
+from .stream.signals import Disconnect, silent_sync
 from .tenants import Tenant
+from .web import signing_out
 
 if TYPE_CHECKING:
     from .channels import Channel
@@ -73,11 +76,11 @@ class Notifications:
         table_prefix: str = "",
     ) -> None:
         self._tables = define_tables(_metadata(db, session, metadata), table_prefix)
-        self._database: HostDatabase
+        self._host: HostDatabase
         if session is None:
-            self._database = FlaskSQLAlchemyDatabase(cast(SQLAlchemy, db))
+            self._host = FlaskSQLAlchemyDatabase(cast(SQLAlchemy, db), self._tables.notifications)
         else:
-            self._database = PlainDatabase(session, self._tables.notifications)
+            self._host = PlainDatabase(session, self._tables.notifications)
         self._callbacks = Callbacks()
         self._apps: WeakSet[Flask] = WeakSet()
         if app is not None:
@@ -90,26 +93,31 @@ class Notifications:
                 "This application already has notifications.",
                 fix="Pass app to Notifications() or to init_app(), not to both.",
             )
-        if url := self._database.configured_url(app):
+        if url := self._host.configured_url(app):
             require_supported(url.get_backend_name())
         settings = Settings.from_config(app.config)
         for theirs, ours in misspelt(app.config).items():
             log.warning("%s is not a setting of this package. Did you mean %s?", theirs, ours)
         metrics = _metrics(app) if settings.metrics else None
         declarations = Declarations(app.name, self._callbacks.types.rules)
-        storage = Storage(
-            self._database, self._tables, app.app_context, declarations, self._callbacks.tenants
+        database = Database(
+            self._host,
+            self._tables,
+            app.app_context,
+            FEATURES,
+            declarations,
+            self._callbacks.tenants,
         )
         meter = metrics or Meter()
         renderer = Renderer(app, self._callbacks.types, meter)
-        state = State(self._callbacks, storage, settings, meter, renderer)
-        web.install(app, state, metrics.expose if metrics else None)
+        state = State(self._callbacks, database, settings, meter, renderer)
+        blueprint.install(app, state, metrics.expose if metrics else None)
         cli.install(app, self.notify)
         app.extensions[NAME] = state
         self._apps.add(app)
-        note_application(app, self._database, None)
+        note_application(app, self._host, None)
         if state.background:
-            serving.install(app, self._database)
+            serving.install(app, self._host)
 
     def user_loader(self, loader: Loader) -> Loader:
         """Register the function that returns the signed-in user's id, or None.
@@ -174,7 +182,7 @@ class Notifications:
             callbacks.push = channel
         for app in self._apps:
             if app.extensions[NAME].background:
-                serving.install(app, self._database)
+                serving.install(app, self._host)
 
     def add_type(
         self,
@@ -268,7 +276,7 @@ class Notifications:
         self, user_id: UserId, type: str, data: Mapping[str, Any] | None = None
     ) -> None:
         """Send a ``silent-sync`` event to the user's open streams. It is never replayed."""
-        self._add(inbox.silent_sync(self._stored(user_id), type, data))
+        self._add(silent_sync(self._stored(user_id), type, data))
 
     def mark_read(
         self,
@@ -287,16 +295,16 @@ class Notifications:
         :param subject: all that it covers. It is cheap enough for every view of a page.
         """
         self._add(
-            inbox.mark_read(self._stored(user_id), ids=ids, up_to=up_to, key=key, subject=subject)
+            edit.mark_read(self._stored(user_id), ids=ids, up_to=up_to, key=key, subject=subject)
         )
 
     def mark_all_read(self, user_id: UserId, *, type: str | None = None) -> None:
         """Mark as read all of the user's notifications, or all of one ``type``."""
-        self._add(inbox.mark_all_read(self._stored(user_id), type=type))
+        self._add(edit.mark_all_read(self._stored(user_id), type=type))
 
     def mark_unread(self, user_id: UserId, ids: Ids) -> None:
         """Mark these notifications as unread."""
-        self._add(inbox.mark_unread(self._stored(user_id), ids))
+        self._add(edit.mark_unread(self._stored(user_id), ids))
 
     def remove(
         self,
@@ -312,11 +320,11 @@ class Notifications:
         :param key: the one with this key, even if it is scheduled. Of a group, only that call.
         :param subject: all that it covers, scheduled ones too.
         """
-        self._add(inbox.remove(self._stored(user_id), ids=ids, key=key, subject=subject))
+        self._add(edit.remove(self._stored(user_id), ids=ids, key=key, subject=subject))
 
     def retract(self, *, subject: str | None = None, key: str | None = None) -> None:
         """``remove`` by ``subject`` or by ``key``, for every user of the tenant."""
-        self._add(inbox.retract(self._tenant(), subject=subject, key=key))
+        self._add(edit.retract(self._tenant(), subject=subject, key=key))
 
     def disconnect(self, user_id: UserId, *, devices: bool = False) -> None:
         """End the user's streams in every process, so that each has to authenticate again.
@@ -325,20 +333,19 @@ class Notifications:
         """
         if validate.switch("devices", devices):
             self._add(RemoveDevices(self._stored(user_id)))
-        self._add(inbox.disconnect(self._stored(user_id)))
+        self._add(Disconnect(self._stored(user_id)))
 
     def sign_out(self, user_id: UserId) -> None:
         """``disconnect``, and end push to the browser of the current request.
 
         Call it in your logout view, and commit. With Flask-Login it is done for you.
         """
-        ends_streams = inbox.disconnect(self._stored(user_id))
-        for change in [*web.signing_out.end_push_here(self._state()), ends_streams]:
+        for change in signing_out.endings(self._state(), self._stored(user_id)):
             self._add(change)
 
     def forget(self, user_id: UserId) -> None:
         """Delete all that is stored for the user and all that they caused, and ``disconnect``."""
-        self._add(inbox.forget(self._tenant(), user_id))
+        self._add(edit.forget(self._tenant(), user_id))
         self.disconnect(user_id)
 
     def set_preference(
@@ -350,18 +357,18 @@ class Notifications:
         :param channel: ``"inbox"``, or one of the type's ``channels``.
         """
         types = self._callbacks.types
-        self._add(preferences.set_preference(types, self._stored(user_id), type, channel, enabled))
+        self._add(switches.set_preference(types, self._stored(user_id), type, channel, enabled))
 
     def mute(self, user_id: UserId, subject: str, label: str | None = None) -> None:
         """Store nothing more for the user about this subject, or about any below it.
 
         :param label: what their list of mutes shows.
         """
-        self._add(preferences.mute(self._storage(), self._stored(user_id), subject, label))
+        self._add(muting.mute(self._database(), self._stored(user_id), subject, label))
 
     def unmute(self, user_id: UserId, subject: str) -> None:
         """Take back the mute of exactly this subject."""
-        self._add(preferences.unmute(self._stored(user_id), subject))
+        self._add(muting.unmute(self._stored(user_id), subject))
 
     def inbox(
         self,
@@ -375,9 +382,9 @@ class Notifications:
     ) -> Page:
         """A page of up to 100 items, newest first. ``before`` excludes that id."""
         state = self._state()
-        return inbox.page(
-            state.storage,
-            state.language().for_the_host(state.store.aborted_by),
+        return read.page(
+            state.database,
+            state.language().for_the_host(state.database.backend.aborted_by),
             self._stored(user_id),
             limit=limit,
             before=before,
@@ -390,17 +397,17 @@ class Notifications:
         self, user_id: UserId, *, type: str | None = None, subject: str | None = None
     ) -> int:
         """The badge: exact up to 1,000, and 1,000 beyond."""
-        return inbox.unread_count(
-            self._storage(), self._stored(user_id), type=type, subject=subject
+        return read.unread_count(
+            self._database(), self._stored(user_id), type=type, subject=subject
         )
 
     def preferences(self, user_id: UserId) -> dict[str, dict[str, bool]]:
         """For each declared type, whether the user gets it on each of its channels."""
-        return preferences.in_effect(self._storage(), self._callbacks.types, self._stored(user_id))
+        return switches.in_effect(self._database(), self._callbacks.types, self._stored(user_id))
 
     def is_muted(self, user_id: UserId, subject: str) -> bool:
         """Whether the user has muted this subject, or one that covers it."""
-        return preferences.is_muted(self._storage(), self._stored(user_id), subject)
+        return listing.is_muted(self._database(), self._stored(user_id), subject)
 
     def _notify(
         self,
@@ -412,7 +419,8 @@ class Notifications:
         deliver_at: datetime | None,
     ) -> None:
         state = self._state()
-        change = sending.notify(
+        when = None if deliver_at is None else validate.moment("deliver_at", deliver_at)
+        call = send.notify(
             state.renderer,
             self._tenant(),
             user_ids,
@@ -420,14 +428,13 @@ class Notifications:
             key=key,
             replace=replace,
             actor=actor,
-            deliver_at=deliver_at,
+            to_the_actor_too=when is not None,  # a reminder to oneself is wanted, an echo is not
         )
-        if deliver_at is not None:  # also a past one, so that the error doesn't depend on the hour
-            sending.require_a_runner(state.background, state.storage)
-        elif self._callbacks.types.rules_of(str(change.content["type"])).routes:
-            sending.require_home(state.storage, "channels")
-        if change.user_ids:
-            state.storage.add(change)
+        change = call if when is None else schedule.deliver_at(state, call, when)
+        if self._callbacks.types.rules_of(str(call.content["type"])).channels:
+            state.database.require_shared_tables("channels")
+        if call.user_ids:
+            state.database.add(change)
 
     def _tenant(self) -> Tenant | None:
         return self._state().tenants.require()
@@ -436,10 +443,10 @@ class Notifications:
         return tenants.stored_id(self._tenant(), validate.user_id(user_id))
 
     def _add(self, change: Change) -> None:
-        self._storage().add(change)
+        self._database().add(change)
 
-    def _storage(self) -> Storage:
-        return self._state().storage
+    def _database(self) -> Database:
+        return self._state().database
 
     def _state(self) -> State:
         state = current_state()

@@ -121,6 +121,7 @@ class Row(namedtuple("Row", [*(field.name for field in FIELDS), "key", "unrender
     id: int
     type: str
     created_at: str
+    subject: str | None
     actor_count: int | None
     actors: str | None
     acted: str | None

@@ -7,12 +7,12 @@ from functools import cache
 
 from flask import Flask, request, request_started
 
-from .errors import ConfigurationError, log
+from .errors import log
 from .host.database import HostDatabase, is_in_memory
 from .host.gunicorn import note_application
 from .host.servers import is_pretended
 from .runner import Runner
-from .state import State, current_state
+from .state import current_state
 
 
 def install(app: Flask, database: HostDatabase) -> None:
@@ -31,25 +31,16 @@ def start_background_work(app: Flask) -> None:
     state = current_state()
     if not state.background or app.testing:
         return
-    if is_in_memory(state.store.engine):
+    if is_in_memory(state.database.backend.engine):
         return _warn_of_memory()
     state.working_pid = os.getpid()
-    state.process.schedule.start()
-    if state.callbacks.channels:
-        _outbox(state).start()
-
-
-def _outbox(state: State) -> Runner:
     process = state.process
     with process.lock:
-        if process.outbox is None:
-            process.outbox = Runner(state.outbox_chore(), state.storage.context, state.meter)
-            for channel in state.callbacks.channels.values():
-                try:
-                    state.require_ready(channel)
-                except ConfigurationError as error:  # which is no reason to take the site down
-                    log.error("The channel %r can send nothing. %s", channel.name, error)
-        return process.outbox
+        for feature in state.database.features:
+            if feature not in process.runners and (chore := feature.chore(state)):
+                process.runners[feature] = Runner(chore, state.database.context, state.meter)
+    for runner in list(process.runners.values()):
+        runner.start()
 
 
 @cache

@@ -23,22 +23,28 @@ from . import validate
 from .channels.attempt import Attempt
 from .channels.base import Channel
 from .channels.email import message
+from .db import ids
 from .db.access import SessionAccess
-from .db.changes import ShareTypes, Sync
+from .db.changes import Lock
 from .db.pending import Applied
 from .errors import NotificationsError
 from .features.outbox import backlog
 from .features.outbox.chore import timing_of
+from .features.outbox.courier import Courier
 from .features.outbox.leases import Claim, Record
 from .features.outbox.sweep import Sweep
-from .features.schedule.changes import DeliverDue
+from .features.outbox.wiring import require_ready
+from .features.schedule.due import DeliverDue
 from .host import sessions
+from .inbox.read import with_users
+from .inbox.selection import Selection
 from .item import Item, Row
 from .recipient import Recipient
 from .rendering import Language
 from .state import NAME, State, current_state
 from .stream import frames
 from .stream.routes import OPENING_ONLY
+from .stream.signals import Sync
 from .tenants import Tenant, chosen, fixed
 
 __all__ = [
@@ -108,10 +114,10 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
     """
     with _context(app):
         state = current_state()
-        storage, language = state.storage, Language.default(state.renderer)
-        with fixed(None), storage.reading() as reader:
+        database, language = state.database, Language.default(state.renderer)
+        with fixed(None), database.reading() as reader:
             # By the tenant whose own tables they are, or None for the shared ones.
-            last_ids: dict[Tenant | None, int | None] = {None: reader.id_range().stop - 1}
+            last_ids: dict[Tenant | None, int | None] = {None: ids.in_use(reader).stop - 1}
     captured = Captured()
 
     def split(stored_id: str, part: Applied) -> tuple[Tenant | None, str]:
@@ -128,8 +134,8 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
 
     def collect(connection: Connection, part: Applied) -> None:
         own = part.store.tenant
-        new = ("id > :id", {"id": last_ids.setdefault(own, part.newest_id)})
-        for user_id, row in part.store.reader(connection).with_users(new):
+        above = last_ids.setdefault(own, part.newest_id) or 0
+        for user_id, row in with_users(part.store.reader(connection), Selection(None), above):
             captured.notifications.append(sent(user_id, row, part))
             last_ids[own] = row.id
         captured.removed += [sent(user_id, row, part) for user_id, row in part.removed]
@@ -144,12 +150,12 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
         tenant = _key_of(state.tenants.current())
         captured.deliveries.append(Delivery(channel.name, recipient, items, mail, tenant))
 
-    storage.observers.append(collect)
+    database.observers.append(collect)
     state.delivery_observers.append(note)
     try:
         yield captured
     finally:
-        storage.observers.remove(collect)
+        database.observers.remove(collect)
         state.delivery_observers.remove(note)
 
 
@@ -176,35 +182,35 @@ def run_due(app: Flask | None = None, at: datetime | None = None) -> None:
 
 
 def _run_schedule(state: State, moment: datetime | None) -> None:
-    storage, session = state.storage, state.storage.database.session
+    database, session = state.database, state.database.host.session
     while True:
         sessions.begin(session)
         session.commit()  # the last batch, or at first what the test has scheduled
-        with storage.reading() as reader:
+        with database.reading() as reader:
             due = DeliverDue.find(reader, moment)
         if due is None:
             return
         sessions.begin(session)
-        storage.add(due)
+        database.add(due)
 
 
 def _run_channel(state: State, channel: Channel, moment: datetime | None) -> None:
-    access, timing = SessionAccess(state.storage), timing_of(channel)
-    courier = state.courier(access, nullcontext)
-    access.commit(ShareTypes())
+    access, timing = SessionAccess(state.database), timing_of(channel)
+    courier = Courier(state, access, nullcontext)
+    access.commit(Lock())  # any commit shares the types
     while True:
         with access.reading() as reader:
-            user_ids = backlog.due_users(reader, timing, backlog.clock(reader, moment))
+            user_ids = backlog.due_users(reader, timing, reader.clock(moment))
         if not user_ids:
             return channel._rest()
-        state.require_ready(channel)
+        require_ready(state, channel)
         access.commit(claim := Claim(timing, moment, user_ids))
         if results := [courier.attempt(channel, lease) for lease in claim.won]:
             access.commit(Record(timing, moment, results))
 
 
 def _sweep(state: State, moment: datetime | None) -> None:
-    access = SessionAccess(state.storage)
+    access = SessionAccess(state.database)
     while True:
         with access.reading() as reader:
             sweep = Sweep.find(reader, moment)

@@ -235,10 +235,13 @@ def test_tag_hides_no_error_that_aborts_the_hosts_transaction(host):
 
 def test_every_script_and_stylesheet_is_served_gzipped(host):
     client = host.app.test_client()
-    files = [*STATIC.glob("*.js"), *STATIC.glob("*.css")]
+    files = [*STATIC.rglob("*.js"), *STATIC.rglob("*.css")]
     assert len(files) >= 3
     for file in files:
-        reply = client.get(asset_url(host, file.name), headers={"Accept-Encoding": "gzip"})
+        reply = client.get(
+            asset_url(host, file.relative_to(STATIC).as_posix()),
+            headers={"Accept-Encoding": "gzip"},
+        )
         assert gzip.decompress(reply.data) == file.read_bytes()
 
 

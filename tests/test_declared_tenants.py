@@ -20,7 +20,7 @@ from .support.examples import run_python
 from .support.postgres import is_mysql, sql
 from .support.push import SETTINGS, PushService, Subscriber
 from .support.sse import Stream
-from .test_tenants import BY_SCHEMA, TENANT_NOW, bind_by_tenant, personal_tables
+from .support.steering import BY_SCHEMA, TENANT_NOW, bind_by_tenant, personal_tables
 
 only = pytest.mark.databases
 

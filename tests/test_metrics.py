@@ -13,7 +13,7 @@ from flask import Flask
 from prometheus_client.mmap_dict import MmapedDict, mmap_key
 from prometheus_client.parser import text_string_to_metric_families
 
-from notifications import ConfigurationError
+from notifications import ConfigurationError, Tenant
 
 from .support.postgres import sql
 from .support.system import wait_until
@@ -112,7 +112,7 @@ def test_streams_deliveries_replays_resyncs_and_polls_are_counted(measured):
 def test_poll_of_a_tenant_that_the_listener_does_not_hear_is_counted(measured, make_host, tmp_path):
     host, server = measured()
     tenants = make_host(f"sqlite:///{tmp_path}/tenant.db").engine
-    host.db.session.session_factory.class_.get_bind = lambda *args, **kwargs: tenants
+    host.notifier.tenant_loader(lambda: Tenant("red", engine=tenants))
     server.stream(1).rest()
     assert scrape(server)["polls_total tenant"] == 1
 

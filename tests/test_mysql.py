@@ -9,7 +9,6 @@ from datetime import datetime, timedelta, timezone
 import pymysql
 import pytest
 import sqlalchemy as sa
-from flask import request
 
 from notifications import Actor, ConfigurationError
 from notifications.testing import run_due
@@ -35,7 +34,7 @@ def in_background():
 def wait_for_waiters(host, count=1):
     waiting = (
         "SELECT count(*) FROM information_schema.processlist "
-        "WHERE db = database() AND info LIKE 'SELECT id FROM %FOR UPDATE'"
+        "WHERE db = database() AND info LIKE 'SELECT %FOR UPDATE'"
     )
     wait_until(lambda: sql(host.url, waiting) == [(count,)], "writers to wait for the lock")
 
@@ -119,9 +118,8 @@ def test_another_driver_is_refused_with_the_two_that_work(database_url):
 def test_replay_sees_past_a_snapshot_that_came_back_to_the_pool(host, make_host, serve):
     pool = {"pool_reset_on_return": None, "pool_size": 1, "max_overflow": 0}
     lax = make_host(engine=pool, background=False)
-    # A query in the loader, or a listener, brings in the session, which would end the snapshot.
+    # A query in the loader brings in the session, which would end the snapshot.
     lax.notifier.user_loader(lambda: 1)
-    lax.stop_counting_checkouts()
     server = serve(lax.app)
     live = server.live_stream(1)
     with closing(lax.engine.raw_connection()) as pooled:
@@ -269,27 +267,6 @@ def test_merge_of_the_longest_actors_fits_the_default_packet(host):
     actor = Actor("a", "😀" * 255, "/" + "😀" * 2000)
     host.call("notify_many", range(700), "t", type="like", actor=actor)
     assert host.items(699)[0].actors[0]["avatar"] == actor.avatar
-
-
-def test_tenants_chosen_by_use_are_kept_apart(host, make_host, new_database, serve):
-    tenant = make_host(new_database("tenant"))
-    names = {"home": host.engine.url.database, "tenant": tenant.engine.url.database}
-
-    def use(name):
-        host.db.session.execute(sa.text(f"USE {names[name]}"))
-
-    host.app.before_request(lambda: use(request.args["as"]))
-    server = serve(host.app)
-    at_home = server.live_stream(1, path="/notifications/subscribe?as=home")
-    with host.app.app_context():
-        for name in ("tenant", "home", "tenant"):
-            use(name)
-            host.notifier.notify(1, name)
-        host.db.session.commit()
-    assert tenant.titles(1) == ["tenant", "tenant"] and at_home.titles(1) == ["home"]
-    connect, *events = server.stream(1, "start", path="/notifications/subscribe?as=tenant").rest()
-    assert connect.data["live"] is False
-    assert [event.data["title"] for event in events] == ["tenant", "tenant"]
 
 
 def test_read_only_connection_is_refused_at_the_call(host, make_host):
@@ -447,15 +424,22 @@ def test_sql_safe_updates_fails_nothing_and_stays_on(make_host):
     assert host.titles(1) == host.titles(2) == []
 
 
-def test_no_list_is_long_enough_for_mariadb_to_make_it_a_join(make_host, statements):
+@pytest.mark.mariadb_only
+def test_long_list_is_never_made_a_join_that_may_lock_the_whole_table(make_host):
     host, later = make_host(background=False), datetime.now(timezone.utc) + timedelta(hours=1)
+    plans = []
+
+    def explain(connection, cursor, statement, values, *rest):
+        is_long = any(isinstance(value, tuple) and len(value) >= 1000 for value in values)
+        if is_long and not statement.startswith("INSERT"):
+            cursor.execute(f"EXPLAIN {statement}", values)
+            plans.append({row[1] for row in cursor.fetchall()})
+
     host.call("notify_many", range(2000), "t", deliver_at=later)
     ids = host.send("heavy", *["t"] * 1100)
-    with statements(host) as seen:
-        run_due(host.app, later + timedelta(hours=1))
-        host.call("mark_read", "heavy", ids)
-        assert (
-            "Deleted 1,100" in run(host.app, "prune", "--older-than=0", "--batch-size=5000").output
-        )
-    lists = [found.count("%s") for each in seen for found in re.findall(r"IN \([%s, ]+\)", each)]
-    assert max(lists) == 900 and sql(host.url, "SELECT count(*) FROM notifications") == [(2000,)]
+    sa.event.listen(host.engine, "before_cursor_execute", explain)
+    run_due(host.app, later + timedelta(hours=1))
+    host.call("mark_read", "heavy", ids)
+    assert "Deleted 1,100" in run(host.app, "prune", "--older-than=0", "--batch-size=5000").output
+    assert plans and all(kinds == {"SIMPLE"} for kinds in plans)
+    assert sql(host.url, "SELECT count(*) FROM notifications") == [(2000,)]

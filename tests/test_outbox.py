@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
 import pytest
-import sqlalchemy as sa
 
-from notifications import Actor, ConfigurationError, Recipient
+from notifications import Actor, ConfigurationError, Recipient, Tenant
 from notifications.channels import Channel, EmailDigest, Undeliverable
 from notifications.testing import capture, run_due
 
@@ -343,10 +342,8 @@ def test_channels_label_is_in_the_preferences(host, chat):
 
 @only("psycopg2")
 def test_it_is_refused_in_a_tenants_tables(host, chat):
+    host.notifier.tenant_loader(lambda: Tenant("acme", schema="public"))
     with host.app.app_context():
-        session = host.db.session
-        session.execute(sa.text("CREATE SCHEMA acme; SET LOCAL search_path = acme"))
-        host.db.metadata.create_all(session.connection())
         host.notifier.notify(1, "t", type="with no channel")
         with pytest.raises(ConfigurationError, match="can have channels"):
             host.notifier.notify(1, "t")

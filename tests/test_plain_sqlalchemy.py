@@ -139,10 +139,11 @@ def test_first_requests_tenant_is_not_taken_for_the_default(build, new_database,
     app, _ = build(engines["red"], in_g(make), NOTIFICATIONS_BACKGROUND=False)
     app.teardown_appcontext(lambda error: "session" in g and g.session.close())
     app.testing = True
-    assert app.test_client().post("/send?as=red").status_code == 200
-    with pytest.raises(ConfigurationError, match="Only the default database"):
-        app.test_client().post("/send?as=red&later")
-    assert sql(engines["red"].url, "SELECT title FROM notifications") == [("sent",)]
+    if not has_default:  # then the first tables that it meets are the one set
+        assert app.test_client().post("/send?as=red").status_code == 200
+    with pytest.raises(ConfigurationError, match="tenant_loader"):
+        app.test_client().post(f"/send?as={'red' if has_default else 'default'}")
+    assert len(sql(engines["red"].url, "SELECT * FROM notifications")) == (not has_default)
 
 
 def test_hosts_tests_on_a_database_in_memory(build):

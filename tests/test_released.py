@@ -52,7 +52,7 @@ ROUTES = {
     "read": "POST /read",
     "unread": "POST /unread",
     "remove": "POST /remove",
-    "static": "GET /static/<version>/<filename>",
+    "static": "GET /static/<version>/<path:filename>",
     "metrics": "GET /metrics",
 }
 COMMANDS = {

@@ -91,6 +91,7 @@ def test_finished_login_never_waits_behind_logins_that_are_not(make_host, serve,
             let_go.wait(PATIENCE)
         return request.headers["X-User"]
 
+    host.call("unread_count", 1)
     with ThreadPoolExecutor() as pool:
 
         def slow_login_takes_the_only_place(proceed, *args):

@@ -177,7 +177,7 @@ def test_loader_or_render_that_hangs_holds_up_only_its_own_users(host, hang, tun
 
 @only("psycopg2")
 def test_loaders_that_all_hang_leave_the_host_its_pool(host, hang, tune):
-    tune({"quick loader": 0.01})
+    tune({"quick loader": 0.3})  # time enough for each to take its connection
 
     @with_channels(host, Recorder("a"), Recorder("b")).notifier.recipient_loader
     def recipient(user_id):

@@ -6,7 +6,6 @@ import time
 from datetime import datetime, timedelta, timezone
 
 import pytest
-import sqlalchemy as sa
 
 from notifications import Actor, ConfigurationError
 from notifications.testing import run_due
@@ -107,16 +106,6 @@ def test_it_is_refused_where_nothing_would_run_it(make_host):
     threads = set(threading.enumerate())
     assert host.app.test_client().get("/page").status_code == 200
     assert set(threading.enumerate()) <= threads
-
-
-@only("psycopg2")
-def test_it_is_refused_in_a_tenants_tables(host):
-    with host.app.app_context():
-        session = host.db.session
-        session.execute(sa.text("CREATE SCHEMA acme; SET LOCAL search_path = acme"))
-        host.db.metadata.create_all(session.connection())
-        with pytest.raises(ConfigurationError, match="tenant"):
-            host.notifier.notify(1, "t", deliver_at=TOMORROW)
 
 
 def test_runner_that_read_before_another_moved_or_cancelled_moves_nothing_more(host, monkeypatch):

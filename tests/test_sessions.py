@@ -72,11 +72,11 @@ def test_writes_and_positions_come_from_the_leader(host, lagging, serve, router)
     assert stream.next().data == {"type": "inbox", "unread": 0}
 
 
-def test_default_database_that_is_the_replica_feeds_no_stream(host, lagging, serve):
+def test_default_database_that_is_the_replica_is_live_too(host, lagging, serve):
     route(lagging, host.engine, lagging.engine, ROUTERS["flushes, Update and Delete"])
+    stream = serve(lagging.app).live_stream(1)
     lagging.call("notify", 1, "a")
-    connect, position = serve(lagging.app).stream(1).rest()
-    assert (connect.data, position.id) == ({"unread": 1, "live": False}, str(*host.ids(1)))
+    assert stream.titles(1) == host.titles(1) == ["a"]
 
 
 def test_second_engine_on_the_same_database_is_live(host, make_host, serve):

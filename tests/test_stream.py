@@ -217,6 +217,7 @@ def test_commit_during_the_opening_arrives_exactly_once(host, server, monkeypatc
 
 
 def test_streams_that_open_together_each_get_their_own_opening(host, server, monkeypatch):
+    host.let_streams_share_a_read()
     a, b = host.send(1, "a", "b")
     host.send(2, "c")
     batches = []
@@ -243,6 +244,7 @@ def test_streams_that_open_together_each_get_their_own_opening(host, server, mon
 @pytest.mark.databases("sqlite")
 def test_read_waits_for_more_streams_only_after_a_crowd(host, server, monkeypatch, tune):
     tune({"linger": 5000})
+    host.let_streams_share_a_read()
     lingered, real_sleep = [], time.sleep
     monkeypatch.setattr(time, "sleep", lambda s: lingered.append(s) if s == 1000 else real_sleep(s))
     with ThreadPoolExecutor() as pool:

@@ -9,18 +9,27 @@ import sys
 
 import pytest
 
-from .support.internals import Change, Selection
+from .support.internals import Change, Mark, Selection, head
 from .support.system import ROOT
 
 PACKAGE = ROOT / "notifications"
 SOURCES = {path.relative_to(PACKAGE): path.read_text("utf-8") for path in PACKAGE.rglob("*.py")}
 # As in docs/architecture.md. What is not named here is below them all.
-LAYERS = ["__init__", "extension testing", "cli doctor metrics"]
+LAYERS = ["__init__", "extension testing", "cli doctor metrics", "blueprint serving"]
+LAYERS += ["features channels ui routes", "web", "state", "stream inbox runner", "feature"]
+LAYERS += ["rendering", "declared", "db", "schema", "host"]
+FEATURES = [path.parent.name for path in SOURCES if path.match("features/*/__init__.py")]
 
 
 def imports(path):
     """The package's own files that this one imports."""
-    for node in ast.walk(ast.parse(SOURCES[path])):
+    source = re.sub(
+        r"^if TYPE_CHECKING:.*\n(    .*\n|\n)+(else:)?",
+        "if 1:\n    pass\n",
+        SOURCES[path],
+        flags=re.M,
+    )
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.ImportFrom) and node.level:
             module = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
             for name in node.names:
@@ -30,7 +39,7 @@ def imports(path):
 
 
 def layer(path):
-    top = path.parts[0].removesuffix(".py")
+    top = "routes" if path.stem in ("routes", "probe") else path.parts[0].removesuffix(".py")
     return next((n for n, names in enumerate(LAYERS) if top in names.split()), len(LAYERS))
 
 
@@ -42,6 +51,23 @@ def test_imports_point_down_and_never_in_a_circle():
     graph = {path: set(imports(path)) for path in SOURCES}
     assert [(a, b) for a in graph for b in graph[a] if layer(b) < layer(a)] == []
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(SOURCES)
+
+
+def test_core_imports_no_feature():
+    users = {p.parts[0] for p in SOURCES for each in imports(p) if each.parts[0] == "features"}
+    assert users == {"features", "channels", "cli", "doctor", "extension.py", "testing.py"}
+
+
+def test_each_feature_is_in_the_list():
+    listed = re.findall(r"^    (\w+)\(\),$", (PACKAGE / "features/__init__.py").read_text(), re.M)
+    assert sorted(name.lower() for name in listed) == sorted(FEATURES)
+
+
+def test_one_name_is_one_class():
+    names = [
+        name for text in SOURCES.values() for name in re.findall(r"^class ([A-Z]\w+)", text, re.M)
+    ]
+    assert [name for name in names if names.count(name) > 1] == []
 
 
 def test_only_the_host_package_imports_the_hosts_libraries():
@@ -100,8 +126,8 @@ class ReadNewest(Change):
         return self.declared
 
     def apply(self, writer):
-        newest, _ = writer.reader.head(self.user_id)
-        writer.mark(Selection(self.user_id, ids=[newest]), read=True)
+        newest, _ = head(writer, self.user_id)
+        Mark(Selection(self.user_id, ids=[newest]), read=True).apply(writer)
 
 
 def test_new_kind_of_change_applies_itself_and_reads_its_own_transaction(host):

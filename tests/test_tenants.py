@@ -1,15 +1,13 @@
-"""Each tenant gets exactly its own notifications, however the host keeps tenants apart."""
+"""With no tenant loader there is one set of tables, and a session that is steered is refused."""
 
-import functools
-import logging
 import re
+import sqlite3
 from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
-from flask import g, has_app_context, render_template_string, request
+from flask import g, render_template_string, request
 from flask_login import LoginManager, UserMixin, logout_user
-from psycopg2.sql import SQL, Identifier
 
 from notifications import ConfigurationError
 
@@ -17,108 +15,29 @@ from .support.commands import run
 from .support.host import Host
 from .support.postgres import sql, with_url
 from .support.sse import Stream
+from .support.steering import (
+    BY_SCHEMA,
+    BY_TRANSLATION,
+    TENANT_NOW,
+    bind_by_tenant,
+    personal_tables,
+    tenant,
+)
 
 only = pytest.mark.databases
-on_postgres = only("psycopg2", "psycopg")
-# None has the tables that a connection reaches by default, and so the listener.
-TENANTS = ["red", "blue", None]
-
-
-def tenant():
-    return g.get("tenant") if has_app_context() else None
-
-
-def set_path(run, local="LOCAL"):
-    run(f"SET {local} search_path = {tenant() or 'public'}")
-
-
-def in_before_request(local, commit=False):
-    def install(host):
-        @host.app.before_request
-        def choose():
-            set_path(lambda text: host.db.session.execute(sa.text(text)), local)
-            if commit:
-                host.db.session.commit()
-
-    return install
-
-
-def on(event, target, action):
-    return lambda host: sa.event.listen(target(host), event, action)
-
-
-def path_at_checkout(driver, *rest):
-    set_path(driver.cursor().execute, "")
-    driver.commit()
-
-
-def path_in_options(dialect, record, args, options):
-    options["options"] = f"-csearch_path={tenant() or 'public'}"
-
-
-def path_before_each_statement(connection, cursor, statement, *rest):
-    if not connection.info.get("choosing"):
-        connection.info["choosing"] = True
-        set_path(connection.exec_driver_sql)
-        connection.info["choosing"] = False
-
-
-def engine(host):
-    return host.engine
-
-
-def sessions(host):
-    return host.db.session
-
-
-BY_SCHEMA = {
-    "SET": in_before_request(""),
-    "SET LOCAL": in_before_request("LOCAL"),
-    "SET and commit": in_before_request("", commit=True),
-    "after_begin": on("after_begin", sessions, lambda s, t, c: set_path(c.exec_driver_sql)),
-    "after_transaction_create": on(
-        "after_transaction_create",
-        sessions,
-        lambda s, t: t.parent or set_path(s.connection().exec_driver_sql),
-    ),
-    "checkout": on("checkout", engine, path_at_checkout),
-    "engine_connect": on(
-        "engine_connect", engine, lambda c, *branch: path_at_checkout(c.connection)
-    ),
-    "begin": on("begin", engine, lambda c: set_path(c.connection.cursor().execute)),
-    "each statement": on(
-        "before_cursor_execute", engine, lambda c, cursor, *rest: set_path(cursor.execute)
-    ),
-    "do_execute": on("do_execute", engine, lambda cursor, *rest: set_path(cursor.execute)),
-    "do_orm_execute": on(
-        "do_orm_execute",
-        sessions,
-        lambda state: set_path(state.session.connection().exec_driver_sql),
-    ),
-    "before_execute": on("before_execute", engine, lambda c, *rest: set_path(c.exec_driver_sql)),
-    "statement of its own": on("before_cursor_execute", engine, path_before_each_statement),
-    "do_connect": on("do_connect", engine, path_in_options),
-}
+BELL = "{{ notification_options().unread }}{{ notification_inbox() }}"
+refused = lambda: pytest.raises(ConfigurationError, match="tenant_loader")  # noqa: E731
 
 
 class Site:
-    """The test host, whose login runs no query, with a user 1 in each tenant."""
+    """The test host, whose login runs no query. Its requests name their tenant in a header."""
 
     def __init__(self, host, serve, stack):
         self.host, self._serve, self._stack = host, serve, stack
-        host.stop_counting_checkouts()
         host.notifier.user_loader(lambda: request.headers.get("X-User"))
         host.app.before_request(lambda: setattr(g, "tenant", request.headers.get("X-Tenant")))
-
-        @host.app.post("/ship")
-        def ship():
-            """The call comes first, when some habits have not yet chosen a tenant."""
-            host.notifier.notify(1, **request.json)
-            host.db.session.execute(sa.select(1))
-            host.db.session.commit()
-            return {}
-
         host.app.add_url_rule("/bell", "bell", lambda: render_template_string(BELL))
+        host.app.register_error_handler(ConfigurationError, lambda error: (str(error), 500))
 
     def start(self):
         self.server = self._serve(self.host.app)
@@ -126,144 +45,185 @@ class Site:
 
     def ask(self, tenant, path, body=None):
         method = "GET" if body is None else "POST"
-        reply = self.server.http.request(method, path, json=body, headers=self.headers(tenant))
-        assert reply.status_code == 200, reply.text
-        return reply
+        return self.server.http.request(method, path, json=body, headers=self.headers(tenant))
 
-    def send(self, tenant, title, **options):
-        self.ask(tenant, "/ship", {"title": title, **options})
+    def send(self, tenant, title):
+        return self.ask(tenant, "/call", ["notify", [1, title], {}])
 
-    def stream(self, tenant, cursor="start"):
-        stream = Stream(self.server.port, None, cursor, headers=self.headers(tenant))
+    def stream(self, tenant):
+        stream = Stream(self.server.port, None, "start", headers=self.headers(tenant))
         return self._stack.enter_context(closing(stream))
-
-    def titles(self, tenant):
-        return [item["title"] for item in self.ask(tenant, "/notifications/items").json()["items"]]
-
-    def ids(self, tenant):
-        return sorted(
-            item["id"] for item in self.ask(tenant, "/notifications/items").json()["items"]
-        )
 
     def headers(self, tenant):
         return {"X-User": "1", **({"X-Tenant": tenant} if tenant else {})}
 
 
-BELL = "{{ notification_options().unread }}"
-
-
-def titles(events):
-    return [event.data["title"] for event in events if event.name == "notification"]
-
-
-def assert_kept_apart(site):
-    counts = dict(zip(TENANTS, (1, 2, 3), strict=True))
-    own = {name: [f"{name} {n}" for n in range(count)] for name, count in counts.items()}
-    for name in reversed(TENANTS):  # the pool's connection is left as red had it
-        for title in own[name]:
-            site.send(name, title)
-    default = site.stream(None)
-    assert default.next().data == {"unread": 3}
-    assert default.titles(3) == own[None]
-    for name in ("blue", "red"):
-        connect, *replay = site.stream(name).rest()
-        assert (connect.data, titles(replay)) == (
-            {"unread": counts[name], "live": False},
-            own[name],
-        )
-        assert site.ask(name, "/bell").text == str(counts[name])
-        site.send(name, "later")
-        assert titles(site.stream(name, replay[-1].id).rest()) == ["later"]
+def assert_red_is_refused(site):
+    for title in ("secret", "kept"):
+        site.ask("red", "/notifications/badge")  # the first request of all is red's
+        assert site.send(None, title).status_code == 200
+    own = site.stream(None)
+    assert own.titles(2) == ["secret", "kept"]
+    for path, body in [
+        ("/call", ["notify", [1, "for red"], {}]),
+        ("/call", ["mark_all_read", [1], {}]),
+        ("/notifications/items", None),
+        ("/notifications/badge", None),
+        ("/notifications/me/preferences", None),
+        ("/notifications/read", {"up_to": 2**53}),
+        ("/notifications/me/mute", {"subject": "s"}),
+    ]:
+        reply = site.ask("red", path, body)
+        assert reply.is_server_error and "tenant_loader" in reply.text, path
+    assert site.stream("red").rest() == []
+    page = site.ask("red", "/bell")
+    assert page.status_code == 200 and page.text.startswith("0") and "secret" not in page.text
     site.send(None, "live")
-    assert default.titles(1) == ["live"]
-
-    assert site.ask("blue", "/notifications/read", {"ids": site.ids("blue")[:1]}).json() == {
-        "unread": 2
-    }
-    assert site.ask("red", "/notifications/read", {"up_to": 2**53}).json() == {"unread": 0}
-    badges = [site.ask(name, "/notifications/badge").json()["unread"] for name in TENANTS]
-    assert badges == [0, 2, 4]
+    assert own.titles(1) == ["live"] and site.ask(None, "/bell").text.startswith("3")
 
 
 @pytest.fixture
-def schemas(make_host, database_url):
-    """Makes the host, once each tenant has a schema with the tables."""
-    for name in ("red", "blue"):
+def add_schema(make_host, database_url):
+    def add(name):
         sql(database_url, f"CREATE SCHEMA {name}")
-        make_host(engine={"connect_args": {"options": f"-csearch_path={name}"}})
-    return lambda **options: make_host(engine={"pool_use_lifo": True, **options})
+        return make_host(engine={"connect_args": {"options": f"-csearch_path={name}"}})
+
+    return add
 
 
 @only("psycopg2")
-@pytest.mark.parametrize("habit", BY_SCHEMA)
-def test_schema_for_each_tenant(schemas, make_host, serve, stack, habit):
-    host = make_host(engine={"poolclass": sa.pool.NullPool}) if habit == "do_connect" else schemas()
+@pytest.mark.parametrize("habit", [*BY_SCHEMA, *BY_TRANSLATION])
+def test_session_steered_to_another_schema(add_schema, make_host, serve, stack, habit):
+    add_schema("red")
+    host = make_host(engine={"poolclass": sa.pool.NullPool} if habit == "do_connect" else {})
     site = Site(host, serve, stack)
-    BY_SCHEMA[habit](host)
-    assert_kept_apart(site.start())
+    {**BY_SCHEMA, **BY_TRANSLATION}[habit](host)
+    if habit == "SET and commit":  # which lasts, also for what the test itself reads
+        host.engine.dispose()
+    assert_red_is_refused(site.start())
+    assert sql(host.url, "SELECT * FROM red.notifications") == []
 
 
-@only("psycopg")
-def test_schema_for_each_tenant_through_psycopg_3(schemas, serve, stack):
-    site = Site(schemas(), serve, stack)
-    BY_SCHEMA["SET"](site.host)
-    assert_kept_apart(site.start())
+@only("psycopg2", "psycopg")
+@pytest.mark.parametrize("has_tables", [True, False])
+def test_schema_that_comes_after_the_first_call(host, add_schema, serve, stack, has_tables):
+    host.call("unread_count", 1)
+    site = Site(host, serve, stack)
+    add_schema("red") if has_tables else sql(host.url, "CREATE SCHEMA red")
+    BY_SCHEMA["SET LOCAL"](host)
+    assert_red_is_refused(site.start())
 
 
-@pytest.fixture
-def databases(new_database, make_host):
-    """An engine for each tenant, on a database of its own."""
-    return {name: make_host(new_database(name)).engine for name in ("red", "blue")}
+@only("pymysql")
+@pytest.mark.parametrize("late", [True, False])
+def test_session_steered_by_use(host, make_host, new_database, serve, stack, late):
+    if late:
+        host.call("unread_count", 1)
+        host.internals.forget_copies()
+    names = {
+        None: host.engine.url.database,
+        "red": make_host(new_database("red")).engine.url.database,
+    }
+    site = Site(host, serve, stack)
+    host.app.before_request(
+        lambda: host.db.session.execute(sa.text(f"USE {names[tenant()]}")) and None
+    )
+    assert_red_is_refused(site.start())
 
 
-def bind_by_tenant(host, engines):
-    class ByTenant(host.db.session.session_factory.class_):
-        def get_bind(self, *args, **kwargs):
-            return engines.get(tenant()) or host.engine
-
-    host.db.session.session_factory.class_ = ByTenant
-
-
-def test_database_for_each_tenant(host, databases, serve, stack):
-    bind_by_tenant(host, databases)
-    assert_kept_apart(Site(host, serve, stack).start())
-
-
-@only("psycopg2")
-@pytest.mark.parametrize("by", ["get_bind", "do_connect", "schema"])
-def test_long_replay_stays_within_its_tenant(make_host, schemas, databases, serve, stack, by):
-    site = Site(make_host(engine={"poolclass": sa.pool.NullPool}), serve, stack)
+@pytest.mark.parametrize("by", ["get_bind", "do_connect"])
+def test_session_steered_to_another_database(make_host, new_database, serve, stack, by):
+    red = make_host(new_database("red")).engine
+    host = make_host(engine={"poolclass": sa.pool.NullPool} if by == "do_connect" else {})
     if by == "get_bind":
-        bind_by_tenant(site.host, databases)
-    elif by == "schema":
-        BY_SCHEMA["SET LOCAL"](site.host)
+        bind_by_tenant(host, {"red": red})
     else:
 
-        @sa.event.listens_for(site.host.engine, "do_connect")
+        @sa.event.listens_for(host.engine, "do_connect")
         def choose(dialect, record, args, options):
-            options.pop("database", None)  # as SQLAlchemy 1.4 names it
-            options["dbname"] = databases.get(tenant(), site.host.engine).url.database
+            if tenant():
+                args, options = dialect.create_connect_args(red.url)
+                return dialect.connect(*args, **options)
 
-    site.start()
-    for name in (None, "red"):
-        for number in range(4):
-            site.send(name, f"{name} {number}", body="😀" * 10_000)
-    got, connections = [], 0
-    while len(got) < 4 and connections < 9:
-        events = site.stream("red", got[-1].id if got else "start").rest()
-        got, connections = got + events[1:], connections + 1
-    assert [event.data.get("title") for event in got] == [f"red {n}" for n in range(4)]
-    # Where only a request can reach the database, the client comes back for each part.
-    assert connections == (4 if by == "do_connect" else 1)
+    assert_red_is_refused(Site(host, serve, stack).start())
 
 
-KINDS = ("TABLES", "SEQUENCES")
-TENANT_NOW = "current_setting('app.tenant', true)"
+@only("sqlite")
+def test_attached_file_for_each_tenant(make_host, new_database, serve, stack, tmp_path):
+    files = {name: make_host(new_database(name or "own")).engine.url for name in ("red", None)}
+    host = stack.enter_context(closing(Host(f"sqlite:///{tmp_path}/main.db")))
+
+    @sa.event.listens_for(host.engine, "checkout")
+    def attach(driver, *rest):
+        try:
+            driver.execute("DETACH own")
+        except sqlite3.OperationalError:
+            assert len(driver.execute("PRAGMA database_list").fetchall()) <= 2
+        driver.execute("ATTACH ? AS own", [files[tenant()].database])
+
+    assert_red_is_refused(Site(host, serve, stack).start())
 
 
-def personal_tables(host):
-    tables = host.db.metadata.tables
-    return [name for name, table in tables.items() if "user_id" in table.columns]
+@only("psycopg2")
+def test_job_that_steers_its_session_back_before_the_commit(host, add_schema):
+    add_schema("red")
+    with host.app.app_context():
+        host.db.session.execute(sa.text("SET LOCAL search_path = red"))
+        with refused():
+            host.notifier.notify(1, "for red")
+        host.db.session.execute(sa.text("SET LOCAL search_path = public"))
+        host.notifier.notify(1, "own")
+        host.db.session.commit()
+    assert host.titles(1) == ["own"]
+
+
+@only("psycopg2")
+def test_event_of_another_session_in_a_steered_request(host, add_schema):
+    add_schema("red")
+    sa.event.listen(host.Order, "after_insert", lambda *args: host.notifier.notify(1, "for red"))
+    with host.app.app_context(), sa.orm.Session(host.engine) as audit:
+        host.db.session.execute(sa.text("SET LOCAL search_path = red"))
+        audit.add(host.Order())
+        with refused():
+            audit.commit()
+    assert host.titles(1) == []
+
+
+@only("psycopg2")
+def test_tables_in_the_tenants_schemas_alone(add_schema, database_url, stack):
+    add_schema("red"), add_schema("blue")
+    host = stack.enter_context(closing(Host(database_url)))
+    with host.app.app_context(), refused():
+        host.db.session.execute(sa.text("SET LOCAL search_path = red"))
+        host.notifier.inbox(1)
+
+
+@pytest.fixture
+def role(host, stack):
+    name = f"role_{host.engine.url.database}"
+    grants = [
+        f"GRANT ALL ON ALL {kind} IN SCHEMA public TO {name}" for kind in ("TABLES", "SEQUENCES")
+    ]
+    sql(host.url, f"CREATE ROLE {name} LOGIN PASSWORD 'secret'; {'; '.join(grants)}")
+    stack.callback(sql, host.url, f"DROP OWNED BY {name}; DROP ROLE {name}")
+    return name
+
+
+@only("psycopg2")
+@pytest.mark.parametrize("how", ["login", "SET ROLE"])
+def test_row_level_security(host, make_host, role, how):
+    for table in personal_tables(host):
+        sql(
+            host.url,
+            f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, ADD tenant text DEFAULT {TENANT_NOW}; "
+            f"CREATE POLICY own ON {table} USING (tenant = {TENANT_NOW})",
+        )
+    host.send(1, "the owner is under no policy")
+    if how == "login":
+        host = make_host(with_url(host.url, username=role, password="secret"))
+    with host.app.app_context(), refused():
+        host.db.session.execute(sa.text(f"SET LOCAL ROLE {role}"))
+        host.notifier.inbox(1)
 
 
 @only("psycopg2")
@@ -275,153 +235,6 @@ def test_row_level_security_on_the_inbox_alone_is_refused(host):
 
 
 @only("psycopg2")
-def test_row_level_security(host, make_host, serve, stack):
-    role = f"role_{host.engine.url.database}"
-    grants = "; ".join(f"GRANT ALL ON ALL {kind} IN SCHEMA public TO {role}" for kind in KINDS)
-    sql(host.url, f"CREATE ROLE {role} LOGIN PASSWORD 'secret'; {grants}")
-    for table in personal_tables(host):
-        sql(
-            host.url,
-            f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, ADD tenant text DEFAULT {TENANT_NOW}; "
-            f"CREATE POLICY own ON {table} USING (tenant = {TENANT_NOW})",
-        )
-    stack.callback(sql, host.url, f"DROP OWNED BY {role}; DROP ROLE {role}")
-    site = Site(make_host(with_url(host.url, username=role, password="secret")), serve, stack)
-
-    @site.host.app.before_request
-    def choose():
-        site.host.db.session.execute(sa.text(f"SET LOCAL app.tenant = {g.tenant}"))
-
-    site.start()
-    for name in ("red", "blue", "blue"):
-        site.send(name, name)
-    assert titles(site.stream("red").rest()) == ["red"]
-    a, b, c = site.ids("red") + site.ids("blue")
-    assert site.ask("blue", "/notifications/read", {"up_to": b}).json() == {"unread": 1}
-    assert site.ask("blue", "/notifications/unread", {"ids": [a, b]}).json() == {"unread": 2}
-    assert site.ask("blue", "/notifications/remove", {"ids": [a, c]}).json() == {"unread": 1}
-    assert (site.titles("red"), site.titles("blue")) == (["red"], ["blue"])
-
-
-@only("psycopg2")
-def test_role_for_each_tenant_that_the_login_does_not_inherit(schemas, stack, serve):
-    admin = schemas()
-    login, red = (f"{name}_{admin.engine.url.database}" for name in ("login", "red"))
-    sql(
-        admin.url,
-        f"CREATE ROLE {red}; CREATE ROLE {login} LOGIN NOINHERIT PASSWORD 'secret' IN ROLE {red}; "
-        f"GRANT USAGE ON SCHEMA red TO {red}; "
-        + "; ".join(f"GRANT ALL ON ALL {kind} IN SCHEMA red TO {red}" for kind in KINDS),
-    )
-    stack.callback(sql, admin.url, f"DROP OWNED BY {red}; DROP ROLE {login}, {red}")
-    host = stack.enter_context(
-        closing(Host(with_url(admin.url, username=login, password="secret")))
-    )
-    site = Site(host, serve, stack)
-    choice = sa.text(f"SET LOCAL ROLE {red}; SET LOCAL search_path = red")
-    host.app.before_request(lambda: host.db.session.execute(choice) and None)
-    site.start().send("red", "a")
-    assert titles(site.stream("red").rest()) == ["a"]
-    assert site.ask("red", "/notifications/read", {"up_to": 2**53}).json() == {"unread": 0}
-
-
-@only("sqlite")
-def test_attached_file_for_each_tenant(databases, serve, stack, tmp_path):
-    host = stack.enter_context(closing(Host(f"sqlite:///{tmp_path}/main.db")))
-
-    @sa.event.listens_for(host.engine, "checkout")
-    def attach(driver, *rest):
-        if len(driver.execute("PRAGMA database_list").fetchall()) > 1:
-            driver.execute("DETACH own")
-        driver.execute("ATTACH ? AS own", [databases[tenant() or "blue"].url.database])
-
-    site = Site(host, serve, stack).start()
-    for name in databases:
-        site.send(name, name)
-    assert [titles(site.stream(name).rest()) for name in databases] == [["red"], ["blue"]]
-
-
-@on_postgres
-@pytest.mark.parametrize(
-    "switch", ["SET LOCAL search_path = {}", "SELECT set_config('search_path', '{}', true)"]
-)
-def test_job_that_visits_each_schema_and_commits_once(schemas, switch):
-    host = schemas()
-    with host.app.app_context():
-        for name in ("red", "blue", "public"):
-            host.db.session.execute(sa.text(switch.format(name)))
-            savepoint = host.db.session.begin_nested()
-            host.notifier.notify(1, "rolled back")
-            host.db.session.execute(sa.text(switch.format("red")))
-            savepoint.rollback()
-            host.notifier.notify(1, name)
-        host.db.session.commit()
-    for name in ("red", "blue", "public"):
-        assert sql(host.url, f"SELECT title FROM {name}.notifications") == [(name,)]
-
-
-@only("psycopg2")
-def test_watch_for_a_switch_leaves_other_statements_alone(schemas):
-    host, statements = schemas(), []
-    host.items(1)  # a process's first call asks for the format
-    with host.app.app_context():
-        connection = host.db.session.connection()
-        sa.event.listen(connection, "after_cursor_execute", lambda *a: statements.append(a[2]))
-        host.notifier.notify(1, "public")
-        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE")
-        connection.exec_driver_sql("UPDATE orders\n SET note = 'a'")
-        assert len(statements) == 2
-        connection.exec_driver_sql(SQL("SET LOCAL search_path = {}").format(Identifier("red")))
-        host.db.session.commit()
-    assert host.titles(1) == ["public"]
-
-
-@only("psycopg2")
-@pytest.mark.parametrize("kept", [True, False])
-def test_event_of_a_session_on_other_tables_keeps_the_requests_tenant(schemas, kept):
-    host = schemas()
-    sa.event.listen(host.Order, "after_insert", lambda *args: host.notifier.notify(1, "for red"))
-    with host.app.app_context(), sa.orm.Session(host.engine) as audit:
-        host.db.session.execute(sa.text("SET LOCAL search_path = red"))
-        audit.execute(sa.text("SET LOCAL search_path = blue"))
-        audit.add(host.Order())
-        audit.flush()
-        (audit.commit if kept else audit.rollback)()
-        host.db.session.commit()
-    stored = [sql(host.url, f"SELECT title FROM {name}.notifications") for name in ("red", "blue")]
-    assert stored == [[("for red",)] * kept, []]
-
-
-@only("psycopg2")
-def test_view_that_filters_by_tenant(host, serve, stack):
-    for table in personal_tables(host):
-        sql(
-            host.url,
-            f"ALTER TABLE {table} RENAME TO all_{table}; "
-            f"ALTER TABLE all_{table} ADD tenant text DEFAULT {TENANT_NOW}; "
-            f"CREATE VIEW {table} AS SELECT * FROM all_{table} WHERE tenant = {TENANT_NOW}",
-        )
-    site = Site(host, serve, stack)
-    host.app.before_request(
-        lambda: host.db.session.execute(sa.text(f"SET app.tenant = {g.tenant}")) and None
-    )
-    site.start()
-    for name in ("red", "blue"):
-        site.send(name, name)
-    assert titles(site.stream("red").rest()) == ["red"]
-
-
-def test_job_that_visits_each_database_and_commits_once(host, databases):
-    bind_by_tenant(host, databases)
-    with host.app.app_context():
-        for g.tenant in databases:
-            host.notifier.notify(1, g.tenant)
-        host.db.session.commit()
-    for name, engine in databases.items():
-        assert sql(engine.url, "SELECT title FROM notifications") == [(name,)]
-
-
-@only("psycopg2")
 def test_tenants_on_another_kind_of_database_are_refused_at_the_call(host, make_host):
     placeholder = make_host("sqlite://")
     bind_by_tenant(placeholder, {None: host.engine})
@@ -430,80 +243,74 @@ def test_tenants_on_another_kind_of_database_are_refused_at_the_call(host, make_
 
 
 @only("psycopg2")
-def test_logout_ends_the_streams_of_its_own_tenant(schemas, serve, stack):
-    site = Site(schemas(), serve, stack)
-    BY_SCHEMA["SET"](site.host)
-    LoginManager(site.host.app).request_loader(lambda request: UserMixin())
-    site.host.app.add_url_rule("/out", "out", lambda: str(logout_user()))
+def test_logout_of_a_steered_request_ends_nobodys_stream(host, add_schema, serve, stack):
+    add_schema("red")
+    site = Site(host, serve, stack)
+    BY_SCHEMA["SET"](host)
+    LoginManager(host.app).request_loader(lambda request: UserMixin())
+    host.app.add_url_rule("/out", "out", lambda: str(logout_user()))
     stream = site.start().stream(None)
-    site.send(None, "leaves the pooled connection on public")
-    site.ask("red", "/out")
+    assert site.ask("red", "/out").status_code == 200
     site.send(None, "still signed in")
-    assert stream.titles(2)[1] == "still signed in"
-    site.send("red", "leaves it on red")
+    assert stream.titles(1) == ["still signed in"]
     site.ask(None, "/out")
     assert stream.rest() == []
 
 
 @only("psycopg2")
-def test_doctor_checks_the_tenant_of_its_request(schemas, serve, stack):
-    site = Site(schemas(), serve, stack)
-    BY_SCHEMA["SET LOCAL"](site.host)
-    arguments = ["doctor", site.start().server.url, "-H", "X-Tenant: red"]
-    assert re.search("warn +listener .* poll", run(site.host.app, *arguments).output)
-    sql(site.host.url, "DROP TABLE red.notifications")
-    assert re.search("FAIL +tables", run(site.host.app, *arguments).output)
-    assert run(site.host.app, "doctor").exit_code == 0
+def test_doctor_names_the_loader(host, add_schema, serve, stack):
+    add_schema("red")
+    site = Site(host, serve, stack)
+    BY_SCHEMA["SET LOCAL"](host)
+    output = run(host.app, "doctor", site.start().server.url, "-H", "X-Tenant: red").output
+    assert re.search("FAIL +session .*steered.*\n +Fix: .*tenant_loader", output)
+    assert run(host.app, "doctor").exit_code == 0
+
+
+def assert_works(host, serve, table):
+    stream = serve(host.app).live_stream(1)
+    host.call("notify", 1, "a")
+    assert stream.titles(1) == [item.title for item in host.items(1)] == ["a"]
+    assert sql(host.url, f"SELECT title FROM {table}") == [("a",)]
+    assert run(host.app, "doctor").exit_code == 0
+    assert "up to date" in run(host.app, "upgrade").output
+
+
+FIXED_SCHEMAS = {
+    "options": {"connect_args": {"options": "-csearch_path=staging"}},
+    "map": {"execution_options": {"schema_translate_map": {None: "staging"}}},
+    "begin": {},
+}
 
 
 @only("psycopg2")
-@pytest.mark.parametrize("where", ["engine", "request"])
-def test_schema_translate_map_shares_one_table_and_warns_once(schemas, serve, stack, caplog, where):
-    site = Site(schemas(), serve, stack)
-    options = {"schema_translate_map": {None: "red"}}
-    if where == "engine":
-        site.host.engine.update_execution_options(**options)
-    else:
-        session = site.host.db.session
-        site.host.app.before_request(lambda: session.connection(execution_options=options) and None)
-    stream = site.start().stream("red")
-    for name in ("red", "blue"):
-        site.send(name, name)
-    assert stream.titles(2) == site.host.titles(1) == ["red", "blue"]
-    [warning] = [record.message for record in caplog.records if record.levelno >= logging.WARNING]
-    assert "see each other's notifications" in warning and "tenant_loader" in warning
-    assert re.search("warn +session +schema_translate_map", run(site.host.app, "doctor").output)
-
-
-@pytest.mark.not_on_lowest
-def test_request_that_left_its_session_alone_costs_no_query_to_tell(host, serve, stack):
-    site = Site(host, serve, stack).start()
-    site.stream(None).next()
-    checkins = []
-    sa.event.listen(host.engine, "checkin", lambda *args: checkins.append(1))
-    assert site.stream(None).next().data == {"unread": 0}
-    assert len(checkins) == 1
+@pytest.mark.parametrize("how", FIXED_SCHEMAS)
+def test_schema_that_is_fixed_for_the_whole_engine(host, make_host, add_schema, serve, how):
+    host.send(1, "the live site's")
+    add_schema("staging")
+    staging = make_host(engine=FIXED_SCHEMAS[how])
+    if how == "begin":
+        choose = "SET LOCAL search_path = staging"
+        sa.event.listen(staging.engine, "begin", lambda c: c.connection.cursor().execute(choose))
+    assert_works(staging, serve, "staging.notifications")
+    assert [item.title for item in host.items(1)] == ["the live site's"]
 
 
 @only("psycopg2")
-def test_habit_that_begins_after_the_first_stream(schemas, serve, stack):
-    site = Site(schemas(), serve, stack).start()
-    site.stream(None).next()
-    BY_SCHEMA["after_begin"](site.host)
-    assert_kept_apart(site)
+def test_engines_map_to_a_schema_that_lacks_our_tables(host, serve, stack):
+    sql(host.url, "CREATE SCHEMA staging")
+    mapped = stack.enter_context(closing(Host(host.url, engine=FIXED_SCHEMAS["map"])))
+    assert_works(mapped, serve, "public.notifications")
 
 
-@only("sqlite")
-@pytest.mark.parametrize("method", ["__init__", "get_bind"])
-def test_session_that_remembers_its_tenant(host, databases, serve, stack, monkeypatch, method):
-    cls = host.db.session.session_factory.class_
-    real = getattr(cls, method)
+@only("psycopg2")
+def test_path_that_ends_with_our_schema(host, serve):
+    sql(host.url, "CREATE SCHEMA acme")
+    choose = "SET LOCAL search_path = acme, public"
+    sa.event.listen(host.db.session, "after_begin", lambda s, t, c: c.exec_driver_sql(choose))
+    assert_works(host, serve, "public.notifications")
 
-    @functools.wraps(real)
-    def remember(session, *args, **kwargs):
-        engine = databases.get(tenant()) or host.engine
-        session.get_bind = lambda *args, **kwargs: engine
-        return real(session, *args, **kwargs) if method == "__init__" else engine
 
-    monkeypatch.setattr(cls, method, remember)
-    assert_kept_apart(Site(host, serve, stack).start())
+def test_copy_for_tests_on_the_same_server(host, make_host, new_database, serve):
+    make_host(new_database("copy")).send(1, "the copy's")
+    assert_works(host, serve, "notifications")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -10,8 +10,11 @@ from datetime import datetime
 
 from ..db.access import Access
 from ..errors import ConfigurationError, NotificationsError
+from ..item import Item
+from ..recipient import Recipient
 from ..settings import Settings
 from ..words import Words
+from .base import Channel
 
 
 class Unreachable(NotificationsError):
@@ -36,6 +39,9 @@ class Attempt:
     faults: list[str] = field(default_factory=list)  # those of the lines that tell of a failure
     mail: bytes | None = None  # what was sent, for tests to see
 
+
+# Told of each delivery that has succeeded.
+Observer = Callable[[Channel, Recipient, list[Item], Attempt], None]
 
 _current: ContextVar[Attempt] = ContextVar("attempt")
 

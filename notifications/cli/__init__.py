@@ -15,6 +15,7 @@ from flask.cli import with_appcontext
 
 from ..doctor import Level, Site, examine
 from ..inbox.prune import Pruner
+from ..inbox.read import head
 from ..item import compact
 from ..state import current_state
 from ..stream import frames
@@ -62,8 +63,8 @@ def tail(user: str, after: int | None, as_json: bool) -> None:
     """Show USER's notifications as they arrive, until Ctrl-C."""
     state, user_id = current_state(), stored_id(user)
     # A stream would retry a broken set-up for ever.
-    with state.storage.reading() as reader:
-        reader.head(user_id)
+    with state.database.reading() as reader:
+        head(reader, user_id)
     greeted = False
     with suppress(KeyboardInterrupt), closing(watch(state, user_id, after)) as events:
         for name, data in events:
@@ -120,18 +121,14 @@ def prune(age: timedelta, include_unread: bool, dry_run: bool, batch_size: int) 
     """Delete old notifications that have been read, of every tenant unless one is named."""
     cutoff = datetime.now(timezone.utc) - age
     state = current_state()
-    store, prefix = state.storage.current_store(), prefix_of(state.tenants.current())
-    pruner = Pruner(store, cutoff, include_unread=include_unread, prefix=prefix)
+    store, prefix = state.database.current_store(), prefix_of(state.tenants.current())
+    pruner = Pruner(store, cutoff, batch_size, include_unread=include_unread, prefix=prefix)
     pruned = 0
     try:
         with click.progressbar(length=pruner.ids_to_pass, label="Scanning", file=sys.stderr) as bar:
-            for batch in pruner.batches(batch_size, dry_run=dry_run):
+            for batch in pruner.batches(dry_run=dry_run):
                 pruned += batch.pruned
                 bar.update(batch.ids_passed)
-        if not dry_run:
-            pruner.delete_stray_calls(batch_size)
-            pruner.delete_stray_clicks()
-            pruner.tidy_outbox(batch_size)
     finally:  # what an interrupted run has deleted stays deleted
         say(
             f"{'Would delete' if dry_run else 'Deleted'} {pruned:,} "

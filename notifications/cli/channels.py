@@ -8,6 +8,7 @@ import click
 from flask import current_app
 from flask.cli import with_appcontext
 
+from ..db.access import PoolAccess
 from ..errors import ConfigurationError
 from ..item import CONTENT_COLUMNS, row_of
 from ..state import current_state
@@ -36,19 +37,19 @@ def test(channel: str, user: str) -> None:
 
     It stores nothing, and heeds no preference.
     """
-    from ..db.access import HomeAccess
-    from ..features.outbox.courier import reason
+    from ..features.outbox.courier import Courier, reason
+    from ..features.outbox.wiring import require_ready
 
     state, user_id = current_state(), stored_id(user)
     if (chosen := state.callbacks.channels.get(channel)) is None:
         added = ", ".join(state.callbacks.channels) or "none. Call notifier.add_channel()"
         raise click.UsageError(printable(f"There is no channel {channel!r}. There are: {added}."))
-    state.require_ready(chosen)
+    require_ready(state, chosen)
     if has_own_tables(state.tenants.current()):
         raise click.UsageError("A tenant with tables of its own has no channels.")
     if chosen._is_suppressed(current_app):
         raise click.ClickException("Not sent, as MAIL_SUPPRESS_SEND or TESTING is set.")
-    courier = state.courier(HomeAccess(state.store), state.storage.context)
+    courier = Courier(state, PoolAccess(state.database), state.database.context)
     attempt = None
     try:
         recipient, language = courier.load_recipient(chosen, user_id)

@@ -14,8 +14,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ..actor import Actor
 from ..errors import NotificationsError
-from ..features.schedule.changes import newest_waiting
+from ..features.schedule.due import newest_waiting
 from ..host import sessions
+from ..inbox.read import head
 from ..item import parse_time
 from ..state import current_state
 from .errors import plain_errors
@@ -65,7 +66,7 @@ def command(notify: Callable[..., None]) -> click.Command:
         """
         if avatar is not None and not actor:
             raise click.UsageError("--avatar needs --actor.")
-        session = current_state().storage.database.session
+        session = current_state().database.host.session
         sessions.begin(session)
         with _blaming_the_render(options["type"]):
             notify(user, actor=Actor(*actor, avatar) if actor else None, **options)
@@ -119,5 +120,5 @@ def _reasons_to_skip(
 
 def _newest_id(user: str, in_schedule: bool) -> int:
     user_id = stored_id(user)
-    with current_state().storage.reading() as reader:
-        return newest_waiting(reader, user_id) if in_schedule else reader.head(user_id)[0]
+    with current_state().database.reading() as reader:
+        return newest_waiting(reader, user_id) if in_schedule else head(reader, user_id)[0]

@@ -30,13 +30,15 @@ def work(once: bool) -> None:
 
     Any number may run at once. Ctrl-C and SIGTERM let it record what it has sent.
     """
+    from ..features.outbox.wiring import outbox_chore, require_ready
+
     state = current_state()
-    chore = ScheduleChore(state.store, state.meter)
+    chore = ScheduleChore(state.database, state.meter)
     channels = state.callbacks.channels
-    outbox = state.outbox_chore() if channels else None
+    outbox = outbox_chore(state) if channels else None
     # A broken set-up ends the command here. Later failures are outages, and it waits for those.
     for channel in channels.values():
-        state.require_ready(channel)
+        require_ready(state, channel)
     while not chore.run_once():
         pass
     if once:
@@ -45,12 +47,12 @@ def work(once: bool) -> None:
         if outbox:
             _drain(outbox, list(channels))
         return
-    sender = outbox and Runner(outbox, state.storage.context, state.meter)
+    sender = outbox and Runner(outbox, state.database.context, state.meter)
     with _sigterm_as_ctrl_c(), suppress(KeyboardInterrupt):
         if sender:
             sender.start()
         say(f"Running {', '.join(['the schedule', *channels])}. Press Ctrl-C to stop.", aside=True)
-        Runner(chore, state.storage.context, state.meter).run()
+        Runner(chore, state.database.context, state.meter).run()
     if sender:
         sender.stop()
 

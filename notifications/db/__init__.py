@@ -1,4 +1,4 @@
-"""Everything that knows SQL. Nothing here knows HTTP."""
+"""The host's database: its transactions, its locks, and all that differs between databases."""
 
 from __future__ import annotations
 
@@ -7,23 +7,22 @@ from collections.abc import Callable
 from sqlalchemy.engine import Engine
 
 from ..errors import ConfigurationError
-from ..schema import Tables
-from .mysql import MySQLStore
-from .postgres import PostgresStore
-from .sqlite import SQLiteStore
-from .store import Store
+from .backend import Backend
+from .mysql import MySQL
+from .postgres import Postgres
+from .sqlite import SQLite
 
 # A new database is a package beside these, and an entry here.
-_STORES: dict[str, Callable[[Engine, Tables], Store]] = {
-    "postgresql": PostgresStore,
-    "sqlite": SQLiteStore,
-    "mysql": MySQLStore,
-    "mariadb": MySQLStore,
+_BACKENDS: dict[str, Callable[[Engine], Backend]] = {
+    "postgresql": Postgres,
+    "sqlite": SQLite,
+    "mysql": MySQL,
+    "mariadb": MySQL,
 }
 
 
 def require_supported(backend: str) -> None:
-    if backend not in _STORES:
+    if backend not in _BACKENDS:
         raise ConfigurationError(
             f"The database's URL names {backend}, which can't hold notifications.",
             fix="Spell it postgresql+psycopg2://."
@@ -32,6 +31,6 @@ def require_supported(backend: str) -> None:
         )
 
 
-def open_store(engine: Engine, tables: Tables) -> Store:
+def open_backend(engine: Engine) -> Backend:
     require_supported(engine.dialect.name)
-    return _STORES[engine.dialect.name](engine, tables)
+    return _BACKENDS[engine.dialect.name](engine)

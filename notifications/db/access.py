@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from ..host import sessions
-from ..inbox.read import Reader
 from .changes import Change
-from .database import Storage
-from .store import Store, rest_after
+from .database import Database
+from .reader import Reader
+from .store import rest_after
 
 
 class Access(Protocol):
@@ -20,48 +19,33 @@ class Access(Protocol):
     def commit(self, change: Change) -> None: ...
 
 
-class HomeAccess:
-    """By the tables' full names: a pooled connection may have its last request's tenant."""
+class PoolAccess:
+    """Takes a connection from the host's pool for each step."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._at_home: Store | None = None
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
-    @contextmanager
-    def reading(self) -> Iterator[Reader]:
-        with self._home() as store, store.borrow() as reader:
-            yield reader
+    def reading(self) -> AbstractContextManager[Reader]:
+        return self._database.home.store().borrow()
 
     def commit(self, change: Change) -> None:
         started = time.monotonic()
-        with self._home() as store:
-            store.commit_chore(change)
-        if store.has_one_writer:
+        self._database.home.store().commit_chore(change)
+        if self._database.backend.has_one_writer:
             rest_after(started)
-
-    @contextmanager
-    def _home(self) -> Iterator[Store]:
-        store = self._at_home = self._at_home or self._store.at(self._store.home())
-        try:
-            yield store
-        except Exception:
-            self._at_home = None  # after a failure it is looked for again
-            raise
 
 
 class SessionAccess:
-    """For tests, whose rows no other connection may see."""
+    """Uses the host's session, for tests, whose rows no other connection may see."""
 
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
-    @contextmanager
-    def reading(self) -> Iterator[Reader]:
-        with self._storage.reading() as reader:
-            yield reader
+    def reading(self) -> AbstractContextManager[Reader]:
+        return self._database.reading()
 
     def commit(self, change: Change) -> None:
-        session = self._storage.database.session
+        session = self._database.host.session
         sessions.begin(session)
-        self._storage.add(change)
+        self._database.add(change)
         session.commit()

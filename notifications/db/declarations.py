@@ -12,9 +12,13 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..inbox.read import Reader
+import sqlalchemy as sa
+
 from ..item import compact
-from .rules import Route, Rules, Switches
+from .reader import Reader
+from .rules import ListedChannel, Rules, Switches
+from .sql import Sql
+from .statements import Statement, given
 
 REREAD_SECONDS = 10.0
 
@@ -36,7 +40,7 @@ class Declarations:
 
     @property
     def has_channels(self) -> bool:
-        return any(rules.routes for rules in [*self._own.values(), *self._stored.values()])
+        return any(rules.channels for rules in [*self._own.values(), *self._stored.values()])
 
     def rules_of(self, name: str) -> Rules:
         own, stored = self._own.get(name), self._stored.get(name)
@@ -44,9 +48,9 @@ class Declarations:
             return stored or (_NOT_DECLARED if self.is_the_site else _NOT_KNOWN)
         if stored is None:
             return own
-        listed = {route.channel for route in own.routes}
-        others = [route for route in stored.routes if route.channel not in listed]
-        return replace(own, routes=(*own.routes, *others))
+        listed = {each.name for each in own.channels}
+        others = [each for each in stored.channels if each.name not in listed]
+        return replace(own, channels=(*own.channels, *others))
 
     def read(self, reader: Reader) -> None:
         """Learn the rules that others have stored, and what ``share`` has to store of ours."""
@@ -55,7 +59,7 @@ class Declarations:
         if self._read_for == state and (has_no_use_for_it or now < self._read_at + REREAD_SECONDS):
             return
         own, is_the_site = dict(self._own), self.is_the_site
-        stored = dict(reader.query(f"SELECT name, rules FROM {reader.sql.types}", {}))
+        stored = dict(reader.query(_all_types))
         wanted: dict[str, str | None] = {name: self._dump(rules) for name, rules in own.items()}
         if is_the_site:
             ours = [name for name, text in stored.items() if self._is_ours(text)]
@@ -69,15 +73,12 @@ class Declarations:
 
     def share(self, reader: Reader) -> None:
         """Not in the host's transaction, which two processes' writes to one row could fail."""
-        sql, news, self.news = reader.sql, self.news, {}
-        ending = sql.or_update("name", "rules") if self.is_the_site else sql.or_skip("name")
+        news, self.news = self.news, {}
         for name, text in news.items():
-            reader.query(
-                f"DELETE FROM {sql.types} WHERE name = :name"
-                if text is None
-                else f"INSERT INTO {sql.types} (name, rules) VALUES (:name, :rules) {ending}",
-                {"name": name, "rules": text},
-            )
+            if text is None:
+                reader.query(_delete_type, name=name)
+            else:
+                reader.query(_insert_type, self.is_the_site, name=name, rules=text)
 
     def _dump(self, rules: Rules) -> str:
         return compact(
@@ -85,7 +86,7 @@ class Declarations:
                 "application": self._application,
                 "group": rules.group,
                 "required": rules.required,
-                "channels": {route.channel: route.is_on_by_default for route in rules.routes},
+                "channels": {each.name: each.is_on_by_default for each in rules.channels},
             }
         )
 
@@ -95,5 +96,18 @@ class Declarations:
 
 def _parse(text: str) -> Rules:
     stored = json.loads(text)
-    routes = tuple(Route(*pair) for pair in stored["channels"].items())
-    return Rules(group=stored["group"], required=stored["required"], routes=routes)
+    channels = tuple(ListedChannel(*pair) for pair in stored["channels"].items())
+    return Rules(group=stored["group"], required=stored["required"], channels=channels)
+
+
+def _all_types(sql: Sql) -> Statement:
+    return sa.select(sql.tables.types.c.name, sql.tables.types.c.rules)
+
+
+def _delete_type(sql: Sql) -> Statement:
+    return sql.tables.types.delete().where(sql.tables.types.c.name == given("name"))
+
+
+def _insert_type(sql: Sql, overwrites: bool) -> Statement:
+    insert = sql.insert(sql.tables.types).values(name=given("name"), rules=given("rules"))
+    return sql.or_update(insert, "rules") if overwrites else sql.or_skip(insert)

@@ -7,7 +7,6 @@ from typing import Protocol
 
 from ..errors import ConfigurationError
 from ..item import Row
-from .place import Place
 from .wakeups import Wakeups
 
 # One read of the hub holds at most this many notifications, and this many for one cursor.
@@ -32,8 +31,8 @@ class Feed(Protocol):
     def waiting_since(self) -> float | None:
         """The monotonic time since which it has been waiting for the database's answer."""
 
-    def open(self) -> Place:
-        """Return the tables that it hears, once every later commit is certain to be heard."""
+    def open(self) -> None:
+        """Return once every later commit is certain to be heard."""
 
     def wait(self) -> Wakeups:
         """Block until a wake-up or a ``wake``, but for a few seconds at most."""

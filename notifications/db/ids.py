@@ -12,6 +12,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import sqlalchemy as sa
+
+from .reader import Reader
+from .sql import Sql
+from .statements import Statement, given
 from .writer import Writer
 
 
@@ -29,11 +34,30 @@ def above(writer: Writer, floor: int | None) -> Iterator[None]:
     if floor is None:
         yield
         return
-    sql, params = writer.sql, {"id": floor}
-    writer.send(
-        f"INSERT INTO {sql.table} (id, user_id, type, title, data, created_at) "
-        f"VALUES (:id, '', '', '', '', {sql.now}) {sql.or_skip('id')}",
-        params,
-    )
+    writer.send(_insert_floor, id=floor)
     yield
-    writer.send(f"DELETE FROM {sql.table} WHERE id = :id AND user_id = ''", params)
+    writer.send(_delete_floor, id=floor)
+
+
+def _insert_floor(sql: Sql) -> Statement:
+    empty = dict.fromkeys(["user_id", "type", "title", "data"], "")
+    insert = sql.insert(sql.tables.notifications)
+    return sql.or_skip(insert.values(id=given("id"), created_at=sql.now, **empty))
+
+
+def _delete_floor(sql: Sql) -> Statement:
+    inbox = sql.tables.notifications
+    return inbox.delete().where(inbox.c.id == given("id"), inbox.c.user_id == "")
+
+
+def in_use(reader: Reader) -> range:
+    """From the lowest id of any user through the highest."""
+    [(first, last)] = reader.query(_lowest_and_highest)
+    return range(1, 1) if first is None else range(first, last + 1)
+
+
+def _lowest_and_highest(sql: Sql) -> Statement:
+    id = sql.tables.notifications.c.id
+    return sa.select(
+        *(sa.select(end).scalar_subquery() for end in (sa.func.min(id), sa.func.max(id)))
+    )

@@ -5,13 +5,18 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 from sqlalchemy.schema import CreateColumn, CreateTable
 
-from .sql import Query, Sql
+from ..schema import Tables
+from .reader import Reader
+from .sql import Sql
+
+if TYPE_CHECKING:
+    from .backend import Backend
 
 _MIGRATE = "Run 'flask db migrate' and 'flask db upgrade', or 'flask notifications upgrade'."
 # Every release's inbox has had these. A table that lacks one is the application's own.
@@ -28,11 +33,12 @@ class Fault:
 class Inspector(ABC):
     good_storage: str  # what is known when ``storage_faults`` finds none
 
-    def __init__(self, connection: Connection, sql: Sql, query: Query) -> None:
+    def __init__(self, connection: Connection, reader: Reader, tables: Tables) -> None:
         self._connection = connection
-        self._tables = sql.tables
-        self._sql = sql
-        self._query = query
+        self._reader = reader
+        self._tables = tables.in_schema(reader.sql.schema)  # with the host's naming convention
+        self._quote = connection.dialect.identifier_preparer.quote
+        self._name = connection.dialect.identifier_preparer.format_table
         self._schema = sa.inspect(connection)  # it remembers what it has read
 
     def table_faults(self) -> list[Fault]:
@@ -67,9 +73,10 @@ class Inspector(ABC):
                 yield Fault(f"The table {table.fullname} has columns of an older type.", _MIGRATE)
 
     def _foreign_column_faults(self, table: sa.Table) -> Iterator[Fault]:
+        ours = {column.name for column in table.columns}
         for name, column in self._columns(table).items():
             filled = column["default"] or "identity" in column or "computed" in column
-            if name not in table.columns and not column["nullable"] and not filled:
+            if name not in ours and not column["nullable"] and not filled:
                 yield Fault(
                     f"{table.fullname}.{name} is required, and notifications don't fill it.",
                     "Drop the column, give it a default, or allow NULL.",
@@ -121,20 +128,25 @@ class Inspector(ABC):
         steps, dialect = [], self._connection.dialect
         for table in self._tables.all:
             if not self._columns(table):
-                steps.append(" ".join(str(CreateTable(table).compile(dialect=dialect)).split()))
+                steps.append(self._ddl(CreateTable(table)))
                 continue
             for column in self._missing_columns(table):
                 definition = CreateColumn(column).compile(dialect=dialect)
-                steps.append(f"ALTER TABLE {self._sql.names[table]} ADD {definition}")
+                steps.append(f"ALTER TABLE {self._name(table)} ADD {definition}")
             steps += self._conversions(table)
         for index, actual in self._indexes():
             is_unusable = actual is not None and self._is_unusable(index)
             if is_unusable:
-                drop = str(sa.schema.DropIndex(index).compile(dialect=dialect)).strip()
-                steps.append(self._without_stopping_writers(drop))
+                steps.append(self._ddl(sa.schema.DropIndex(index)))
             if actual is None or is_unusable:
                 steps.append(self._creation(index))
         return steps
+
+    @classmethod
+    def change_schema(cls, backend: Backend, sql: Sql, statement: str) -> None:
+        """Run one of those steps. It may fail in a way that ``Backend.gave_way`` knows."""
+        with backend.connect_for_chore(locking=True) as connection:
+            connection.exec_driver_sql(statement)
 
     def connection_faults(self) -> Iterator[Fault]:
         """The versions of the database and its driver, and what stands between them."""
@@ -160,11 +172,10 @@ class Inspector(ABC):
         return iter(())
 
     def _creation(self, index: sa.Index) -> str:
-        statement = sa.schema.CreateIndex(index).compile(self._connection)
-        return self._without_stopping_writers(str(statement))
+        return self._ddl(sa.schema.CreateIndex(index))
 
-    def _without_stopping_writers(self, index_statement: str) -> str:
-        return index_statement
+    def _ddl(self, statement: Any) -> str:
+        return " ".join(str(statement.compile(dialect=self._connection.dialect)).split())
 
     def _is_unusable(self, index: sa.Index) -> bool:
         """Whether an index that exists serves no query."""

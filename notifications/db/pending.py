@@ -18,12 +18,12 @@ from sqlalchemy.orm import Session, SessionTransaction
 
 from .. import validate
 from ..errors import log
-from . import rollbacks
+from . import ids, rollbacks
 from .changes import Change, Lock
 from .store import Store
 from .writer import Removed
 
-# In a session's info: a _Pending for each connection, as get_bind may give each tenant its own.
+# In a session's info: a _Pending for each connection, as each tenant may have its own.
 _KEY = "sse_notifications"
 
 
@@ -44,20 +44,21 @@ Observer = Callable[[Connection, Applied], None]
 @dataclass(slots=True)
 class Call:
     change: Change
-    # Once it is settled which tables it is for, the store that names them.
-    store: Store | None = None
+    store: Store
+    owes_a_check: bool  # see Reader
     # If another session's event made it: whether that session has rolled back.
     undone: Callable[[], bool] | None = None
     first: bool = False  # it is applied before the others
     is_rolled_back: bool = False  # with a savepoint of the connection's
 
 
-def add(
-    session: Session, connection: Connection, store: Store, call: Call, observers: list[Observer]
-) -> None:
-    if connection not in session.info.get(_KEY, ()):
-        store.check_connection(connection)
-        session.info.setdefault(_KEY, {})[connection] = _Pending(store, connection, observers)
+def is_holding(session: Session, connection: Connection) -> bool:
+    return connection in session.info.get(_KEY, ())
+
+
+def add(session: Session, connection: Connection, call: Call, observers: list[Observer]) -> None:
+    if not is_holding(session, connection):
+        session.info.setdefault(_KEY, {})[connection] = _Pending(connection, observers)
     session.info[_KEY][connection].add(call, session.get_nested_transaction())
 
 
@@ -73,12 +74,10 @@ def waiting(session: Session) -> list[Change]:
 class _Pending:
     """The calls of one outermost transaction on one connection."""
 
-    def __init__(self, store: Store, connection: Connection, observers: list[Observer]) -> None:
-        self.store = store
+    def __init__(self, connection: Connection, observers: list[Observer]) -> None:
         self.connection = connection
         self.observers = observers
         self.calls: list[Call] = []
-        self.settled = 0  # no switch of tenant can affect this many of the first calls
         self.applied: list[Applied] = []
         self.recipients = 0
         self.tallies: Counter[object] = Counter()
@@ -88,8 +87,6 @@ class _Pending:
         self.abandoned = 0  # calls in savepoints that were closed with no rollback
         self.silent_rollbacks = rollbacks.count(connection)
         event.listen(connection, "commit", self.apply)
-        if store.switches_tables is not None:
-            event.listen(connection, "before_cursor_execute", self._before_statement)
 
     def add(self, call: Call, savepoint: SessionTransaction | None) -> None:
         self._drop_if_rolled_back()
@@ -116,7 +113,6 @@ class _Pending:
             else self.savepoints.get(savepoint, (before, self.recipients))
         )
         del self.calls[kept:]
-        self.settled = min(self.settled, kept)
         return before - len(self.calls)
 
     def _drop_if_rolled_back(self) -> None:
@@ -132,38 +128,28 @@ class _Pending:
     def made(self) -> list[Call]:
         return [call for call in self.calls if not (call.undone and call.undone())]
 
-    def _before_statement(
-        self, connection: Connection, cursor: object, statement: object, *rest: object
-    ) -> None:
-        """A host that moves on to the next tenant must not take the last one's calls along."""
-        pattern = self.store.switches_tables
-        # A driver's own object for a statement shows its text in its repr.
-        if self.settled == len(self.calls) or not (pattern and pattern.search(str(statement))):
-            return
-        loose = [call for call in self.calls[self.settled :] if call.store is None]
-        self.settled = len(self.calls)  # first, as our query may come back here
-        if loose:
-            here = self.store.at(self.store.locate(connection))
-            for call in loose:
-                call.store = here
-
     def apply(self, connection: Connection, committing: bool = True) -> None:
         self._drop_if_rolled_back()
-        calls, self.calls, self.settled = self.wanted(), [], 0
+        calls, self.calls = self.wanted(), []
         self.savepoints.clear()
         calls.sort(key=lambda call: not call.first)
         changes = [call.change for call in calls]
-        runs = groupby(calls, key=lambda call: call.store or self.store)
+        runs = groupby(calls, key=lambda call: call.store)
         work = [(store, [call.change for call in run]) for store, run in runs]
         if len(work) > 1:  # all locks at once, or two such commits could take them in any order
-            work.insert(0, (self.store, [Lock(change.recipients) for change in changes]))
+            work.insert(0, (calls[0].store, [Lock(change.recipients) for change in changes]))
         parts = [Applied(store, run, []) for store, run in work]
         try:
             for part in parts:
                 if self.observers and part.store.tenant:
-                    part.newest_id = part.store.reader(connection).id_range().stop - 1
-                removed = part.removed if self.observers else None
-                part.store.apply(connection, part.changes, committing=committing, removed=removed)
+                    part.newest_id = ids.in_use(part.store.reader(connection)).stop - 1
+                part.store.apply(
+                    connection,
+                    part.changes,
+                    committing=committing,
+                    owes_a_check=calls[0].owes_a_check,
+                    removed=part.removed if self.observers else None,
+                )
         except BaseException:
             # SQLAlchemy takes a failed commit to have ended the transaction. Make that so, or
             # the host's writes and our locks would go back to the pool still open.
@@ -180,8 +166,6 @@ class _Pending:
             event.remove(self.connection, "commit", self.apply)
             if self.connection_savepoints is not None:
                 self.connection_savepoints.close(self.connection)
-            if self.store.switches_tables is not None:
-                event.remove(self.connection, "before_cursor_execute", self._before_statement)
         # The connection's listeners refer back to this object: don't leave that to the collector.
         del self.connection
 
@@ -234,7 +218,7 @@ def _after_commit(session: Session) -> None:
         if pending.connection.in_transaction():
             pending.apply(pending.connection, committing=False)
         if pending.applied:
-            pending.store.committed(pending.connection)
+            pending.applied[-1].store.committed(pending.connection)
             for observer in pending.observers:
                 for part in pending.applied:
                     observer(pending.connection, part)

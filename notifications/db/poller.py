@@ -7,93 +7,52 @@ from __future__ import annotations
 
 import threading
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import TypeVar
+
+import sqlalchemy as sa
 
 from ..errors import NotificationsError
-from ..inbox.read import Reader
 from ..item import Row
-from .feed import READ_ROWS, READ_ROWS_EACH, Cursor, Feed
-from .place import Place
+from .feed import READ_ROWS, READ_ROWS_EACH, Cursor
+from .reader import Reader
+from .sql import Sql
+from .statements import Statement, given
 from .wakeups import Wakeups
+
+P = TypeVar("P", bound="Poller")
 
 POLL_SECONDS = 0.025
 WAKEUPS_PER_POLL = 500
 WAKEUP_KEPT_SECONDS = 60
 
 
-class Source(Protocol):
-    """A connection on which each read sees all that has been committed. See ``Feed``."""
+class Poller(ABC):
+    """A subclass gives it a connection on which each read sees all that has been committed."""
 
-    waiting_since: float | None
+    seconds = POLL_SECONDS
+    waiting_since: float | None = None
 
-    def open(self) -> Place: ...
-
-    def last_wakeup(self) -> int:
-        """The highest id that was ever committed, or 0."""
-
-    def wakeups_after(self, id: int, limit: int) -> Sequence[tuple[int, str]]:
-        """Ids and payloads, in order. If there are none, the newest row."""
-
-    def items_after(self, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]: ...
-
-    def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]: ...
-
-    def is_disconnect(self, error: Exception) -> bool: ...
-
-    def abort(self) -> None: ...
-
-    def close(self) -> None: ...
-
-
-def items_one_by_one(reader: Reader, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
-    """``items_after``, with a query for each cursor."""
-    found: list[tuple[int, Row]] = []
-    for index, (user_id, after) in enumerate(cursors):
-        found += [(index, row) for row in reader.after(user_id, after, READ_ROWS_EACH)]
-        if len(found) >= READ_ROWS:
-            break
-    return found[:READ_ROWS]
-
-
-class Pollers:
-    """The pollers of one store, which this process's own commits wake at once."""
-
-    def __init__(self, new_source: Callable[[], Source], seconds: float) -> None:
-        self._new_source = new_source
-        self._seconds = seconds
-        self._pollers: list[weakref.ref[_Poller]] = []
-
-    def new(self) -> Feed:
-        poller = _Poller(self._new_source(), self._seconds)
-        self._pollers = [*(ref for ref in self._pollers if ref()), weakref.ref(poller)]
-        return poller
-
-    def wake(self) -> None:
-        for ref in self._pollers:
-            if poller := ref():
-                poller.wake()
-
-
-class _Poller:
-    def __init__(self, source: Source, seconds: float) -> None:
-        self._source = source
-        self._seconds = seconds
+    def __init__(self, find_sql: Callable[[], Sql]) -> None:
+        self._find_sql = find_sql
         self._woken = threading.Event()
 
-    @property
-    def waiting_since(self) -> float | None:
-        return self._source.waiting_since
+    @abstractmethod
+    def _connect(self) -> Reader: ...
 
-    def open(self) -> Place:
-        place = self._source.open()
-        self._last = self._source.last_wakeup()
-        return place
+    @abstractmethod
+    def _last_wakeup(self) -> int:
+        """The highest id that was ever committed, or 0."""
+
+    def open(self) -> None:
+        self._reader = self._connect()
+        self._last = self._last_wakeup()
 
     def wait(self) -> Wakeups:
-        self._woken.wait(self._seconds)
+        self._woken.wait(self.seconds)
         self._woken.clear()
-        payloads = dict(self._source.wakeups_after(self._last, WAKEUPS_PER_POLL))
+        payloads = dict(self._reader.query(_wakeups_after, id=self._last))
         first = min(payloads, default=self._last)
         if first == self._last:
             return Wakeups()
@@ -102,21 +61,67 @@ class _Poller:
         self._last = max(payloads)
         return Wakeups.from_payloads(payloads.values())
 
-    def items_after(self, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
-        return self._source.items_after(cursors)
-
-    def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]:
-        return self._source.unread_up_to(cursors)
-
-    def is_disconnect(self, error: Exception) -> bool:
-        return self._source.is_disconnect(error)
-
     def wake(self) -> None:
         self._woken.set()
 
     def abort(self) -> None:
-        self._source.abort()
         self.wake()
 
-    def close(self) -> None:
-        self._source.close()
+
+def _wakeups_after(sql: Sql) -> Statement:
+    """Ids and payloads, in order. If there are none, the newest row's id."""
+    wakeup, after = sql.tables.wakeups.c, given("id")
+    newest = sa.select(sa.func.max(wakeup.id)).correlate(None).scalar_subquery()
+    first = sa.case((newest > after, after + 1), else_=newest)
+    query = sa.select(wakeup.id, sa.case((wakeup.id > after, wakeup.payload)))
+    return (
+        query.where(wakeup.id > 0, wakeup.id >= first).order_by(wakeup.id).limit(WAKEUPS_PER_POLL)
+    )
+
+
+def newest_wakeup(sql: Sql) -> Statement:
+    return sa.select(sa.func.max(sql.tables.wakeups.c.id))
+
+
+def items_one_by_one(reader: Reader, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
+    """``Feed.items_after``, with a query for each cursor."""
+    found: list[tuple[int, Row]] = []
+    for index, (user_id, after) in enumerate(cursors):
+        found += [(index, Row._make(row)) for row in reader.query(_after, user=user_id, id=after)]
+        if len(found) >= READ_ROWS:
+            break
+    return found[:READ_ROWS]
+
+
+def _after(sql: Sql) -> Statement:
+    rows = sql.by(sql.in_id_order(given("user"), *sql.row()), "user_id_id")
+    return rows.where(sql.tables.notifications.c.id > given("id")).limit(READ_ROWS_EACH)
+
+
+def unread_in_one_query(reader: Reader, cursors: Sequence[Cursor]) -> list[int]:
+    """``Feed.unread_up_to``."""
+    rows = [{"n": n, "owner": user_id, "place": id} for n, (user_id, id) in enumerate(cursors)]
+    counts = dict(reader.query(_unread_up_to, cursors=rows))
+    return [counts[n] for n in range(len(cursors))]
+
+
+def _unread_up_to(sql: Sql) -> Statement:
+    cursor = sql.records("cursors", n="integer", owner="text", place="bigint").c
+    up_to = sql.tables.notifications.c.id <= cursor.place
+    return sa.select(cursor.n, sql.count_unread(cursor.owner, up_to))
+
+
+class Pollers:
+    """The pollers of one backend, which this process's own commits wake at once."""
+
+    def __init__(self) -> None:
+        self._pollers: list[weakref.ref[Poller]] = []
+
+    def add(self, poller: P) -> P:
+        self._pollers = [*(ref for ref in self._pollers if ref()), weakref.ref(poller)]
+        return poller
+
+    def wake(self) -> None:
+        for ref in self._pollers:
+            if poller := ref():
+                poller.wake()

@@ -7,10 +7,10 @@ from enum import Enum, auto
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class ListedChannel:
     """A channel that a type lists. Another process may be the one that has added it."""
 
-    channel: str
+    name: str
     is_on_by_default: bool
     needs_device: bool = False
 
@@ -28,4 +28,4 @@ class Rules:
     switches: Switches = Switches.ITS_OWN_AND_THE_MAIN
     group: bool = False
     required: bool = False
-    routes: tuple[Route, ...] = ()
+    channels: tuple[ListedChannel, ...] = ()

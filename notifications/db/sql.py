@@ -1,162 +1,154 @@
-"""The few phrases that databases spell differently, for the SQL that they otherwise share.
-
-It is text and not SQLAlchemy Core, so that the hot paths compile nothing, and so that it also runs
-on a bare driver's connection.
-"""
+"""The phrases that databases spell differently, for the statements that they otherwise share."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy.engine import CursorResult, Dialect
+import sqlalchemy as sa
+from sqlalchemy.engine import Dialect
 
-from ..item import CONTENT_COLUMNS, FIELDS, Kind
+from ..item import FIELDS, Kind
 from ..schema import Tables
+from .statements import Builder, Compiled, Expression, Select, Statement, encoded
 
 MAX_UNREAD = 1000
 
-# Runs one statement, written with :name parameters, and returns its rows.
-Query = Callable[[str, Mapping[str, Any]], Sequence[Any]]
-
-
-@dataclass(frozen=True)
-class Format:
-    """What a connection has found out about the tables that it reaches."""
-
-    is_current: bool
-    # So are those of every other tenant in that database, and nobody has to ask again.
-    is_lasting: bool = True
+ListOf = Callable[[Any], Sequence[Any]]
+Hinted = TypeVar("Hinted", Select, sa.sql.Update)
 
 
 class Sql(ABC):
-    now: str
-    subject = "subject"  # compared byte by byte
-    characters = "length"  # the function that counts them
-    most_rows: int | None = None  # in one statement, if it takes fewer than others do
-    # Ends an INSERT, so that it leaves out the users who have its key.
-    skip_taken_keys = 'ON CONFLICT (user_id, "key") WHERE "key" IS NOT NULL DO NOTHING'
+    """Builds and keeps the statements for one set of tables."""
 
-    def __init__(self, dialect: Dialect, tables: Tables, schema: str | None = None) -> None:
-        """A quoted ``schema`` takes the place of the tables' own."""
-        names = dialect.identifier_preparer
-        self.tables = tables
-        self.names = {
-            table: f"{schema}.{names.quote(table.name)}" if schema else names.format_table(table)
-            for table in tables.all
-        }
-        self.table, self.wakeups = self.names[tables.notifications], self.names[tables.wakeups]
-        self.calls, self.schedule = self.names[tables.calls], self.names[tables.schedule]
-        self.preferences, self.mutes = self.names[tables.preferences], self.names[tables.mutes]
-        self.outbox, self.leases = self.names[tables.outbox], self.names[tables.leases]
-        self.devices, self.clicks = self.names[tables.devices], self.names[tables.clicks]
-        self.types = self.names[tables.types]
-        self.key = names.quote_identifier("key")
-        self.quote = names.quote
-        self.content_columns = ", ".join(map(names.quote, CONTENT_COLUMNS))
-        self.content_values = ", ".join(f":{name}" for name in CONTENT_COLUMNS)
-        self.row_columns = self._row_columns()
-        self.row_bytes = self._row_bytes()
+    dialect: Dialect
+    now: Expression
+    most_rows = 5000  # in one statement
+    # True if the plain names of the tables now mean others. None where nothing can steer them.
+    is_steered: Expression | None = None
+    # True if a statement sees what committed after its transaction began. None if we can't ask.
+    sees_latest: Expression | None = None
 
-    def _row_columns(self) -> str:
+    def __init__(self, tables: Tables, schema: str | None, named: str | None) -> None:
+        """The tables are in ``schema``. The host's own statements would say ``named``."""
+        self.tables = tables.without_schema()
+        self.schema = schema
+        self.named = named
+        self._compiled: dict[Hashable, Compiled] = {}
+
+    def compiled(self, builder: Builder, options: tuple[Hashable, ...]) -> Compiled:
+        if (builder, options) not in self._compiled:
+            statement = builder(self, *options)
+            self._compiled[builder, options] = Compiled(statement, self.dialect, self.schema)
+        return self._compiled[builder, options]
+
+    def row(self) -> list[Expression]:
         """The values of a ``Row``."""
-        columns = []
-        for field in FIELDS:
-            column = self.quote(field.name)
-            columns.append(self.iso(column) if field.kind is Kind.TIME else column)
-        return ", ".join([*columns, f"coalesce({self.key}, last_key)", "unrendered"])
+        item = self.tables.notifications.c
+        fields = [self.iso(item[f.name]) if f.kind is Kind.TIME else item[f.name] for f in FIELDS]
+        return [*fields, sa.func.coalesce(item.key, item.last_key), item.unrendered]
 
-    def _row_bytes(self) -> str:
-        texts = [field for field in FIELDS if field.check or field.kind is Kind.JSON]
-        return " + ".join(f"coalesce({self.size(self.quote(f.name))}, 0)" for f in texts)
+    def in_id_order(self, user: Expression, *columns: Any, newest_first: bool = False) -> Select:
+        """Selects from one user's notifications, by walking an index."""
+        inbox = self.tables.notifications
+        order = [inbox.c.user_id, inbox.c.id]
+        query = sa.select(*columns).where(self.is_user(user)).correlate_except(inbox)
+        return query.order_by(*(map(sa.desc, order) if newest_first else order))
 
-    def table_by(self, index: str | None) -> str:
-        """The inbox's table, to be read by the index of this short name, or by its primary key."""
-        return self.table
+    def newest_id(self, user: Expression) -> Expression:
+        ids = self.in_id_order(user, self.tables.notifications.c.id, newest_first=True)
+        return self.by(ids, "user_id_id").limit(1).scalar_subquery()
 
-    @property
-    def calls_by_actor(self) -> str:
-        """The calls' table, to be searched for one actor in one group."""
-        return self.calls
+    def count_unread(self, user: Expression, *conditions: Expression) -> Expression:
+        is_unread = self.tables.notifications.c.read_at.is_(None)
+        unread = self.by(self.in_id_order(user, 1).where(is_unread, *conditions), "unread")
+        first = unread.limit(self.walk_limit(MAX_UNREAD)).subquery()
+        return sa.select(sa.func.count()).select_from(first).scalar_subquery()
 
-    def concat(self, texts: Iterable[str]) -> str:
-        """It is NULL if any of them is."""
-        return " || ".join(texts)
-
-    def has_row(self, source: str) -> str:
+    def has_row(self, table: Any, *conditions: Expression, by: str | None = None) -> Expression:
         """EXISTS, but always as one lookup for each outer row, whatever the statistics say."""
-        return f"(SELECT 1 FROM {source} LIMIT 1) IS NOT NULL"
+        query = sa.select(1).select_from(table).where(*conditions).correlate_except(table)
+        return self.by(query, by, table).limit(1).scalar_subquery().is_not(None)
 
-    def or_update(self, key: str, *columns: str) -> str:
-        """Ends an INSERT, so that it overwrites these columns of a row that has its key."""
-        changes = ", ".join(f"{column} = excluded.{column}" for column in columns)
-        return f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
+    def by(self, statement: Hinted, index: str | None, table: Any = None) -> Hinted:
+        """Have it read a table, by default the inbox, by the index of this short name."""
+        if index is None or (hint := self._hint(index)) is None:
+            return statement
+        table = self.tables.notifications if table is None else table
+        return statement.with_hint(selectable=table, text=hint)
 
-    def or_skip(self, key: str) -> str:
-        """Ends an INSERT, so that it leaves alone a row that has its value in this column."""
-        return "ON CONFLICT DO NOTHING"
+    def _hint(self, index: str) -> str | None:
+        return None
 
-    def count_unread(self, user: str, condition: str = "") -> str:
-        return (
-            f"SELECT count(*) FROM (SELECT 1 FROM {self.table_by('unread')} "
-            f"WHERE {self.is_user(user)} AND read_at IS NULL {condition} "
-            f"ORDER BY user_id, id {self.limit(MAX_UNREAD)}) AS unread"
+    def is_user(self, user: Expression) -> Expression:
+        """Picks one user's notifications, for a query ordered by ``user_id, id``."""
+        return self.tables.notifications.c.user_id == user
+
+    def walk_limit(self, rows: int | Expression) -> int | Expression:
+        """The limit of a query that has to walk an index, however many rows its user has."""
+        return rows
+
+    def bytewise(self, subject: Expression) -> Expression:
+        return subject
+
+    def size(self, text: Expression) -> Expression:
+        """In bytes."""
+        return sa.func.octet_length(text)
+
+    def time(self, name: str) -> Expression:
+        """The given datetime, which is in UTC."""
+        return encoded(name, "time", self._encode_time)
+
+    def _encode_time(self, time: datetime) -> object:
+        return time
+
+    @abstractmethod
+    def iso(self, time: Expression) -> Expression:
+        """A time as ISO 8601 text in UTC, to the millisecond."""
+
+    @abstractmethod
+    def is_among(self, column: Expression, name: str, list_of: ListOf = list) -> Expression:
+        """Tests a column against the given list, or against the ``list_of`` the given value."""
+
+    @abstractmethod
+    def each(self, name: str) -> sa.sql.FromClause:
+        """A table whose column ``value`` holds the given list of texts."""
+
+    @abstractmethod
+    def records(self, name: str, **sql_types: str) -> sa.sql.FromClause:
+        """A table with these columns, from the given list of dicts."""
+
+    @abstractmethod
+    def insert(self, table: sa.Table) -> Any:
+        """The dialect's own ``Insert``, for the three methods below."""
+
+    def or_update(self, insert: Any, *columns: str) -> Statement:
+        """Overwrite these columns of a row that has the same primary key."""
+        new = {name: insert.excluded[name] for name in columns}
+        statement: Statement = insert.on_conflict_do_update(
+            index_elements=list(insert.table.primary_key), set_=new
         )
+        return statement
 
-    def is_user(self, value: str) -> str:
-        """Picks one user's rows, for a query ordered by ``user_id, id``."""
-        return f"user_id = {value}"
+    def or_skip(self, insert: Any) -> Statement:
+        """Leave alone a row that has the same primary key."""
+        statement: Statement = insert.on_conflict_do_nothing()
+        return statement
 
-    def limit(self, rows: int | str) -> str:
-        """For a query that has to walk an index, however many rows its user has."""
-        return f"LIMIT {rows}"
-
-    def is_among(self, column: str, parameter: str, sql_type: str) -> str:
-        """Tests a column against a list that came from ``pack``."""
-        return f"{column} IN (SELECT value FROM {self.each(parameter, sql_type)})"
-
-    def is_in(self, column: str, query: str) -> str:
-        """IN, for a query that has to run first."""
-        return f"{column} IN ({query})"
-
-    def size(self, column: str) -> str:
-        """The bytes of a text."""
-        return f"octet_length({column})"
-
-    @abstractmethod
-    def iso(self, column: str) -> str:
-        """A time as ISO 8601 text in UTC."""
-
-    @abstractmethod
-    def each(self, parameter: str, sql_type: str) -> str:
-        """A table whose column ``value`` holds a list that came from ``pack``."""
-
-    @abstractmethod
-    def pack(self, values: Sequence[str] | Sequence[int]) -> object: ...
-
-    @abstractmethod
-    def records(self, parameter: str, **sql_types: str) -> str:
-        """A table with these columns, from the JSON of a list of objects."""
-
-    @abstractmethod
-    def pack_time(self, time: datetime) -> object:
-        """A time in UTC, as a parameter."""
-
-    @abstractmethod
-    def find_format(self, query: Query) -> Format: ...
+    def or_skip_taken_keys(self, insert: Any) -> Statement:
+        """Leave out the users who have a notification with the same ``key``."""
+        statement: Statement = insert.on_conflict_do_nothing(
+            index_elements=["user_id", "key"], index_where=sa.column("key").is_not(None)
+        )
+        return statement
 
 
-def rows_of(result: CursorResult[Any]) -> Sequence[Any]:
-    return result.all() if result.returns_rows else []
-
-
-def fetch(cursor: Any, statement: str, params: Any = ()) -> list[Any]:
-    """Run one statement on a driver's cursor, and close the cursor."""
-    try:
-        cursor.execute(statement, params)
-        return list(cursor.fetchall()) if cursor.description else []
-    finally:
-        cursor.close()
+def insert_from(
+    insert: sa.sql.Insert, values: Mapping[str, Any], source: Any, *conditions: Expression
+) -> sa.sql.Insert:
+    """INSERT ... SELECT, with each value under the name of its column."""
+    # SQLite can't parse ON CONFLICT after a SELECT that has no WHERE.
+    rows = sa.select(*values.values()).select_from(source).where(sa.true(), *conditions)
+    return insert.from_select(list(values), rows)

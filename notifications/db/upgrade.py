@@ -12,37 +12,51 @@ from collections.abc import Iterator
 from sqlalchemy.exc import DBAPIError
 
 from ..errors import ConfigurationError, NotificationsError
-from .store import Store
+from ..tenants import has_own_tables
+from .database import Database
+from .reader import Reader, run_on
+from .sql import Sql
 
 PATIENCE_SECONDS = 120
 RETRY_SECONDS = 0.5
 
 
-def steps_left(store: Store) -> list[str]:
+def steps_left(database: Database) -> list[str]:
     """As SQL statements."""
-    with store.engine.connect() as connection:
+    return _look(database)[1]
+
+
+def _look(database: Database) -> tuple[Sql, list[str]]:
+    backend = database.backend
+    with backend.engine.connect() as connection:
         # The new tables belong beside the old, which may not be first on a search path.
-        schema = store.tables.notifications.schema
-        if quoted := store.locate(connection).schema:
-            [schema] = connection.dialect.identifier_preparer.unformat_identifiers(quoted)
-        inspector = store.inspector(connection, store.tables.in_schema(schema))
+        named, location = database.home.locate(connection)
+        sql = backend.sql_class(database.tables, location.schema or named, named)
+        if has_own_tables(database.tenants.current()):
+            sql = database.current_store().sql
+        inspector = backend.inspector_class(
+            connection, Reader(sql, run_on(connection)), database.tables
+        )
         if fault := inspector.clash():
             raise ConfigurationError(fault.what, fix=fault.fix)
-        return inspector.upgrade_steps()
+        return sql, inspector.upgrade_steps()
 
 
-def upgrade(store: Store) -> Iterator[str]:
+def upgrade(database: Database) -> Iterator[str]:
     """Yields each step as it begins."""
-    current, deadline = None, 0.0
-    while steps := steps_left(store):
+    backend, current, deadline = database.backend, None, 0.0
+    while True:
+        sql, steps = _look(database)
+        if not steps:
+            return
         if steps[0] != current:
             current, deadline = steps[0], time.monotonic() + PATIENCE_SECONDS
             yield current
         try:
-            store.change_schema(current)
+            backend.inspector_class.change_schema(backend, sql, current)
         except DBAPIError as error:
-            if not store.gave_way(error):
-                if current in steps_left(store):  # or else another run has just done it
+            if not backend.gave_way(error):
+                if current in steps_left(database):  # or else another run has just done it
                     raise
             elif time.monotonic() < deadline:
                 time.sleep(RETRY_SECONDS)

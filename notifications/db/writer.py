@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Collection, Hashable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..inbox.read import Reader
-from ..inbox.selection import Selection, Where
+from sqlalchemy.engine import Connection
+
 from ..item import Row
-from .rules import Rules
+from .reader import Reader, run_on
 from .sql import Sql
+from .statements import Builder
 from .wakeups import Wakeups
+
+if TYPE_CHECKING:
+    from ..feature import Feature
+    from .declarations import Declarations
 
 T = TypeVar("T")
 
@@ -25,83 +30,38 @@ Users = Collection[str] | None
 Removed = list[tuple[str, Row]]
 
 
-class Writer(ABC):
-    """Counts are of the rows changed."""
+class Writer(Reader, ABC):
+    """Its queries see what was written so far, and nobody else can change the recipients' rows."""
 
-    def __init__(self, sql: Sql, locked: set[str] | None) -> None:
-        self.sql = sql
+    features: tuple[Feature, ...]
+    declarations: Declarations
+
+    def __init__(self, sql: Sql, connection: Connection, locked: set[str] | None) -> None:
+        super().__init__(sql, run_on(connection))
+        self.connection = connection
+        self.locked = locked
         self.wakeups = Wakeups()
         self.removed: Removed | None = None  # a list while a test is capturing
-        self.has_channels = False  # without any, nothing has to look at the outbox
-        self.rules_of: Callable[[str], Rules] = lambda type: Rules()
-        self._locked = locked
 
-    @property
-    def reader(self) -> Reader:
-        """Sees what was written so far. No one else can change the recipients' rows meanwhile."""
-        return Reader(self.sql, self.query)
+    def count(self, builder: Builder, /, *options: Hashable, **values: Any) -> int:
+        """Run a statement now, and return the number of rows that it changed."""
+        text, bound = self.sql.compiled(builder, options).bound(values)
+        return self.connection.exec_driver_sql(text, [bound]).rowcount
 
-    def where(self, selection: Selection) -> Where:
-        self.require_locked(selection.users)
-        return selection.where(self.sql)
-
-    def where_in(self, column: str, query: str, params: Mapping[str, Any]) -> Iterator[Where]:
-        """Conditions that between them pick the rows whose column is in a query's result."""
-        yield self.sql.is_in(column, query), dict(params)
+    def send(self, builder: Builder, /, *options: Hashable, **values: Any) -> None:
+        """Run a statement, perhaps in one round trip with those after it."""
+        self.count(builder, *options, **values)
 
     def in_parts(self, values: list[T], bytes_each: int = 1) -> Iterator[list[T]]:
-        """Few enough for one statement."""
-        size = min(ROWS_PER_STATEMENT, self.sql.most_rows or ROWS_PER_STATEMENT)
-        size = min(size, BYTES_PER_STATEMENT // bytes_each)
+        """Split a list into parts that are small enough for one statement."""
+        size = min(ROWS_PER_STATEMENT, self.sql.most_rows, BYTES_PER_STATEMENT // bytes_each)
         for start in range(0, len(values), size):
             yield values[start : start + size]
 
     def require_locked(self, user_ids: Users) -> None:
-        if self._locked is not None and (user_ids is None or not self._locked.issuperset(user_ids)):
+        if self.locked is not None and (user_ids is None or not self.locked.issuperset(user_ids)):
             raise AssertionError("A change wrote to a user who is not among its recipients.")
 
-    def mark(self, selection: Selection, *, read: bool) -> int:
-        sql = self.sql
-        new, old = (sql.now, "IS NULL") if read else ("NULL", "IS NOT NULL")
-        change = f"SET read_at = {new} WHERE read_at {old} AND"
-        where, params = self.where(selection)
-        table = selection.table(sql, unread_only=read)
-        marked = self.count(f"UPDATE {table} {change} {where}", params)
-        if not marked and selection.key is not None:
-            groups = f"SELECT group_id FROM {sql.calls} WHERE {where}"
-            for in_a_group, values in self.where_in("group_id", groups, params):
-                marked += self.count(f"UPDATE {sql.table} {change} {in_a_group}", values)
-        return marked
-
-    def delete(self, where: Where, *, groups_in: str | None) -> int:
-        """Whole notifications, of users who are locked.
-
-        If some may be groups, ``groups_in`` is the table as ``Sql.table_by`` gives it.
-        """
-        sql, (condition, params) = self.sql, where
-        if self.removed is not None:
-            self.removed += self.reader.with_users(where)
-        if groups_in:
-            groups = f"SELECT group_id FROM {groups_in} WHERE {condition}"
-            for in_a_group, values in self.where_in("group_id", groups, params):
-                self.send(f"DELETE FROM {sql.calls} WHERE {in_a_group}", values)
-        return self.count(f"DELETE FROM {sql.table} WHERE {condition}", params)
-
-    def finish(self) -> None:
-        if payloads := self.wakeups.payloads():
-            self._announce(payloads)
-
-    def send(self, statement: str, params: Mapping[str, Any]) -> None:
-        """Run a statement, perhaps in one round trip with those after it."""
-        self.count(statement, params)
-
     @abstractmethod
-    def count(self, statement: str, params: Mapping[str, Any]) -> int:
-        """Run a statement now."""
-
-    @abstractmethod
-    def query(self, statement: str, params: Mapping[str, Any]) -> Sequence[Any]: ...
-
-    @abstractmethod
-    def _announce(self, payloads: list[str]) -> None:
+    def wake(self, payloads: list[str]) -> None:
         """Have every process's feed get these, if and when the transaction commits."""

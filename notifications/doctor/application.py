@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from flask import current_app
 from werkzeug.exceptions import HTTPException
 
+from ..blueprint import check_routes
 from ..errors import ConfigurationError
 from ..host.capacity import SPARE_DESCRIPTORS
 from ..settings import misspelt
 from ..state import State
-from ..web import check_routes
 from ..web.identity import current_user_id
 from .findings import Finding, Level, fail, from_error, ok, warn
 from .visit import run_hooks

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from flask import current_app
 from werkzeug.exceptions import HTTPException
 
-from ..db.preferences import INBOX
+from ..declared import INBOX
 from ..errors import ConfigurationError
 from ..features.devices import stored as devices
 from ..state import State
@@ -22,6 +22,7 @@ _PRIVATE_ENDINGS = {"localhost", "localdomain", "local", "internal", "invalid", 
 
 def settings(state: State) -> Iterator[Finding]:
     from ..channels import EmailDigest
+    from ..features.outbox.wiring import require_ready
 
     added, listed = state.callbacks.channels, state.callbacks.types.channels
     for name in listed:
@@ -32,7 +33,7 @@ def settings(state: State) -> Iterator[Finding]:
             )
     for name, channel in added.items():
         try:
-            state.require_ready(channel)
+            require_ready(state, channel)
         except ConfigurationError as error:
             yield from_error(error)
             continue
@@ -84,7 +85,7 @@ def outbox(state: State) -> Iterator[Finding]:
     timings = [timing_of(channel) for channel in state.callbacks.channels.values()]
     if not timings:
         return
-    with state.store.borrow() as reader:
+    with state.database.home.store().borrow() as reader:
         _, waits = backlog.seconds_until_due(reader, timings)
         healths = {timing: backlog.health(reader, timing.channel) for timing in timings}
         failing_devices, why = devices.failing(reader) if state.callbacks.push else (0, None)

@@ -5,19 +5,21 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 
 from flask import current_app
+from sqlalchemy.engine import Connection
 
-from ..db.changes import Mark, Sync
-from ..db.database import DECLARE_TENANTS, SHARED_BY_TENANTS
 from ..db.feed import Feed, NothingHeard
 from ..db.inspection import Fault, Inspector
+from ..db.reader import Reader, run_on
 from ..errors import ConfigurationError
-from ..features.schedule.changes import seconds_until_due
+from ..features.schedule.due import seconds_until_due
+from ..inbox.edit import Mark
 from ..inbox.selection import Selection
 from ..state import State
+from ..stream.signals import Sync
 from ..tenants import has_own_tables
 from .findings import Finding, explain, fail, from_error, ok, warn
 from .site import Site
@@ -30,16 +32,16 @@ OVERDUE_SECONDS = 90
 
 def connection(state: State) -> Iterator[Finding]:
     try:
-        store = state.store
+        backend = state.database.backend
     except ConfigurationError as error:
         yield from_error(error)
         return
-    engine = store.engine
+    engine = backend.engine
     with engine.connect() as plain:
-        faults = list(store.inspector(plain).connection_faults())
+        faults = list(_inspector_of(state, plain, None).connection_faults())
     version = ".".join(map(str, engine.dialect.server_version_info or ()))
     database = engine.url.database or "default"
-    yield from _report(faults, f"{store.product} {version} through {engine.driver}: {database}.")
+    yield from _report(faults, f"{backend.product} {version} through {engine.driver}: {database}.")
 
 
 def tables(site: Site | None, state: State) -> list[Finding]:
@@ -66,9 +68,12 @@ def session(site: Site | None, state: State) -> list[Finding]:
     try:
         with session_connection(state, site) as connection:
             # The mark changes no row, but it takes a recipient's lock and needs a writable table.
-            state.storage.current_store().apply(connection, [Mark(Selection(_nobody()), read=True)])
-            if state.storage.is_translated(connection):
-                return [warn(SHARED_BY_TENANTS, DECLARE_TENANTS)]
+            state.database.current_store().apply(
+                connection, [Mark(Selection(_nobody()), read=True)]
+            )
+            state.database.require_reachable()
+    except ConfigurationError as error:
+        return [from_error(error)]
     except NoTenant as error:
         text = f"The session raised {error}, so the other checks are of the default database."
         return [warn(text, "Give doctor a tenant's URL, and any --header that chooses it.")]
@@ -80,7 +85,7 @@ def schedule(state: State) -> list[Finding]:
 
 
 def _schedule(state: State) -> Finding:
-    with state.store.borrow() as reader:
+    with state.database.home.store().borrow() as reader:
         seconds = seconds_until_due(reader)
     runner = {True: "Web workers run it", False: "It is for 'flask notifications work' to run"}
     if seconds is not None and state.background is None:
@@ -99,16 +104,15 @@ def _schedule(state: State) -> Finding:
 
 
 def listener(site: Site | None, state: State) -> Iterator[Finding]:
-    if _reaches_other_tables(state, site):
+    if _has_own_tables(state, site):
         yield warn(
-            "A request's session reaches other rows than a plain connection does, so its clients "
-            "poll.",
+            "This tenant has tables of its own, so its clients poll.",
             "For live delivery, keep one set of tables in the default database, with no row-level "
             "security, and have a @notifier.tenant_loader return only the tenant's key.",
         )
         return
-    listen_uri = state.settings.listen_uri
-    with closing(state.store.feed(listen_uri)) as feed:
+    store, listen_uri = state.database.home.store(), state.settings.listen_uri
+    with closing(store.backend.feed(lambda: store.sql, listen_uri)) as feed:
         try:
             feed.open()
             feed.items_after([("", 0)])  # workers read through the feed, perhaps as another role
@@ -121,7 +125,7 @@ def listener(site: Site | None, state: State) -> Iterator[Finding]:
             yield fail(
                 f"The listening connection failed: {explain(error, state)}.",
                 "Check that NOTIFICATIONS_LISTEN_URI reaches the primary, as a role with SELECT "
-                f"on {state.store.sql.table}.",
+                f"on {state.database.tables.notifications.fullname}.",
             )
             return
         yield _round_trip(state, feed)
@@ -130,7 +134,7 @@ def listener(site: Site | None, state: State) -> Iterator[Finding]:
 def _round_trip(state: State, feed: Feed) -> Finding:
     nobody = _nobody()
     started = time.monotonic()
-    state.store.commit([Sync(nobody, "doctor", "{}")])
+    state.database.home.store().commit([Sync(nobody, "doctor", "{}")])
     deadline = time.monotonic() + LISTEN_SECONDS
     while not any(user_id == nobody for user_id, _, _ in feed.wait().sync):
         if time.monotonic() > deadline:
@@ -146,31 +150,30 @@ def _nobody() -> str:
     return f"doctor-{secrets.token_hex(128)}"  # longer than any user's id can be
 
 
-def _reaches_other_tables(state: State, site: Site | None) -> bool:
-    store = state.store
-    with store.engine.connect() as plain:
-        listeners = store.locate(plain)
+def _has_own_tables(state: State, site: Site | None) -> bool:
     try:
         # A context of its own, so that the tenant in its g doesn't last for the listener.
-        with current_app.app_context(), session_connection(state, site) as connection:
-            return not state.storage.current_store().locate(connection).is_heard_by(listeners)
+        with current_app.app_context(), session_connection(state, site):
+            return has_own_tables(state.tenants.current())
     except NoTenant:
         return False
 
 
 @contextmanager
 def _inspector(state: State, site: Site | None) -> Iterator[Inspector]:
-    with ExitStack() as stack:
-        try:
-            connection = stack.enter_context(session_connection(state, site))
-            tenant = state.tenants.current()
-            is_the_sessions = has_own_tables(tenant) or not state.tenants.are_declared
-        except NoTenant:
-            tenant, is_the_sessions = None, False
-        if not is_the_sessions:
-            connection = stack.enter_context(state.store.engine.connect())
-        tables = state.store.tables.in_schema(tenant.schema) if tenant and tenant.schema else None
-        yield state.store.inspector(connection, tables)
+    database = state.database
+    with suppress(NoTenant), current_app.app_context(), session_connection(state, site) as own:
+        if has_own_tables(state.tenants.current()):
+            yield _inspector_of(state, own, database.current_store().sql.schema)
+            return
+    with database.backend.engine.connect() as plain:
+        yield _inspector_of(state, plain, database.home.locate(plain)[0])
+
+
+def _inspector_of(state: State, connection: Connection, schema: str | None) -> Inspector:
+    backend, tables = state.database.backend, state.database.tables
+    reader = Reader(backend.sql_class(tables, schema, schema), run_on(connection))
+    return backend.inspector_class(connection, reader, tables)
 
 
 def _report(faults: Iterable[Fault], if_none: str) -> list[Finding]:

@@ -46,7 +46,7 @@ def explain(error: BaseException, state: State) -> str:
     text = summary(error).rstrip(".")
     urls = [state.settings.listen_uri]
     with suppress(RuntimeError, KeyError):  # the fault may be that there is no engine
-        urls.append(state.storage.database.engine.url)
+        urls.append(state.database.host.engine.url)
     for url in filter(None, urls):
         # After an unescaped @, the rest of a password is taken for part of the host's name.
         spilt = (url.host or "").rpartition("@")[0]

@@ -49,7 +49,7 @@ def session_connection(state: State, site: Site | None) -> Iterator[Connection]:
         with suppress(Exception):  # the login check reports what the hooks do to a visitor
             run_hooks()
         try:
-            connection = stack.enter_context(state.storage.connected())
+            connection = stack.enter_context(state.database.connected())
         except (SQLAlchemyError, NotificationsError):
             raise
         except Exception as error:

@@ -1,1 +1,20 @@
-"""All that a plain inbox can do without."""
+"""All that a plain inbox can do without. The core knows these only as ``Feature``s."""
+
+from ..feature import Feature
+from .actions import Actions
+from .devices import Devices
+from .groups import Groups
+from .mutes import Mutes
+from .outbox import Outbox
+from .preferences import Preferences
+from .schedule import Schedule
+
+FEATURES: tuple[Feature, ...] = (
+    Schedule(),
+    Groups(),
+    Preferences(),
+    Mutes(),
+    Actions(),
+    Outbox(),
+    Devices(),
+)

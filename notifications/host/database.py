@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextvars
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from typing import TypeVar
 
 from flask import Flask
 from sqlalchemy.engine import URL, Engine
 from sqlalchemy.orm import Session
+
+T = TypeVar("T")
 
 # Makes an application context. The host's listeners on its engine and pool may need one.
 Context = Callable[[], AbstractContextManager[object]]
@@ -16,15 +20,14 @@ Teardown = Callable[[BaseException | None], None]
 
 
 class HostDatabase(ABC):
-    has_default = True  # ``engine`` is what the session reaches with no request
-
     def configured_url(self, app: Flask) -> URL | None:
         """If it is known before there is an engine."""
         return None
 
     @property
     @abstractmethod
-    def engine(self) -> Engine: ...
+    def engine(self) -> Engine:
+        """The one that takes the application's writes, when no tenant is chosen."""
 
     @property
     @abstractmethod
@@ -35,7 +38,7 @@ class HostDatabase(ABC):
         """Whether anything may have used the session in this application context."""
 
     def session_to_examine(self) -> Session:
-        """One that would choose its database as this context's would. Run nothing on it."""
+        """This context's session, or one like it that needs no teardown. Run nothing on it."""
         return self.session
 
     @abstractmethod
@@ -48,6 +51,18 @@ class HostDatabase(ABC):
     @abstractmethod
     def before_session_ends(self, app: Flask, function: Teardown) -> None:
         """Run it at the end of each application context, after the host's own functions."""
+
+
+def with_no_request(context: Context, function: Callable[[], T]) -> T:
+    """Run it in a new application context, where no listener of the host's finds a tenant."""
+
+    def run() -> T:
+        # It is never popped, as the host's teardown could end the request's own session.
+        new.__enter__()
+        return function()
+
+    new = context()
+    return contextvars.Context().run(run)
 
 
 def drop_inherited_connections(engines: Iterable[Engine]) -> None:

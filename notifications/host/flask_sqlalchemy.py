@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from flask import Flask, current_app
+from sqlalchemy import Table
 from sqlalchemy.engine import URL, Engine, make_url
-from sqlalchemy.orm import Session, scoped_session, sessionmaker
+from sqlalchemy.orm import Session, scoped_session
 
 from ..errors import ConfigurationError
-from .database import HostDatabase, Teardown
+from . import sessions
+from .database import HostDatabase, Teardown, with_no_request
 
 if TYPE_CHECKING:  # it need not be installed
     from flask_sqlalchemy import SQLAlchemy
@@ -20,9 +23,9 @@ __all__ = ["FlaskSQLAlchemyDatabase", "SQLAlchemy", "current_engines"]
 
 
 class FlaskSQLAlchemyDatabase(HostDatabase):
-    def __init__(self, db: SQLAlchemy) -> None:
+    def __init__(self, db: SQLAlchemy, table: Table) -> None:
         self._db = db
-        self._sample: Session | None = None
+        self._table = table
 
     def configured_url(self, app: Flask) -> URL | None:
         uri = app.config.get("SQLALCHEMY_DATABASE_URI")
@@ -37,7 +40,16 @@ class FlaskSQLAlchemyDatabase(HostDatabase):
                 fix="Set SQLALCHEMY_DATABASE_URI.",
             )
         # Tests may have put a connection in the engine's place, and .engine is that of either.
-        return self._db.engine.engine
+        default = self._db.engine.engine
+        with suppress(Exception):  # with no request, the host's get_bind may have no answer
+            return with_no_request(current_app.app_context, self._leader) or default
+        return default
+
+    def _leader(self) -> Engine | None:
+        """Where writes go, if the session sends reads elsewhere. The default may be a replica."""
+        session = self._new_session()
+        writes = sessions.write_bind(session, self._table.update())
+        return None if writes is session.get_bind(clause=self._table.select()) else writes.engine
 
     @property
     def session(self) -> Session:
@@ -50,14 +62,11 @@ class FlaskSQLAlchemyDatabase(HostDatabase):
         return not isinstance(session, scoped_session) or session.registry.has()
 
     def session_to_examine(self) -> Session:
-        """Making and ending a session would be a tenth of a stream's opening."""
-        factory = getattr(self._db.session, "session_factory", None)
-        if type(factory) is not sessionmaker or not _is_stock(factory.class_):
-            return self.session
-        if type(self._sample) is not factory.class_:
-            self._sample = factory()
-        assert self._sample is not None
-        return self._sample
+        return self.session if self.has_session() else self._new_session()
+
+    def _new_session(self) -> Session:
+        session = self._db.session
+        return session.session_factory() if isinstance(session, scoped_session) else session
 
     def end_session(self) -> None:
         self._db.session.remove()
@@ -69,14 +78,6 @@ class FlaskSQLAlchemyDatabase(HostDatabase):
         if theirs in functions:
             functions.insert(functions.index(theirs) + 1, function)  # they run last to first
         app.teardown_appcontext_funcs = functions
-
-
-def _is_stock(session_class: type[Session]) -> bool:
-    """The library's own sessions keep nothing of a request. A host's may remember its tenant."""
-    return all(
-        getattr(method, "__globals__", {}).get("__name__") == "flask_sqlalchemy.session"
-        for method in (session_class.__init__, session_class.get_bind)
-    )
 
 
 def current_engines() -> list[Engine]:

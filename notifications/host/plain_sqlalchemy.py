@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextvars
 from collections.abc import Callable
 from contextlib import suppress
 
-from flask import Flask, current_app, has_request_context
-from flask.ctx import AppContext
+from flask import Flask, current_app
 from sqlalchemy import Table
 from sqlalchemy.engine import Engine
 from sqlalchemy.exc import UnboundExecutionError
@@ -15,7 +13,7 @@ from sqlalchemy.orm import Session, scoped_session, sessionmaker
 
 from ..errors import ConfigurationError
 from . import sessions
-from .database import HostDatabase, Teardown
+from .database import HostDatabase, Teardown, with_no_request
 
 # A scoped_session is one too.
 CurrentSession = Callable[[], Session]
@@ -60,16 +58,12 @@ class PlainDatabase(HostDatabase):
 
     @property
     def engine(self) -> Engine:
-        if has_request_context():  # whose session may reach one tenant's database
-            try:
-                return contextvars.Context().run(self._with_no_request, current_app.app_context())
-            except Exception:
-                self.has_default = False
-        return self._engine_of(self.session)
+        try:
+            return with_no_request(current_app.app_context, self._engine_of_a_new_session)
+        except Exception:  # the host can make a session only in a request
+            return self._engine_of(self.session)
 
-    def _with_no_request(self, context: AppContext) -> Engine:
-        # It is never popped, as the host's teardown would end the request's own session.
-        context.push()
+    def _engine_of_a_new_session(self) -> Engine:
         if isinstance(self._current, scoped_session):
             return self._engine_of(self._current.session_factory())
         return self._engine_of(self.session)

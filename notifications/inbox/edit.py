@@ -1,106 +1,155 @@
-"""The operations on an inbox, once, for Python calls, routes and commands alike.
+"""Marks and removes notifications, for Python calls, routes and commands alike.
 
-Each checks its input. One that changes something returns the change, for its caller to add to a
-transaction. A user's id is the stored one, unless the function also takes the tenant.
+The functions check their input, and return a change for their caller to add to a transaction.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass
+
+import sqlalchemy as sa
 
 from .. import validate
-from ..db.changes import Disconnect, Mark, Sync
-from ..db.database import Storage
-from ..db.removals import Forget, Remove
-from ..errors import InvalidNotification
-from ..item import Page
-from ..rendering import Language
+from ..db.changes import Change
+from ..db.reader import Reader
+from ..db.sql import Sql
+from ..db.statements import Expression, Statement
+from ..db.writer import Users, Writer
 from ..tenants import Tenant, prefix_of, stored_id
-from .selection import Selection
-
-_SELECTORS: Mapping[str, Callable[[object], object]] = {
-    "ids": validate.ids,
-    "up_to": lambda value: validate.whole("up_to", value),
-    "key": validate.key,
-    "type": validate.type_name,
-    "subject": validate.subject,
-}
+from . import read
+from .selection import Selection, Shape, index_for, where
 
 
-def silent_sync(user_id: object, type: object, data: object) -> Sync:
-    name = validate.type_name(type)
-    if name == "inbox":
-        raise InvalidNotification("type 'inbox' is reserved for changes to the unread count.")
-    encoded = validate.data("data", data, validate.SYNC_DATA_BYTES)
-    return Sync(validate.user_id(user_id), name, encoded)
-
-
-def mark_read(user_id: object, *, type: object = None, **selectors: object) -> Mark:
+def mark_read(user_id: str, *, type: object = None, **selectors: object) -> Mark:
     """``type`` narrows the one selector."""
     validate.exactly_one(**selectors)
-    return Mark(_select(user_id, type=type, **selectors), read=True)
+    return Mark(Selection.checked(user_id, None, type=type, **selectors), read=True)
 
 
-def mark_all_read(user_id: object, *, type: object) -> Mark:
-    return Mark(_select(user_id, type=type), read=True)
+def mark_all_read(user_id: str, *, type: object) -> Mark:
+    return Mark(Selection.checked(user_id, type=type), read=True)
 
 
-def mark_unread(user_id: object, ids: object) -> Mark:
-    return Mark(Selection(validate.user_id(user_id), ids=validate.ids(ids)), read=False)
+def mark_unread(user_id: str, ids: object) -> Mark:
+    return Mark(Selection(user_id, ids=validate.ids(ids)), read=False)
 
 
-def remove(user_id: object, **selectors: object) -> Remove:
+def remove(user_id: str, **selectors: object) -> Remove:
     validate.exactly_one(**selectors)
-    return Remove(_select(user_id, **selectors))
+    return Remove(Selection.checked(user_id, None, **selectors))
 
 
 def retract(tenant: Tenant | None, **selectors: object) -> Remove:
     validate.exactly_one(**selectors)
-    return Remove(Selection(None, prefix=prefix_of(tenant), **_checked(selectors)))
+    return Remove(Selection.checked(None, prefix_of(tenant), **selectors))
 
 
 def forget(tenant: Tenant | None, user_id: object) -> Forget:
     return Forget(stored_id(tenant, validate.user_id(user_id)), prefix_of(tenant))
 
 
-def disconnect(user_id: object) -> Disconnect:
-    return Disconnect(validate.user_id(user_id))
+@dataclass(frozen=True, slots=True)
+class Mark(Change):
+    selection: Selection
+    read: bool
+
+    @property
+    def recipients(self) -> Users:
+        return self.selection.users
+
+    def is_needless(self, reader: Reader) -> bool:
+        # Marking a subject is for every view of its page, and then there is seldom anything new.
+        return self.selection.subject is not None and not read.unread(reader, self.selection)
+
+    def unread_after(self, reader: Reader) -> int:
+        return read.unread_if(reader, self.selection, as_unread=not self.read)
+
+    def apply(self, writer: Writer) -> None:
+        chosen = self.selection
+        writer.require_locked(chosen.users)
+        marked = sum(
+            each.before_marking(writer, chosen, read=self.read) for each in writer.features
+        )
+        if marked or writer.count(_mark, chosen.shape, self.read, **vars(chosen)):
+            writer.wakeups.inbox += chosen.users or ()
 
 
-def page(
-    storage: Storage,
-    language: Language,
-    user_id: object,
-    *,
-    limit: object,
-    before: object,
-    unread_only: bool,
-    type: object,
-    subject: object = None,
-) -> Page:
-    limit = validate.whole("limit", limit, 1, validate.MAX_PAGE)
-    chosen = _select(user_id, type=type, subject=subject)
-    if before is not None:
-        chosen = replace(chosen, up_to=validate.whole("before", before) - 1)
-    with storage.reading() as reader:
-        rows, older = reader.page(chosen, limit=limit, unread_only=bool(unread_only))
-        unread = reader.unread(Selection(chosen.user_id))
-    return Page([language.item(row) for row in rows], unread, older)
+def _mark(sql: Sql, shape: Shape, read: bool) -> Statement:
+    return sql.by(marking(sql, where(sql, shape), read), index_for(shape, unread_only=read))
 
 
-def unread_count(
-    storage: Storage, user_id: object, *, type: object = None, subject: object = None
-) -> int:
-    chosen = _select(user_id, type=type, subject=subject)
-    with storage.reading() as reader:
-        return reader.unread(chosen)
+def marking(sql: Sql, condition: Expression, read: bool) -> sa.sql.Update:
+    inbox = sql.tables.notifications
+    is_changed = inbox.c.read_at.is_(None) if read else inbox.c.read_at.is_not(None)
+    return (
+        inbox.update().where(is_changed, condition).values(read_at=sql.now if read else sa.null())
+    )
 
 
-def _select(user_id: object, **selectors: object) -> Selection:
-    return Selection(validate.user_id(user_id), **_checked(selectors))
+@dataclass(frozen=True, slots=True)
+class Remove(Change):
+    """Removes notifications from the inbox, and from wherever a feature holds them."""
+
+    selection: Selection
+
+    @property
+    def recipients(self) -> Users:
+        return self.selection.users
+
+    def unread_after(self, reader: Reader) -> int:
+        return read.unread_if(reader, self.selection, as_unread=False)
+
+    def apply(self, writer: Writer) -> None:
+        chosen, users = self.selection, self.selection.users
+        writer.require_locked(users)
+        if users is None:
+            users = [user_id for (user_id,) in writer.query(_owners, chosen.shape, **vars(chosen))]
+        if delete(writer, chosen):
+            writer.wakeups.inbox += users
+        for feature in writer.features:
+            feature.remove(writer, chosen)
 
 
-def _checked(selectors: Mapping[str, object]) -> dict[str, Any]:
-    return {name: _SELECTORS[name](value) for name, value in selectors.items() if value is not None}
+def delete(writer: Writer, chosen: Selection) -> int:
+    """Delete from the inbox's table, for users who are locked. Returns the number of items."""
+    if writer.removed is not None:
+        writer.removed += read.with_users(writer, chosen)
+    for feature in writer.features:
+        feature.before_deleting(writer, chosen)
+    return writer.count(_delete, chosen.shape, **vars(chosen))
+
+
+def _owners(sql: Sql, shape: Shape) -> Statement:
+    return sa.select(sql.tables.notifications.c.user_id).where(where(sql, shape))
+
+
+def _delete(sql: Sql, shape: Shape) -> Statement:
+    return sql.tables.notifications.delete().where(where(sql, shape))
+
+
+def delete_users_rows(sql: Sql, role: str) -> Statement:
+    """From the table that has this role, for a feature's ``forget``."""
+    table: sa.Table = getattr(sql.tables, role)
+    return table.delete().where(where(sql, frozenset({"user_id"}), table))
+
+
+@dataclass(frozen=True, slots=True)
+class Forget(Change):
+    """Deletes all that is stored for a user, and all that they caused in other inboxes."""
+
+    user_id: str
+    prefix: str  # that of their tenant
+
+    @property
+    def recipients(self) -> Users:
+        return None
+
+    def apply(self, writer: Writer) -> None:
+        Remove(Selection(self.user_id)).apply(writer)
+        for feature in writer.features:
+            feature.forget(writer, self.user_id)
+        # An actor's id is stored as the host gave it, which may have been with its tenant.
+        for actor_id in dict.fromkeys([self.user_id.removeprefix(self.prefix), self.user_id]):
+            Remove(Selection(None, actor_id=actor_id, prefix=self.prefix)).apply(writer)
+            for feature in writer.features:
+                feature.forget_actor(writer, actor_id, self.prefix)

@@ -3,23 +3,110 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
+import sqlalchemy as sa
+
+from ..db import ids
 from ..db.changes import Change
+from ..db.reader import Reader
+from ..db.sql import Sql
+from ..db.statements import Builder, Statement, given
 from ..db.store import Store, rest_after
-from ..db.writer import Writer
-from ..features.outbox import entries
-from ..features.outbox.sweep import Sweep
-from .selection import has_prefix
+from ..db.writer import Users, Writer
+from .edit import delete
+from .selection import Selection, has_prefix
 
 
 @dataclass(frozen=True)
 class Batch:
     ids_passed: int
     pruned: int
+
+
+class Pruner:
+    """Walks the primary key once, so it needs no index of its own and never rereads a row."""
+
+    def __init__(
+        self,
+        store: Store,
+        created_before: datetime,
+        size: int,
+        *,
+        include_unread: bool,
+        prefix: str,
+    ) -> None:
+        """Only the users whose ids have the ``prefix`` lose any."""
+        self._store = store
+        self._include_unread = include_unread
+        cutoff = created_before.astimezone(timezone.utc)
+        self._values = {"size": size, "prefix": prefix, "cutoff": cutoff}
+        # The end is fixed now, or a busy table would never let the walk finish.
+        with self.reading() as reader:
+            store.require_migrated(reader)
+            self._ids = ids.in_use(reader)
+
+    @property
+    def ids_to_pass(self) -> int:
+        return len(self._ids)
+
+    def batches(self, *, dry_run: bool) -> Iterator[Batch]:
+        after, last = self._ids.start - 1, self._ids.stop - 1
+        while after < last:
+            [(end,)] = self._read(_end_of_batch, after=after)
+            through = last if end is None else min(end, last)
+            old = self._read(_old, self._include_unread, after=after, through=through)
+            pruned = self._delete(dict(old)) if old and not dry_run else len(old)
+            yield Batch(through - after, pruned)
+            after = through
+        for feature in () if dry_run else self._store.features:
+            feature.prune(self)
+
+    def walk(self, builder: Builder) -> Iterator[Sequence[Any]]:
+        """Batches of a query that takes ``after`` and ``size``, in the order of its first text."""
+        after = ""
+        while rows := self._read(builder, after=after):
+            yield rows
+            after = rows[-1][0]
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        with self._store.backend.connect_for_chore(locking=False) as connection:
+            yield self._store.reader(connection)
+
+    def commit(self, change: Change) -> None:
+        started = time.monotonic()
+        self._store.commit_chore(change)
+        rest_after(started)
+
+    def _read(self, builder: Builder, *options: bool, **values: object) -> Sequence[Any]:
+        with self.reading() as reader:
+            return reader.query(builder, *options, **self._values, **values)
+
+    def _delete(self, owners: dict[int, str]) -> int:
+        self.commit(change := _DeleteOld(owners, self._include_unread))
+        return change.deleted
+
+
+def _end_of_batch(sql: Sql) -> Statement:
+    id = sql.tables.notifications.c.id
+    batch = sa.select(id).where(id > given("after")).order_by(id).limit(given("size")).subquery()
+    return sa.select(sa.func.max(batch.c.id))
+
+
+def _old(sql: Sql, include_unread: bool) -> Statement:
+    item = sql.tables.notifications.c
+    old = sa.select(item.id, item.user_id).where(
+        item.id > given("after"),
+        item.id <= given("through"),
+        item.created_at < sql.time("cutoff"),
+        has_prefix(item.user_id),
+    )
+    return old if include_unread else old.where(item.read_at.is_not(None))
 
 
 @dataclass
@@ -29,152 +116,12 @@ class _DeleteOld(Change):
     deleted: int = 0
 
     @property
-    def recipients(self) -> Collection[str]:
+    def recipients(self) -> Users:
         return self.owners.values()
 
     def apply(self, writer: Writer) -> None:
         # Asked again under the lock: one of them may have been marked unread since.
-        sql, ids = writer.sql, list(self.owners)
-        these = f"id BETWEEN :first AND :last AND {sql.is_among('id', ':ids', 'bigint')}"
-        self.deleted = writer.delete(
-            (
-                these if self.include_unread else f"{these} AND read_at IS NOT NULL",
-                {"first": min(ids), "last": max(ids), "ids": sql.pack(ids)},
-            ),
-            groups_in=sql.table_by(None),
-        )
+        old = Selection(None, ids=list(self.owners), is_read=None if self.include_unread else True)
+        self.deleted = delete(writer, old)
         if self.deleted and self.include_unread:
-            writer.wakeups.inbox += self.recipients
-
-
-@dataclass
-class _DeleteCalls(Change):
-    """Those of groups that are gone. No one else writes to them, so it needs no user's lock."""
-
-    group_ids: list[str]
-
-    @property
-    def recipients(self) -> Collection[str]:
-        return ()
-
-    def apply(self, writer: Writer) -> None:
-        sql = writer.sql
-        writer.send(
-            f"DELETE FROM {sql.calls} WHERE {sql.is_among('group_id', ':groups', 'text')}",
-            {"groups": sql.pack(self.group_ids)},
-        )
-
-
-@dataclass
-class _DropSettledEntries(Change):
-    user_ids: list[str]
-
-    @property
-    def recipients(self) -> Collection[str]:
-        return self.user_ids
-
-    def apply(self, writer: Writer) -> None:
-        entries.drop_settled(writer, self.user_ids)
-
-
-class _DeleteClicks(Change):
-    """Those whose process died while their handler ran."""
-
-    @property
-    def recipients(self) -> Collection[str]:
-        return ()
-
-    def apply(self, writer: Writer) -> None:
-        writer.send(f"DELETE FROM {writer.sql.clicks} WHERE busy_until < {writer.sql.now}", {})
-
-
-class Pruner:
-    """Walks the primary key once, so it needs no index of its own and never rereads a row."""
-
-    def __init__(
-        self, store: Store, created_before: datetime, *, include_unread: bool, prefix: str
-    ) -> None:
-        """Only the users whose ids have the ``prefix`` lose any."""
-        self._store = store
-        self._prefix = prefix
-        self._include_unread = include_unread
-        self._cutoff = store.sql.pack_time(created_before.astimezone(timezone.utc))
-        # The end is fixed now, or a busy table would never let the walk finish.
-        with store.connect_for_chore() as connection:
-            store.require_migrated(connection)
-            self._ids = store.reader(connection).id_range()
-
-    @property
-    def ids_to_pass(self) -> int:
-        return len(self._ids)
-
-    def batches(self, size: int, *, dry_run: bool) -> Iterator[Batch]:
-        table, after, last = self._store.sql.table, self._ids.start - 1, self._ids.stop - 1
-        while after < last:
-            [(end,)] = self._read(
-                f"SELECT max(id) FROM (SELECT id FROM {table} "
-                "WHERE id > :after ORDER BY id LIMIT :size) AS batch",
-                {"after": after, "size": size},
-            )
-            through = last if end is None else min(end, last)
-            old = self._read(
-                f"SELECT id, user_id FROM {table} WHERE id > :after AND id <= :through "
-                f"AND created_at < :cutoff AND {has_prefix(self._prefix)}"
-                + ("" if self._include_unread else " AND read_at IS NOT NULL"),
-                {
-                    "after": after,
-                    "through": through,
-                    "cutoff": self._cutoff,
-                    "prefix": self._prefix,
-                },
-            )
-            pruned = self._delete(dict(old)) if old and not dry_run else len(old)
-            yield Batch(through - after, pruned)
-            after = through
-
-    def delete_stray_calls(self, size: int) -> None:
-        """The host's own SQL may delete a group, and leave its calls."""
-        sql, after = self._store.sql, ""
-        has_item = sql.has_row(f"{sql.table} WHERE group_id = batch.group_id")
-        while groups := self._read(
-            f"SELECT group_id, {has_item} FROM (SELECT DISTINCT group_id FROM {sql.calls} "
-            "WHERE group_id > :after ORDER BY group_id LIMIT :size) AS batch ORDER BY group_id",
-            {"after": after, "size": size},
-        ):
-            if strays := [group_id for group_id, exists in groups if not exists]:
-                self._commit_and_rest(_DeleteCalls(strays))
-            after = groups[-1][0]
-
-    def delete_stray_clicks(self) -> None:
-        self._store.commit_chore(_DeleteClicks())
-
-    def tidy_outbox(self, size: int) -> None:
-        """Runners clear it as they go, but not for a channel that the application has dropped."""
-        after = ""
-        while users := self._read(
-            f"SELECT DISTINCT user_id FROM {self._store.sql.outbox} WHERE user_id > :after "
-            "ORDER BY user_id LIMIT :size",
-            {"after": after, "size": size},
-        ):
-            self._commit_and_rest(_DropSettledEntries([user_id for (user_id,) in users]))
-            after = users[-1][0]
-        while sweep := self._find_sweep():
-            self._commit_and_rest(sweep)
-
-    def _find_sweep(self) -> Sweep | None:
-        with self._store.connect_for_chore() as connection:
-            return Sweep.find(self._store.reader(connection))
-
-    def _read(self, statement: str, params: dict[str, Any]) -> Sequence[Any]:
-        with self._store.connect_for_chore() as connection:
-            return self._store.reader(connection).query(statement, params)
-
-    def _delete(self, owners: dict[int, str]) -> int:
-        change = _DeleteOld(owners, self._include_unread)
-        self._commit_and_rest(change)
-        return change.deleted
-
-    def _commit_and_rest(self, change: Change) -> None:
-        started = time.monotonic()
-        self._store.commit_chore(change)
-        rest_after(started)
+            writer.wakeups.inbox += self.owners.values()

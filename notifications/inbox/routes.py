@@ -13,7 +13,8 @@ from ..web.arguments import flag
 from ..web.identity import require_user_id
 from ..web.replies import json_reply
 from ..web.writing import json_body, save, writer_id
-from . import edit as inbox
+from . import edit
+from .read import page, unread_count
 
 MAX_IDS = 1000
 
@@ -30,8 +31,8 @@ def items() -> Response:
     user_id = require_user_id(state)
     # An empty parameter, as a form or a template writes it, is an absent one.
     args = {name: value for name, value in request.args.items() if value}
-    page = inbox.page(
-        state.storage,
+    found = page(
+        state.database,
         state.language(),
         user_id,
         limit=min(validate.whole("limit", args.get("limit", 20), 1), validate.MAX_PAGE),
@@ -40,12 +41,12 @@ def items() -> Response:
         type=args.get("type"),
         subject=args.get("subject"),
     )
-    return json_reply(vars(page))
+    return json_reply(vars(found))
 
 
 def badge() -> Response:
     state = current_state()
-    return json_reply({"unread": inbox.unread_count(state.storage, require_user_id(state))})
+    return json_reply({"unread": unread_count(state.database, require_user_id(state))})
 
 
 def read() -> Response:
@@ -53,17 +54,17 @@ def read() -> Response:
     ids = None if body.get("ids") is None else _ids(body)
     # A released client may send other members, so only up_to heeds a type.
     type = body.get("type") if ids is None else None
-    return save(user_id, inbox.mark_read(user_id, ids=ids, up_to=body.get("up_to"), type=type))
+    return save(user_id, edit.mark_read(user_id, ids=ids, up_to=body.get("up_to"), type=type))
 
 
 def unread() -> Response:
     user_id = writer_id()
-    return save(user_id, inbox.mark_unread(user_id, _ids(json_body())))
+    return save(user_id, edit.mark_unread(user_id, _ids(json_body())))
 
 
 def remove() -> Response:
     user_id = writer_id()
-    return save(user_id, inbox.remove(user_id, ids=_ids(json_body())))
+    return save(user_id, edit.remove(user_id, ids=_ids(json_body())))
 
 
 def _ids(body: dict[str, Any]) -> list[int]:

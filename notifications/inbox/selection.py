@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+import sqlalchemy as sa
+
+from .. import validate
 from ..db.sql import Sql
+from ..db.statements import Expression, encoded, given
 
-# A condition, and its parameters.
-Where = tuple[str, dict[str, Any]]
+# The names of the fields that a selection has. A statement is built once for each shape.
+Shape = frozenset[str]
+
+_CHECKS: Mapping[str, Callable[[object], object]] = {
+    "ids": validate.ids,
+    "up_to": lambda value: validate.whole("up_to", value),
+    "key": validate.key,
+    "type": validate.type_name,
+    "subject": validate.subject,
+}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Selection:
     """Some of one user's notifications; with no condition, all of them. None is every user."""
 
@@ -22,57 +35,92 @@ class Selection:
     type: str | None = None
     subject: str | None = None  # and all that it covers
     actor_id: str | None = None
-    prefix: str = ""  # that of one tenant's users
+    is_read: Literal[True] | None = None
+    user_ids: list[str] | None = None  # several, in place of every user
+    prefix: str | None = None  # that of one tenant's users
+
+    @classmethod
+    def checked(
+        cls, user_id: str | None, prefix: str | None = None, **selectors: object
+    ) -> Selection:
+        """From a caller's arguments, of which None is one that was not given."""
+        values: dict[str, Any] = {
+            name: _CHECKS[name](value) for name, value in selectors.items() if value is not None
+        }
+        return cls(user_id, prefix=prefix, **values)
 
     @property
     def users(self) -> list[str] | None:
-        return None if self.user_id is None else [self.user_id]
+        return self.user_ids if self.user_id is None else [self.user_id]
 
-    def table(self, sql: Sql, *, unread_only: bool = False) -> str:
-        """The inbox's table, to be read by the index that is the short way to these rows."""
-        if self.user_id is None:
-            return sql.table
-        if self.ids is not None:
-            return sql.table_by(None)
-        if self.key is not None:
-            return sql.table_by("key")
-        if self.subject is not None:
-            return sql.table_by("subject")
-        if unread_only:
-            return sql.table_by("unread" if self.type is None else "unread_type")
-        return sql.table_by("user_id_id" if self.type is None else "type")
+    @property
+    def shape(self) -> Shape:
+        return frozenset([name for name, value in vars(self).items() if value not in (None, "")])
 
-    def where(self, sql: Sql) -> Where:
-        """Without ids, it also suits the tables of calls and of the schedule."""
-        ids, subject = self.ids, self.subject
-        conditions = [
-            ("user_id = :user", "user", self.user_id),
-            (sql.is_among("id", ":ids", "bigint"), "ids", None if ids is None else sql.pack(ids)),
-            ("id <= :up_to", "up_to", self.up_to),
-            (f"{sql.key} = :key", "key", self.key),
-            ("type = :type", "type", self.type),
-            ("actor_id = :actor", "actor", self.actor_id),
+    @property
+    def is_of_calls(self) -> bool:
+        """A key or an actor is one call's, so it picks that call and not all that has merged."""
+        return self.key is not None or self.actor_id is not None
+
+
+def where(
+    sql: Sql, shape: Shape, table: sa.Table | None = None, *, but_for_the_user: bool = False
+) -> Expression:
+    """The condition on the inbox, or on another table that has the same columns."""
+    row = (sql.tables.notifications if table is None else table).c
+    equal = (
+        ["key", "type", "actor_id"] if but_for_the_user else ["user_id", "key", "type", "actor_id"]
+    )
+    conditions = [row[name] == given(name) for name in equal if name in shape]
+    if "user_ids" in shape:
+        conditions.append(sql.is_among(row.user_id, "user_ids"))
+    if "ids" in shape:
+        conditions.append(sql.is_among(row.id, "ids"))
+        if "user_id" not in shape:  # a range too, or the planner may scan for a long list
+            ends = encoded("ids", "least", min), encoded("ids", "greatest", max)
+            conditions.append(row.id.between(*ends))
+    if "is_read" in shape:
+        conditions.append(row.read_at.is_not(None))
+    if "up_to" in shape:
+        conditions.append(row.id <= given("up_to"))
+    if "prefix" in shape:
+        conditions.append(has_prefix(row.user_id))
+    if "subject" in shape:
+        # One range of an index, as "0" comes right after "/". No character is a wildcard.
+        subject, itself = sql.bytewise(row.subject), given("subject")
+        below, beyond = (encoded("subject", *form) for form in _ENDS.items())
+        conditions += [
+            subject >= itself,
+            subject < beyond,
+            (subject == itself) | (subject >= below),
         ]
-        texts = [text for text, _, value in conditions if value is not None]
-        params = {name: value for _, name, value in conditions}
-        if self.prefix:
-            texts.append(has_prefix(self.prefix))
-            params["prefix"] = self.prefix
-        if subject is not None:
-            # One range of an index, as "0" comes right after "/". No character is a wildcard.
-            column = sql.subject
-            texts.append(f"{column} >= :subject AND {column} < :beyond")
-            texts.append(f"({column} = :subject OR {column} >= :below)")
-            params.update(subject=subject, below=f"{subject}/", beyond=f"{subject}0")
-        if self.user_id is None and self.actor_id is None:
-            # The condition of an index across users.
-            texts.append(f"length({sql.key if subject is None else 'subject'}) > 0")
-        return " AND ".join(texts), params
+    if shape <= {"key", "subject", "prefix"} and shape & {"key", "subject"}:
+        # The condition of an index across users.
+        conditions.append(sa.func.length(row.subject if "subject" in shape else row.key) > 0)
+    return sa.and_(sa.true(), *conditions)
 
 
-def has_prefix(prefix: str) -> str:
-    """The condition that a row's user has the parameter ``prefix``, which may be empty."""
-    return f"substr(user_id, 1, {len(prefix)}) = :prefix"
+_ENDS = {"below": "{}/".format, "beyond": "{}0".format}
+
+
+def index_for(shape: Shape, *, unread_only: bool = False) -> str | None:
+    """The short name of the inbox's index that is the short way to these rows."""
+    if "ids" in shape:
+        return "id"
+    if not shape & {"user_id", "user_ids"}:
+        return None
+    if "key" in shape:
+        return "key"
+    if "subject" in shape:
+        return "subject"
+    if unread_only:
+        return "unread_type" if "type" in shape else "unread"
+    return "type" if "type" in shape else "user_id_id"
+
+
+def has_prefix(user_id: Expression) -> Expression:
+    """The condition that an id begins with the given ``prefix``, which may be empty."""
+    return sa.func.substr(user_id, 1, encoded("prefix", "length", len)) == given("prefix")
 
 
 def covering(subject: str) -> list[str]:

@@ -1,33 +1,44 @@
-"""``notify``: from a caller's arguments to a change that can't fail a commit."""
+"""``notify``: from a caller's arguments to a change that can't fail a commit, and its INSERT."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from datetime import datetime, timezone
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
 
 from .. import validate
 from ..actor import actor_json
-from ..db.database import Storage
-from ..db.sends import Notify
-from ..errors import ConfigurationError, InvalidNotification
-from ..item import GIVEN_FIELDS, compact
+from ..db.changes import Change
+from ..db.reader import Reader
+from ..db.rules import Rules, Switches
+from ..db.sql import Sql, insert_from
+from ..db.statements import Expression, Statement, given
+from ..db.writer import Users, Writer
+from ..errors import InvalidNotification
+from ..feature import Feature
+from ..item import GIVEN_FIELDS, Content, compact
 from ..rendering import Language, Renderer
 from ..tenants import Tenant, prefix_of, stored_id
+from .edit import Remove
+from .selection import Selection
 
 
 def notify(
     renderer: Renderer,
     tenant: Tenant | None,
     user_ids: list[str],
-    given: Mapping[str, object],
+    fields: Mapping[str, object],
     *,
     key: object,
     replace: bool,
     actor: object,
-    deliver_at: object,
+    to_the_actor_too: bool,
 ) -> Notify:
-    """``given`` has a value for each of an item's ``GIVEN_FIELDS``."""
-    type = validate.type_name(given["type"])
+    """``fields`` has a value for each of an item's ``GIVEN_FIELDS``."""
+    type = validate.type_name(fields["type"])
     rules, render = renderer.types.rules_of(type), renderer.types.render_of(type)
     if replace and key is None:
         raise InvalidNotification("replace needs a key, which says what to replace.")
@@ -37,28 +48,27 @@ def notify(
             "Take the call back with remove(key=), and notify again."
         )
     key = validate.key(key)
-    content = _content(given, actor, has_render=render is not None)
-    when = None if deliver_at is None else validate.moment("deliver_at", deliver_at)
-    if when is None and actor is not None:  # a reminder to oneself is wanted, an echo is not
+    content = _content(fields, actor, has_render=render is not None)
+    if actor is not None and not to_the_actor_too:
         user_ids = [user_id for user_id in user_ids if user_id != content["actor_id"]]
-    if when is not None and when <= datetime.now(timezone.utc):
-        when = None
     if render is not None:
         content = dict(Language.default(renderer).with_stand_in(content, key, render))
     if prefix_of(tenant):
         user_ids = [stored_id(tenant, user_id) for user_id in user_ids]
-    return Notify(user_ids, content, key, bool(replace), deliver_at=when)
+    return Notify(user_ids, content, key, bool(replace))
 
 
-def _content(given: Mapping[str, object], actor: object, has_render: bool) -> dict[str, str | None]:
-    if given["title"] is None and not has_render:
+def _content(
+    fields: Mapping[str, object], actor: object, has_render: bool
+) -> dict[str, str | None]:
+    if fields["title"] is None and not has_render:
         raise InvalidNotification(
             "title must be a str, not None. Only a type that has a render can do without."
         )
     content = {
-        field.name: field.checked(given[field.name])
+        field.name: field.checked(fields[field.name])
         for field in GIVEN_FIELDS
-        if given[field.name] is not None or field.name != "title"
+        if fields[field.name] is not None or field.name != "title"
     }
     person = None if actor is None else actor_json(actor)
     return {
@@ -70,23 +80,112 @@ def _content(given: Mapping[str, object], actor: object, has_render: bool) -> di
     }
 
 
-def require_a_runner(background: bool | None, storage: Storage) -> None:
-    """Refuse to schedule what nothing would deliver."""
-    if background is None:
-        raise ConfigurationError(
-            "deliver_at needs something to run the schedule.",
-            fix="Set NOTIFICATIONS_BACKGROUND to True, to run it in your web workers, or to False, "
-            "if you run 'flask notifications work'.",
-        )
-    require_home(storage, "deliver_at")
+@dataclass(frozen=True, slots=True)
+class Notify(Change):
+    issues_ids = True
+
+    user_ids: list[str]
+    content: Content
+    key: str | None
+    replace: bool
+    created_at: datetime | None = None  # if that is not now
+
+    @property
+    def recipients(self) -> Users:
+        return self.user_ids
+
+    @property
+    def size(self) -> int:
+        return len(self.user_ids)
+
+    def is_needless(self, reader: Reader) -> bool:
+        return not self.user_ids
+
+    def apply(self, writer: Writer) -> None:
+        writer.require_locked(self.user_ids)
+        for user_ids in writer.in_parts(self.user_ids):
+            afterwards = [each.before_storing(writer, self, user_ids) for each in writer.features]
+            if self.replace:
+                self.free_the_key(writer, user_ids)
+            if not any(each.store(writer, self, user_ids) for each in writer.features):
+                self._insert(writer, user_ids)
+            for function in filter(None, afterwards):
+                function()
+
+    def _insert(self, writer: Writer, user_ids: list[str]) -> None:
+        values = self.values(user_ids)
+        columns = tuple(name for name in [*self.content, "key"] if values[name] is not None)
+        options = self.audience(writer), columns, self.created_at is None, len(user_ids) == 1
+        writer.send(_insert, *options, **values)
+        writer.wakeups.new += user_ids
+
+    def free_the_key(self, writer: Writer, user_ids: list[str]) -> None:
+        """A user who would not get the new notification keeps the one that they have."""
+        if wanted := self.those_who_get_it(writer, user_ids):
+            Remove(Selection(None, user_ids=wanted, key=self.key)).apply(writer)
+
+    def those_who_get_it(self, writer: Writer, user_ids: list[str]) -> list[str]:
+        rows = writer.query(_those_who_get_it, self.audience(writer), **self.values(user_ids))
+        return [user_id for (user_id,) in rows]
+
+    def rules(self, writer: Writer) -> Rules:
+        return writer.declarations.rules_of(str(self.content["type"]))
+
+    def audience(self, writer: Writer) -> Audience:
+        rules, skips_key = self.rules(writer), self.key is not None and not self.replace
+        has_subject = self.content["subject"] is not None
+        return Audience(writer.features, rules.switches, rules.required, has_subject, skips_key)
+
+    def values(self, user_ids: list[str]) -> dict[str, Any]:
+        """Those that its statements are given."""
+        return {
+            **self.content,
+            "key": self.key,
+            "created_at": self.created_at,
+            "user_id": user_ids[0],
+            "user_ids": user_ids,
+        }
 
 
-def require_home(storage: Storage, feature: str) -> None:
-    with storage.reading():
-        pass
-    if not storage.is_at_home():
-        raise ConfigurationError(
-            f"Only the default database's tables can have {feature}, and this session reaches "
-            "others, or a part of them. Background work has no request to choose a tenant.",
-            fix="Keep one set of tables, and have a tenant_loader return each tenant's key.",
-        )
+class Audience(NamedTuple):
+    """What decides which conditions a call's recipients have to meet."""
+
+    features: tuple[Feature, ...]
+    switches: Switches
+    required: bool
+    has_subject: bool
+    skips_key: bool  # it does nothing for a user who has its key
+
+    def conditions(self, sql: Sql, user: Expression, *, for_the_inbox: bool) -> list[Expression]:
+        """An insert that is ``for_the_inbox`` finds out itself whose key is taken there."""
+        reasons = [] if self.required else [f.opt_out(sql, self, user) for f in self.features]
+        if self.skips_key:
+            reasons += [feature.holds_key(sql, user) for feature in self.features]
+            if not for_the_inbox:
+                reasons.append(has_key(sql, sql.tables.notifications, user))
+        return [~reason for reason in reasons if reason is not None]
+
+
+def has_key(sql: Sql, table: Any, user: Expression, *conditions: Expression) -> Expression:
+    return sql.has_row(table, table.c.key == given("key"), table.c.user_id == user, *conditions)
+
+
+def _those_who_get_it(sql: Sql, audience: Audience) -> Statement:
+    user = sql.each("user_ids").c.value
+    return sa.select(user).where(*audience.conditions(sql, user, for_the_inbox=False))
+
+
+def _insert(
+    sql: Sql, audience: Audience, columns: tuple[str, ...], is_new: bool, is_for_one: bool
+) -> Statement:
+    values: dict[str, Any] = {name: given(name) for name in columns}
+    values["created_at"] = sql.now if is_new else sql.time("created_at")
+    if "actors" in columns:
+        values["actor_count"] = sa.literal(1)
+    insert, users = sql.insert(sql.tables.notifications), sql.each("user_ids")
+    conditions = audience.conditions(sql, users.c.value, for_the_inbox=True)
+    if is_for_one and not conditions:  # planned in half the time
+        insert = insert.values(user_id=given("user_id"), **values)
+    else:
+        insert = insert_from(insert, {"user_id": users.c.value, **values}, users, *conditions)
+    return sql.or_skip_taken_keys(insert) if "key" in columns else insert

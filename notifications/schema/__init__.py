@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -68,6 +69,14 @@ class Tables:
     def index_name(self, short_name: str) -> str:
         return _index_name(self.prefix, short_name)
 
+    @property
+    def schema(self) -> str | None:
+        return self.notifications.schema
+
+    def without_schema(self) -> Tables:
+        """A copy for our statements, with nothing that the host has added to its own."""
+        return _without_schema(self.prefix)
+
     def in_schema(self, schema: str | None) -> Tables:
         """A copy, apart from the host's metadata."""
         convention = self.notifications.metadata.naming_convention
@@ -78,7 +87,7 @@ class Tables:
 
         SQLAlchemy refuses such a model, but suggests extend_existing, which merges the two.
         """
-        replaced = (c.table for c in self.own_columns if c.table.columns.get(c.name) is not c)
+        replaced = (c.table for c in self.own_columns if c.table.columns.get(c.key) is not c)
         return next((table.name for table in replaced), None)
 
 
@@ -100,6 +109,11 @@ def define_tables(metadata: sa.MetaData, prefix: str) -> Tables:
                 )
         defined[prefix] = _define(metadata, prefix)
     return defined[prefix]
+
+
+@cache
+def _without_schema(prefix: str) -> Tables:
+    return _define(sa.MetaData(), prefix)
 
 
 def _index_name(prefix: str, short_name: str) -> str:
@@ -240,8 +254,8 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         sa.Column("p256dh", sa.String(87), nullable=False),
         sa.Column("auth", sa.String(22), nullable=False),
         _time("used_at"),  # when its browser was last seen signed in as this user
-        # The newest item that it took in an attempt that failed for another device.
-        sa.Column("took", sa.BigInteger()),
+        # The id that was last pushed to it, so that a retry for another device skips this one.
+        sa.Column("took", sa.BigInteger(), key="last_pushed_id"),
         # Its browser was last seen signed out, or signed in as someone else.
         sa.Column("is_paused", sa.Boolean()),
         sa.Column("failure", types.text()),  # the push service's answer, if the last push failed

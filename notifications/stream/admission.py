@@ -8,14 +8,14 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ..db.place import Place
-from ..db.store import Store
+from ..db.database import Database
+from ..db.pools import share_of
+from ..db.reader import Reader
 from ..errors import log, summary
-from ..host.database import Context
-from ..inbox.read import Opening, Reader, Span
 from ..item import Row
 from ..settings import Settings
 from ..slots import Slots
+from .opening import Opening, Span, read_openings, read_span
 
 T = TypeVar("T")
 
@@ -35,8 +35,7 @@ _BUSY = (
 
 
 class _Batch:
-    def __init__(self, place: Place) -> None:
-        self.place = place
+    def __init__(self) -> None:
         self.cursors: list[tuple[str, int | None]] = []
         self.openings: Sequence[Opening] | None = None
         # Gets an entry for each stream that waits. Under gevent it is far cheaper than an Event.
@@ -46,9 +45,8 @@ class _Batch:
 class Admission:
     """Streams that arrive while one read is under way share the next."""
 
-    def __init__(self, store: Store, context: Context, settings: Settings) -> None:
-        self._store = store
-        self._context = context
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
         self._settings = settings
         self._lock = threading.Lock()
         self._failing = False
@@ -57,18 +55,18 @@ class Admission:
 
     def reset(self) -> None:
         """Write off the slots in use. One that is stuck on a half-open connection never returns."""
-        count = self._settings.max_openings or self._store.pool_share
+        count = self._settings.max_openings or share_of(self._database.backend.engine)
         self.logins = Slots(count, seconds=WAIT_SECONDS, warning=_BUSY)
         # One more, so that a stream whose login is checked never queues behind the unchecked.
         self._reading = Slots(1, seconds=WAIT_SECONDS, warning=_BUSY)
         self._next: _Batch | None = None
 
-    def read_opening(self, place: Place, user_id: str, cursor: int | None) -> Opening | None:
+    def read_opening(self, user_id: str, cursor: int | None) -> Opening | None:
         """From a query that starts after this call. None if the database can't answer now."""
         with self._lock:
             batch = self._next
-            if batch is None or batch.place != place or len(batch.cursors) == BATCH_SIZE:
-                batch = self._next = _Batch(place)
+            if batch is None or len(batch.cursors) == BATCH_SIZE:
+                batch = self._next = _Batch()
             index = len(batch.cursors)
             batch.cursors.append((user_id, cursor))
         if index == 0:
@@ -77,16 +75,9 @@ class Admission:
             batch.done.get()
         return None if batch.openings is None else batch.openings[index]
 
-    def read_span(self, place: Place | None, span: Span) -> list[Row] | None:
-        """A later part of a replay. None if the database can't answer now, or not from here."""
-        if place is None or not place.shared:
-            return None
-
-        def read(reader: Reader) -> list[Row] | None:
-            # With no request, the host's listeners may have connected to another tenant's database.
-            return reader.span(span) if self._store.reaches(reader, place) else None
-
-        return self._read(place, read)
+    def read_span(self, span: Span) -> list[Row] | None:
+        """A later part of a replay. None if the database can't answer now."""
+        return self._read(lambda reader: read_span(reader, span))
 
     def report_success(self) -> None:
         self._failing = False
@@ -104,11 +95,11 @@ class Admission:
     def _lead(self, batch: _Batch) -> None:
         def read(reader: Reader) -> list[Opening]:
             self._close(batch)
-            return reader.openings(batch.cursors, self._settings.replay_limit)
+            return read_openings(reader, batch.cursors, self._settings.replay_limit)
 
         try:
             self._let_others_join(batch)
-            batch.openings = self._read(batch.place, read)
+            batch.openings = self._read(read)
         finally:
             self._close(batch)
             self._is_crowded = len(batch.cursors) > 1
@@ -121,13 +112,12 @@ class Admission:
             if self._is_crowded and len(batch.cursors) < ENOUGH:
                 time.sleep(LINGER_SECONDS / LINGER_STEPS)
 
-    def _read(self, place: Place, read: Callable[[Reader], T]) -> T | None:
+    def _read(self, read: Callable[[Reader], T]) -> T | None:
         slots, result = self._reading, None
         if not slots.take():
             return None
         try:
-            # By the tables' full names: a pooled connection may have its last request's tenant.
-            with self._context(), self._store.at(place).borrow() as reader:
+            with self._database.context(), self._database.home.store().borrow() as reader:
                 result = read(reader)
             self.report_success()
         except Exception as error:

@@ -5,18 +5,16 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
-from ..db.place import Place
 from ..errors import log
 from ..host.capacity import Client
-from ..inbox.read import Opening, Span
 from ..item import Row
 from ..meter import Meter
 from ..rendering import Language
 from . import frames
 from .admission import Admission
 from .hub import Hub
+from .opening import Opening, Span
 from .subscription import Subscription
 
 RETRY_MS = (1000, 2000)
@@ -43,20 +41,27 @@ def stream(
     admission: Admission,
     client: Client,
     subscriber: Subscriber,
-    place: Place,
     *,
+    read_in_request: Callable[[], Opening | None] | None = None,
     disconnects_before: int | None = None,
 ) -> Iterator[bytes]:
-    """It is held if there is room, and the listener hears this ``place``."""
+    """It is held if there is room, and the listener is live.
+
+    With ``read_in_request``, the view has to take the first chunk itself, which is empty.
+    """
     # Register first: what commits during the replay query is then queued, not lost. And do it
-    # here, not in the view: a HEAD or an early abort never starts the generator or its finally.
-    subscription = hub.subscribe(subscriber.user_id, client, place, disconnects_before)
+    # here: only a generator that has started runs its finally, after a HEAD or an early abort.
+    subscription = hub.subscribe(subscriber.user_id, client, disconnects_before)
     try:
-        opening = admission.read_opening(place, subscriber.user_id, subscriber.cursor)
+        opening = None
+        if read_in_request is not None:
+            opening = read_in_request()
+            yield b""
+        opening = opening or admission.read_opening(subscriber.user_id, subscriber.cursor)
         if opening is None:
             yield try_later()
             return
-        read_span = partial(admission.read_span, place)
+        read_span = admission.read_span
         if subscription is None:
             yield from poll(client, subscriber, opening, read_span, hub.meter)
             return
@@ -68,7 +73,14 @@ def stream(
             return
         chunk = last + _finish(subscriber, opening)
         hub.follow(subscription, after=opening.position)
-        del opening, client, subscriber, read_span, last  # this frame lives for half an hour
+        del (
+            opening,
+            client,
+            subscriber,
+            read_span,
+            read_in_request,
+            last,
+        )  # this frame lives for half an hour
         ending = False
         while True:
             if chunk:

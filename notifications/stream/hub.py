@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 
 from ..db.feed import READ_ROWS, READ_ROWS_EACH, Cursor, Feed
-from ..db.place import Place
 from ..db.wakeups import Wakeups
 from ..host.capacity import Client, Server
 from ..host.database import Context
@@ -46,20 +45,20 @@ class Hub:
         self._listener = Listener(new_feed, context, self._answer, self._listener_lost, meter)
         self._keeper = Keeper(self._lock, self._listener, settings, meter)
 
-    def listen(self, server: Server) -> Place | None:
-        """Start the listener, if the server can hold streams, and say which tables it hears."""
+    def listen(self, server: Server) -> bool:
+        """Start the listener, if the server can hold streams, and say whether it is live."""
         if not server.stream_limit(self.settings.max_streams):
-            return None
+            return False
         self._keeper.start(server)
         self._listener.wait_for_first_attempt()
-        return self._listener.place
+        return self._listener.is_live
 
     def count_poll(self, client: Client) -> None:
         """For a client that polls without having asked to ``subscribe``."""
-        self.meter.polled(self._refusal("", client, self._listener.place) or "tenant")
+        self.meter.polled(self._refusal("", client) or "tenant")
 
     def subscribe(
-        self, user_id: str, client: Client, place: Place, disconnects_before: int | None = None
+        self, user_id: str, client: Client, disconnects_before: int | None = None
     ) -> Subscription | None:
         """Register a stream's queue, or return None if its client has to poll.
 
@@ -67,10 +66,10 @@ class Hub:
         was checked.
         """
         with self._lock:
-            reason = self._refusal(user_id, client, place)
+            reason = self._refusal(user_id, client)
             if reason in ("full", "user"):
                 self._keeper.drop_closed()  # such as the stream of the page before this one
-                reason = self._refusal(user_id, client, place)
+                reason = self._refusal(user_id, client)
             if reason:
                 self.meter.polled(reason)
                 return None
@@ -83,16 +82,14 @@ class Hub:
         self.meter.streams(+1)
         return subscription
 
-    def _refusal(self, user_id: str, client: Client, place: Place | None) -> str | None:
+    def _refusal(self, user_id: str, client: Client) -> str | None:
         if not client.server.is_alive():
             return "draining"
         if len(client.server.held) >= client.server.stream_limit(self.settings.max_streams):
             return "full"
         # Without the listener a held stream would look healthy and deliver nothing.
-        if place is None or self._listener.place is None:
+        if not self._listener.is_live:
             return "listener"
-        if not place.is_heard_by(self._listener.place):
-            return "tenant"
         # The newcomer polls. If it evicted the oldest, a user's tabs would do so for ever.
         open_streams = sum(not other.ended for other in self._streams.get(user_id, ()))
         return "user" if open_streams >= self.settings.max_streams_per_user else None

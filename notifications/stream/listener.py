@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 
 from ..db.feed import Feed, NothingHeard
-from ..db.place import Place
 from ..db.wakeups import Wakeups
 from ..errors import NotificationsError, log, summary
 from ..host import threads
@@ -33,7 +32,7 @@ class Listener:
         on_lost: Callable[[bool], None],
         meter: Meter,
     ) -> None:
-        self.place: Place | None = None  # the tables that it hears, while it does
+        self.is_live = False
         self._new_feed = new_feed
         self._context = context
         self._on_wakeups = on_wakeups
@@ -52,7 +51,7 @@ class Listener:
 
     def stop(self) -> None:
         with self._lock:
-            feed, self._feed, self._retry_at, self.place = self._feed, None, None, None
+            feed, self._feed, self._retry_at, self.is_live = self._feed, None, None, False
         self._attempted.set()
         if self._reported:
             self._meter.listening(True)  # a listener that nobody wants is no longer an outage
@@ -89,11 +88,11 @@ class Listener:
 
     def _listen(self, feed: Feed) -> None:
         try:
-            place = feed.open()
+            feed.open()
             with self._lock:
                 if self._feed is not feed:
                     return
-                self.place = place
+                self.is_live = True
             self._attempted.set()
             self._meter.listening(True)
             if self._reported:
@@ -118,7 +117,7 @@ class Listener:
             most = MAX_DEAF_BACKOFF_SECONDS if deaf else MAX_BACKOFF_SECONDS
             self._backoff = min(most, 2 * self._backoff or 0.25)
             self._retry_at = time.monotonic() + self._backoff * random.uniform(0.75, 1)
-            was_live, self._feed, self.place = self.place is not None, None, None
+            was_live, self._feed, self.is_live = self.is_live, None, False
         feed.abort()
         self._attempted.set()
         self._meter.listening(False)

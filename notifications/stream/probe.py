@@ -56,8 +56,7 @@ def _frames(hub: Hub, client: Client, busy: threading.Lock) -> Iterator[bytes]:
 
 
 def _hold(hub: Hub, client: Client, limit: int) -> Iterator[bytes]:
-    place = hub.listen(client.server)
-    subscription = None if place is None else hub.subscribe(_NOBODY, client, place)
+    subscription = hub.subscribe(_NOBODY, client) if hub.listen(client.server) else None
     if subscription is None:
         has_room = client.server.is_alive() and len(client.server.held) < limit
         yield _verdict("deaf" if has_room else "busy")

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from flask import Blueprint, Response, request
 from sqlalchemy.exc import SQLAlchemyError
 
-from ..db.place import Place
+from ..db.reader import Reader
 from ..host.capacity import Client
 from ..host.servers import find_client
-from ..inbox.read import Opening, Reader
 from ..state import State, current_state
+from ..tenants import has_own_tables
 from ..web import held_slot, teardown
 from ..web.arguments import argument, flag
 from ..web.identity import require_user_id
 from ..web.replies import Refusal, stream_reply
 from . import frames
-from .connection import Subscriber, poll, stream, try_later, whole_opening
+from .connection import Subscriber, poll, stream, whole_opening
+from .opening import Opening, read_if_latest, read_openings, read_span
 
 # In a request's WSGI environ, asks for the opening alone. notifications.testing sets it.
 OPENING_ONLY = "sse_notifications.opening_only"
@@ -32,26 +34,32 @@ def add_route(blueprint: Blueprint) -> None:
 
 def subscribe() -> Response:
     state, environ = current_state(), request.environ
-    subscriber, storage = _subscriber(state, environ), state.storage
-    plain = storage.is_unused_and_plain()
-    if OPENING_ONLY in environ or (not plain and storage.joins_outer_transaction()):
-        with storage.reading() as reader:
-            opening = _opening(state, reader, subscriber)
-            return stream_reply(whole_opening(subscriber, opening, reader.span, state.meter))
-
+    subscriber, database = _subscriber(state, environ), state.database
+    is_home = database.is_surely_home()
+    if OPENING_ONLY in environ or (not is_home and database.joins_outer_transaction()):
+        with database.reading() as reader:
+            opening, read = _opening(state, reader, subscriber), partial(read_span, reader)
+            return stream_reply(whole_opening(subscriber, opening, read, state.meter))
     teardown.free_session(state)
     process, client = state.process, find_client(environ)
-    place = process.hub.listen(client.server)
-    if place is None or not (place if plain else _locate(state)).is_heard_by(place):
+    if not is_home and not has_own_tables(state.tenants.current()):
+        database.find_home()  # the listener would need a connection more for that
+    if not process.hub.listen(client.server) or has_own_tables(state.tenants.current()):
         return stream_reply(_poll_through_session(state, client, subscriber), client.headers)
-    # The generator starts after the contexts end, and with them the session that the user loader
-    # may have used. stream_with_context would hold its connection for the life of the stream.
-    held_slot.give_back()
-    before = environ.pop(_DISCONNECTS, None)
-    held = stream(
-        process.hub, process.admission, client, subscriber, place, disconnects_before=before
+    chunks = stream(
+        process.hub,
+        process.admission,
+        client,
+        subscriber,
+        read_in_request=None if is_home else partial(_read_in_request, state, subscriber),
+        disconnects_before=environ.pop(_DISCONNECTS, None),
     )
-    return stream_reply(held, client.headers)
+    if not is_home:
+        next(chunks)
+    # The rest of the generator runs after the contexts end, and with them the session.
+    # stream_with_context would hold its connection for the life of the stream.
+    held_slot.give_back()
+    return stream_reply(chunks, client.headers)
 
 
 def _subscriber(state: State, environ: Mapping[str, Any]) -> Subscriber:
@@ -61,34 +69,46 @@ def _subscriber(state: State, environ: Mapping[str, Any]) -> Subscriber:
     return Subscriber(user_id, frames.parse_cursor(cursor), language, wants_ready=flag("ready"))
 
 
-def _locate(state: State) -> Place:
-    with state.storage.connected() as connection, state.store.breakable(connection):
-        return state.storage.current_store().locate(connection)
+def _read_in_request(state: State, subscriber: Subscriber) -> Opening | None:
+    """The session's query also shows that the request is not steered to other tables."""
+    with _reading(state) as reader:
+        limit = state.settings.replay_limit
+        opening = read_if_latest(reader, subscriber.user_id, subscriber.cursor, limit)
+    if opening is not None:
+        state.process.admission.report_success()
+    return opening
 
 
-def _poll_through_session(
-    state: State, client: Client, subscriber: Subscriber
-) -> Iterator[bytes] | bytes:
-    """Only the request's own session is sure to reach its tenant's tables."""
-    storage, process = state.storage, state.process
-    process.hub.count_poll(client)
+@contextmanager
+def _reading(state: State) -> Iterator[Reader]:
+    database = state.database
     try:
-        with storage.connected() as connection, state.store.breakable(connection):
-            store = storage.current_store()
-            store.require_migrated(connection)
-            opening = _opening(state, store.reader(connection), subscriber)
-            place = store.locate(connection) if opening.later else None
+        with (
+            database.connected() as connection,
+            database.backend.breakable(connection.connection.driver_connection),
+            database.reading() as reader,
+        ):
+            yield reader
     except SQLAlchemyError as error:
-        process.admission.report_failure(error)
-        return try_later()
+        state.process.admission.report_failure(error)
+        raise Refusal(503, "unavailable", "The database is unavailable. Try again.") from None
+
+
+def _poll_through_session(state: State, client: Client, subscriber: Subscriber) -> Iterator[bytes]:
+    process = state.process
+    process.hub.count_poll(client)
+    with _reading(state) as reader:
+        opening = _opening(state, reader, subscriber)
     process.admission.report_success()
-    read_span = partial(process.admission.read_span, place)
-    return poll(client, subscriber, opening, read_span, state.meter)
+    # Only a request is sure to reach a tenant's own tables, so its client returns for each part.
+    is_own = has_own_tables(state.tenants.current())
+    read_later = (lambda span: None) if is_own else process.admission.read_span
+    return poll(client, subscriber, opening, read_later, state.meter)
 
 
 def _opening(state: State, reader: Reader, subscriber: Subscriber) -> Opening:
     cursors = [(subscriber.user_id, subscriber.cursor)]
-    return reader.openings(cursors, state.settings.replay_limit)[0]
+    return read_openings(reader, cursors, state.settings.replay_limit)[0]
 
 
 def before_login_check(state: State) -> None:

@@ -21,7 +21,7 @@ _FOLDER = Path(__file__).with_name("static")
 
 def add_route(blueprint: Blueprint) -> None:
     # The version is a folder, not a query, so that a module's relative imports carry it too.
-    blueprint.add_url_rule("/static/<version>/<filename>", "static", _serve)
+    blueprint.add_url_rule("/static/<version>/<path:filename>", "static", _serve)
     blueprint.url_defaults(_add_version)
 
 
@@ -48,7 +48,8 @@ def _serve(version: str, filename: str) -> Response:
 
 @cache
 def _filenames() -> list[str]:
-    return sorted(file.name for file in _FOLDER.iterdir() if file.suffix in _TYPES)
+    files = (file.relative_to(_FOLDER) for file in _FOLDER.rglob("*") if file.suffix in _TYPES)
+    return sorted(file.as_posix() for file in files)
 
 
 @cache

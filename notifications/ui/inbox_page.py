@@ -14,8 +14,8 @@ from markupsafe import Markup
 from sqlalchemy.exc import SQLAlchemyError
 
 from .. import validate
-from ..errors import InvalidNotification
-from ..inbox import edit as inbox
+from ..errors import InvalidNotification, OutOfReach
+from ..inbox import read
 from ..item import Item, Page
 from ..state import current_state
 from .labels import INBOX, check_labels, translate
@@ -92,22 +92,21 @@ def _load(visitor: Visitor, view: View) -> Page | None:
     state = current_state()
     try:
         with (
-            state.storage.connected() as connection,
-            state.store.contain_errors(connection),
+            state.database.connected() as connection,
+            state.database.backend.guard(connection),
             # Or a render's query flushes the host's objects into a savepoint that may be undone.
-            state.storage.database.session.no_autoflush,
+            state.database.host.session.no_autoflush,
         ):
-            return inbox.page(
-                state.storage,
+            return read.page(
+                state.database,
                 visitor.language,
                 visitor.user_id,
                 limit=PAGE_SIZE,
                 before=view.before,
                 unread_only=view.unread_only,
                 type=view.type,
-                subject=None,
             )
-    except SQLAlchemyError as error:
+    except (OutOfReach, SQLAlchemyError) as error:
         report_outage("inbox", error)
         return None
 

@@ -15,10 +15,8 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 from sqlalchemy.exc import SQLAlchemyError
 
-from ..errors import NotMigrated, log, summary
-from ..features.devices import cookie as device_cookie
-from ..features.devices import sightings
-from ..features.devices.routes import push_options
+from ..errors import OutOfReach, log, summary
+from ..inbox.read import head
 from ..item import compact
 from ..rendering import Language
 from ..state import State, current_state
@@ -60,20 +58,20 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
         if user_id is not None:
             language = _language(state)
         has_asked_the_host = True
-        _note_a_stranger(state, user_id)
         if user_id is not None:
-            with state.storage.connected() as connection, state.store.contain_errors(connection):
-                store = state.storage.current_store()
-                store.require_migrated(connection)
-                newest, unread = store.reader(connection).head(user_id)
+            with state.database.reading(guarded=True) as reader:
+                newest, unread = head(reader, user_id)
             cursor = format_position(newest)
-    except NotMigrated as error:
+    except OutOfReach as error:
         report_outage("bell", error)
     except SQLAlchemyError as error:
         # Hidden, the error of a host's loader would make its next commit a silent rollback.
-        if not has_asked_the_host and state.store.aborted_by(error):
+        if not has_asked_the_host and state.database.backend.aborted_by(error):
             raise
         report_outage("bell", error)
+    more: dict[str, Any] = {}
+    for feature in state.database.features if has_asked_the_host or user_id else ():
+        more |= feature.tag_options(state, user_id)
     if user_id is None:
         return None
     language = language or Language.default(state.renderer)
@@ -86,22 +84,12 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
         "locale": language.locale,
         "headers": as_text(headers),
     }
-    if push := push_options(state, user_id):
-        options["push"] = push
-    return Visitor(user_id, language, options)
-
-
-def _note_a_stranger(state: State, user_id: str | None) -> None:
-    """A signed-out page opens no stream, so none of our routes would see its browser."""
-    account = device_cookie.here()[1] if state.callbacks.push else None
-    if account is not None and (user_id is None or account != account_tag(user_id)):
-        with state.storage.connected() as connection, state.store.contain_errors(connection):
-            sightings.note(state, user_id)
+    return Visitor(user_id, language, options | more)
 
 
 def _language(state: State) -> Language:
     language = Language(state.renderer, locale=state.language().locale)
-    return language.for_the_host(state.store.aborted_by)
+    return language.for_the_host(state.database.backend.aborted_by)
 
 
 def report_outage(what: str, error: Exception) -> None:

@@ -6,8 +6,6 @@ import importlib
 
 from flask import Blueprint, current_app, request, session
 
-from ..features.preferences import unsubscribe
-
 
 def exempt(blueprint: Blueprint) -> None:
     if csrf := current_app.extensions.get("csrf"):
@@ -17,7 +15,7 @@ def exempt(blueprint: Blueprint) -> None:
 def pass_manual_check() -> None:
     """A host's own call of Flask-WTF's ``protect()`` ignores exemptions. Give a POST a token."""
     config = current_app.config
-    is_signed = request.endpoint == unsubscribe.ENDPOINT  # its URL is its token
+    is_signed = "token" in (request.view_args or ())  # such a URL needs no other
     if not (is_signed or request.mimetype == "application/json"):
         return
     if "csrf" not in current_app.extensions or not config.get("WTF_CSRF_HEADERS"):

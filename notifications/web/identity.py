@@ -9,7 +9,6 @@ from flask import current_app
 
 from .. import validate
 from ..errors import ConfigurationError, InvalidNotification
-from ..features.devices import sightings
 from ..state import State, current_state
 from ..tenants import has_own_tables, stored_id
 from .arguments import argument
@@ -32,7 +31,8 @@ def current_user_id(state: State) -> str | None:
 
 def require_user_id(state: State) -> str:
     user_id = current_user_id(state)
-    sightings.note(state, user_id)
+    for feature in state.database.features:
+        feature.note_visitor(state, user_id)
     if user_id is None:
         raise Refusal(401, "unauthorized", "Sign in first.")
     # A page names the account it was drawn for, as the cookie may since have become another's.

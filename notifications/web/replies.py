@@ -8,7 +8,7 @@ from flask import Blueprint, Response, current_app, request
 from sqlalchemy import exc
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from ..errors import InvalidNotification, NotMigrated, log, summary
+from ..errors import InvalidNotification, OutOfReach, log, summary
 from ..item import compact
 from ..state import NAME, current_state
 from ..stream.connection import try_later
@@ -46,7 +46,7 @@ def stream_reply(body: object, headers: Iterable[tuple[str, str]] = ()) -> Respo
 def add_error_handlers(blueprint: Blueprint) -> None:
     blueprint.register_error_handler(Refusal, refused)
     blueprint.register_error_handler(InvalidNotification, _invalid)
-    blueprint.register_error_handler(NotMigrated, _not_migrated)
+    blueprint.register_error_handler(OutOfReach, _out_of_reach)
     for error in (exc.DBAPIError, exc.TimeoutError):
         blueprint.register_error_handler(error, _unavailable)
 
@@ -81,7 +81,7 @@ def _invalid(error: InvalidNotification) -> Response:
     return refused(Refusal(400, "invalid", str(error)))
 
 
-def _not_migrated(error: NotMigrated) -> Response:
+def _out_of_reach(error: OutOfReach) -> Response:
     current_state().process.admission.report_failure(error)  # once, however many clients ask
     return refused(Refusal(503, "unavailable", str(error)))
 

@@ -13,25 +13,20 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from .. import tenants
 from ..db.changes import Change
-from ..errors import log, summary
-from ..features.devices import cookie as device_cookie
-from ..features.devices import stored as devices
-from ..features.devices.stored import RemoveDevices
-from ..inbox import edit as inbox
+from ..errors import OutOfReach, log, summary
+from ..host import sessions
 from ..state import State, current_state
+from ..stream.signals import Disconnect
+from ..tenants import has_own_tables
 from . import afterwards
 from .identity import current_user_id
 
 Answer = TypeVar("Answer")
 
 
-def end_push_here(state: State) -> list[Change]:
-    """Whoever has turned it on: this request may be an admin's, who was impersonating them."""
-    if not (ids := device_cookie.forget_all()):
-        return []
-    with state.storage.reading() as reader:
-        owners = {id: devices.owner(reader, id) for id in ids}
-    return [RemoveDevices(owner.user_id, id) for id, owner in owners.items() if owner]
+def endings(state: State, user_id: str | None) -> list[Change]:
+    changes = [change for each in state.database.features for change in each.sign_out(state)]
+    return changes if user_id is None else [*changes, Disconnect(user_id)]
 
 
 def follow_flask_login(app: Flask) -> None:
@@ -40,27 +35,33 @@ def follow_flask_login(app: Flask) -> None:
 
 
 def _note_logout(app: Flask, user: Any, **extra: object) -> None:
-    state, user_id, place = current_state(), None, None
-    changes: list[Change] = []
+    state, user_id = current_state(), None
     try:
         tenant = _of_the_leaver(app, state.tenants.current) if state.tenants.are_declared else None
         with tenants.fixed(tenant):
-            if state.storage.joins_outer_transaction():
+            # The clients of a tenant with tables of its own poll, and have no push.
+            if has_own_tables(tenant) or state.database.joins_outer_transaction():
                 return
             if user.is_authenticated:
                 user_id = _of_the_leaver(app, lambda: current_user_id(state))
                 if user_id is None:
                     log.warning("The user loader named nobody at a logout, so no stream was ended.")
-                else:
-                    changes.append(inbox.disconnect(user_id))
-            if changes := changes + end_push_here(state):
-                place = state.storage.locate()
+            _end_afterwards(state, user_id)
     except Exception as error:  # no fault of ours may keep someone signed in
-        if state.store.aborted_by(error):
-            raise  # hidden, it would make the view's commit a silent rollback
+        if state.database.backend.aborted_by(error):
+            raise  # hidden, a loader's error would make the view's commit a silent rollback
         log.warning("Could not tell what to end at a logout: %s", summary(error))
-    if changes:
-        afterwards.commit("end a signed-out user's streams", place, user_id or "", changes)
+
+
+def _end_afterwards(state: State, user_id: str | None) -> None:
+    purpose = "end a signed-out user's streams"
+    try:
+        with sessions.unnoticed(state.database.host.session):
+            if changes := endings(state, user_id):
+                state.database.require_reachable()  # or they might be another tenant's
+                afterwards.commit(purpose, user_id or "", changes)
+    except (OutOfReach, SQLAlchemyError) as error:  # these reads are guarded
+        log.warning("Could not %s: %s", purpose, summary(error))
 
 
 def _of_the_leaver(app: Flask, loader: Callable[[], Answer | None]) -> Answer | None:

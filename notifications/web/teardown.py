@@ -17,7 +17,7 @@ _SESSION = "_sse_notifications_session"
 
 def install(app: Flask, state: State) -> None:
     """Close the session last of all, as the host's own teardown may commit."""
-    state.storage.database.before_session_ends(app, _close_session)
+    state.database.host.before_session_ends(app, _close_session)
 
 
 def mark_request() -> None:
@@ -26,14 +26,14 @@ def mark_request() -> None:
 
 def free_session(state: State) -> None:
     """For a stream. A host may end its sessions only once the response is over, or never."""
-    if state.storage.database.has_session():
-        setattr(g, _SESSION, state.storage.database.session)
+    if state.database.host.has_session():
+        setattr(g, _SESSION, state.database.host.session)
 
 
 def _close_session(error: BaseException | None) -> None:
     if g.pop(_OURS, False):
         try:
-            current_state().storage.database.end_session()
+            current_state().database.host.end_session()
             if (session := g.pop(_SESSION, None)) and session.in_transaction():
                 session.close()
         except DBAPIError as failure:

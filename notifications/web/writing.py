@@ -20,7 +20,7 @@ MAX_BODY_BYTES = 64 * 1024
 
 def admit() -> None:
     if not held_slot.is_held():
-        held_slot.keep(current_state().process.saver.admit())
+        held_slot.keep(current_state().process.user_commits.admit())
 
 
 def writer_id() -> str:
@@ -29,7 +29,7 @@ def writer_id() -> str:
 
 
 def save(user_id: str, change: Change) -> Response:
-    return json_reply({"unread": current_state().process.saver.save(user_id, change)})
+    return json_reply({"unread": current_state().process.user_commits.save(user_id, change)})
 
 
 def json_body() -> dict[str, Any]:

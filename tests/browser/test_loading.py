@@ -8,8 +8,9 @@ from ..support.system import ROOT
 from .people import INBOX, PREFERENCES, document
 
 STATIC = ROOT / "notifications/ui/static"
+FILES = {file.name: file for file in STATIC.rglob("*") if file.suffix in (".js", ".css")}
 RELOAD = "Reload the page to see your notifications."
-FOR_CHANNELS = {"push.js", "push.css", "subscription.js", "seen.js", "push-worker.js"}
+FOR_CHANNELS = {"push.js", "push.css", "device.js", "seen.js", "push-worker.js"}
 FOR_CHANNELS |= {"unsubscribe.css"}
 
 
@@ -24,7 +25,7 @@ def test_at_most_20_kb_load_with_a_page_and_the_rest_when_needed(me):
     tab.page.goto(me.site.publish(document()))
     tab.has_status("live")
     at_first = files()
-    assert sum(len(gzip.compress((STATIC / name).read_bytes())) for name in at_first) <= 20_000
+    assert sum(len(gzip.compress(FILES[name].read_bytes())) for name in at_first) <= 20_000
 
     tab.open_panel().says("No notifications yet")
     assert files() & {"inbox.js", "preferences.js", "page.css"} == set()
@@ -40,7 +41,7 @@ def test_at_most_20_kb_load_with_a_page_and_the_rest_when_needed(me):
         needed |= files()
     assert not needed & FOR_CHANNELS
     needed |= FOR_CHANNELS
-    assert needed == {file.name for file in STATIC.iterdir() if file.suffix in (".js", ".css")}
+    assert needed == FILES.keys()
 
 
 def test_panel_whose_code_failed_to_load_can_be_tried_again(me):

@@ -110,10 +110,11 @@ class Host:
 
         self.app.full_dispatch_request = in_a_transaction
 
-    def stop_counting_checkouts(self):
-        """For a test that needs an engine with no listeners."""
-        if sa.event.contains(self.engine, "checkout", self._note_checkout):
-            sa.event.remove(self.engine, "checkout", self._note_checkout)
+    def let_streams_share_a_read(self):
+        """They do where nothing has to be asked of their request's session."""
+        self.notifier.user_loader(lambda: request.headers.get("X-User"))
+        self.call("unread_count", "nobody")
+        self.internals.forget_copies()
 
     def table_names(self):
         return list(self.db.metadata.tables)

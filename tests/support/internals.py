@@ -9,21 +9,25 @@ from notifications.channels.push.posting import Poster
 from notifications.db.changes import Change
 from notifications.db.mysql import locking as mysql_writer
 from notifications.db.postgres.locking import LOCK_SPACE, STRIPES, PostgresWriter, stripe
+from notifications.db.reader import Reader
 from notifications.db.store import Store
 from notifications.doctor import Site
 from notifications.features.actions.clicks import Click
 from notifications.features.outbox.chore import OutboxChore
 from notifications.features.schedule.chore import ScheduleChore
 from notifications.inbox import prune
-from notifications.inbox.read import Reader
+from notifications.inbox.edit import Mark
+from notifications.inbox.read import head
 from notifications.inbox.selection import Selection
-from notifications.inbox.user_commits import Saver
+from notifications.inbox.user_commits import UserCommits
 from notifications.settings import Settings
+from notifications.stream import opening
 from notifications.stream.admission import Admission
 from notifications.ui import assets
 from notifications.ui.labels import LABELS
 
-__all__ = ["LABELS", "LOCK_SPACE", "STRIPES", "Change", "Selection", "Settings", "Site", "stripe"]
+__all__ = ["LABELS", "LOCK_SPACE", "STRIPES", "Change", "Mark", "Selection", "Settings", "Site"]
+__all__ += ["head", "stripe"]
 
 # The waits and limits that tests change, each with its module and its name there.
 CONSTANTS = {
@@ -55,11 +59,11 @@ CONSTANTS = {
     "smtp timeout": "channels.email.smtp.TIMEOUT_SECONDS",
     "push timeout": "channels.push.posting.TIMEOUT_SECONDS",
     "runner retry": "runner.RETRY_SECONDS",
-    "calls in a runner's commit": "features.schedule.changes.CALLS_PER_COMMIT",
-    "recipients in a runner's commit": "features.schedule.changes.RECIPIENTS_PER_COMMIT",
+    "calls in a runner's commit": "features.schedule.due.CALLS_PER_COMMIT",
+    "recipients in a runner's commit": "features.schedule.due.RECIPIENTS_PER_COMMIT",
     "rows in a statement": "db.writer.ROWS_PER_STATEMENT",
     "types' reread": "db.declarations.REREAD_SECONDS",
-    "mutes": "features.preferences.switches.MAX_MUTES",
+    "mutes": "features.mutes.muting.MAX_MUTES",
     "upgrade's patience": "db.upgrade.PATIENCE_SECONDS",
     "probe": "stream.probe.HOLD_SECONDS",
     "doctor check": "doctor.CHECK_SECONDS",
@@ -68,14 +72,14 @@ CONSTANTS = {
 }
 # Moments at which a test can step in: the class, and its method.
 MOMENTS = {
-    "read of the newest ids": (Reader, "_heads"),
+    "read of the newest ids": (opening, "_read_heads"),
     "a new stream's read": (Admission, "read_opening"),
     "prune's delete": (prune.Pruner, "_delete"),
     "a chore's commit": (Store, "commit_chore"),
     "the schedule's turn": (ScheduleChore, "run_once"),
     "the outbox's turn": (OutboxChore, "run_once"),
     "a click": (Click, "take"),
-    "a route's save": (Saver, "save"),
+    "a route's save": (UserCommits, "save"),
     "a post to a push service": (Poster, "post"),
 }
 
@@ -91,15 +95,19 @@ def intercept(monkeypatch, moment, function):
     """Have `function(proceed, *args)` run in its place. `proceed()` does the real thing."""
     owner, name = MOMENTS[moment]
     real = getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda self, *args: function(lambda: real(self, *args), *args))
+    monkeypatch.setattr(
+        owner,
+        name,
+        lambda self, *args, **options: function(lambda: real(self, *args, **options), *args),
+    )
 
 
 def note_reads(monkeypatch, seen):
     """Add to `seen` each statement that only reads, also on a bare driver's connection."""
     real = Reader.__init__
 
-    def init(self, sql, query):
-        real(self, sql, lambda *args: seen.append(args[0]) or query(*args))
+    def init(self, sql, run):
+        real(self, sql, lambda *args: seen.append(args[0]) or run(*args))
 
     monkeypatch.setattr(Reader, "__init__", init)
 
@@ -118,10 +126,11 @@ def change_static_file(monkeypatch, changed):
 def remove_session_listeners(package):
     """Undo what importing a second copy of the package has added."""
     pending = importlib.import_module(f"{package}.db.pending")
-    sessions = importlib.import_module(f"{package}.host.sessions")
+    flushes = importlib.import_module(f"{package}.host.flushes")
     for name in ("after_commit", "after_rollback", "after_transaction_end"):
         sa.event.remove(sa.orm.Session, name, getattr(pending, f"_{name}"))
-    sa.event.remove(sa.orm.Session, "after_commit", sessions._after_commit)
+    for name in ("before_flush", "after_transaction_create", "before_commit", "after_commit"):
+        sa.event.remove(sa.orm.Session, name, getattr(flushes, f"_{name}"))
 
 
 class Internals:
@@ -138,14 +147,14 @@ class Internals:
 
     def engine(self):
         with self._app.app_context():
-            return self._state.store.engine
+            return self._state.database.backend.engine
 
     def subscriptions(self, user=None):
         streams = dict(self._process.hub._streams)
         return [s for id, held in streams.items() if user is None or id == str(user) for s in held]
 
     def is_listening(self):
-        return self._process.hub._listener.place is not None
+        return self._process.hub._listener.is_live
 
     def disconnects_remembered(self):
         return len(self._process.hub.disconnects._latest)
@@ -162,20 +171,27 @@ class Internals:
         """The listener's connection."""
         return self._process.hub._listener._feed
 
+    def forget_copies(self):
+        """As on a server that had no other database with our tables, when the process started."""
+        with self._app.app_context():
+            self._state.database.home.has_copies = False
+
     def add_change(self, change):
-        self._state.storage.add(change)
+        self._state.database.add(change)
 
     def new_feed(self):
         with self._app.app_context():
-            return self._state.store.feed(None)
+            store = self._state.database.home.store()
+            return store.backend.feed(lambda: store.sql, None)
 
     def stop(self):
         """End the background threads."""
         before = [t for t in threading.enumerate() if t.name == "notifications-listener"]
+        before = [thread for thread in before if thread.is_alive()]  # one may be about to start
         for process in self._state._processes.values():
             feed = process.hub._listener._feed
             process.hub.close()
-            for runner in filter(None, (process.schedule, process.outbox)):
+            for runner in process.runners.values():
                 runner.stop()
             for thread in before:
                 if feed in getattr(thread, "_args", ()):

@@ -23,7 +23,7 @@ from ..attempt import Unreachable, current_attempt
 from ..base import Channel
 from ..text import shortened
 from . import message, templates, unsubscribe
-from .smtp import Connections, Server
+from .smtp import Connections, MailServer
 
 BODY_LENGTH = 400
 # Gmail clips HTML of over 102 KB, and the link to unsubscribe with it.
@@ -100,7 +100,7 @@ class EmailDigest(Channel):
         )
         if self._send is not None:
             self._send(message.parse(attempt.mail))
-        elif sender and not (server := Server.of(app)).is_suppressed:
+        elif sender and not (server := MailServer.of(app)).is_suppressed:
             self._connections.send(server, domain, sender.address, address, attempt.mail)
 
     def _require_settings(self, app: Flask, settings: Settings) -> None:
@@ -113,7 +113,7 @@ class EmailDigest(Channel):
             raise ConfigurationError("The link to unsubscribe is signed.", fix="Set SECRET_KEY.")
         sender = message.sender(app.config)
         if self._send is None:
-            Server.of(app)
+            MailServer.of(app)
             if sender is None:
                 raise ConfigurationError(
                     "An email needs a sender.",
@@ -121,7 +121,7 @@ class EmailDigest(Channel):
                 )
 
     def _is_suppressed(self, app: Flask) -> bool:
-        return self._send is None and Server.of(app).is_suppressed
+        return self._send is None and MailServer.of(app).is_suppressed
 
     def _rest(self) -> None:
         self._connections.close()

@@ -24,7 +24,7 @@ MESSAGES_PER_CONNECTION = 100
 
 
 @dataclass(frozen=True)
-class Server:
+class MailServer:
     host: str
     port: int
     use_tls: bool
@@ -35,7 +35,7 @@ class Server:
     is_suppressed: bool
 
     @classmethod
-    def of(cls, app: Flask) -> Server:
+    def of(cls, app: Flask) -> MailServer:
         def read(name: str, parse: Callable[[Any], Any], default: object, expected: str) -> Any:
             value = app.config.get(name)
             try:
@@ -63,7 +63,7 @@ class Server:
 
 @dataclass
 class _Connection:
-    server: Server
+    server: MailServer
     smtp: smtplib.SMTP
     sent: int = 0
     pid: int = field(default_factory=os.getpid)
@@ -75,7 +75,7 @@ class Connections:
     def __init__(self) -> None:
         self._idle: list[_Connection] = []
 
-    def send(self, server: Server, site: str, sender: str, to: str, source: bytes) -> None:
+    def send(self, server: MailServer, site: str, sender: str, to: str, source: bytes) -> None:
         connection = None
         try:
             connection = self._kept(server) or self._connect(server, site)
@@ -103,7 +103,7 @@ class Connections:
             return connection
         return None
 
-    def _kept(self, server: Server) -> _Connection | None:
+    def _kept(self, server: MailServer) -> _Connection | None:
         """One that still answers: a server may hang up after any message."""
         if connection := self._take():
             with suppress(OSError):
@@ -112,7 +112,7 @@ class Connections:
             connection.smtp.close()
         return None
 
-    def _connect(self, server: Server, site: str) -> _Connection:
+    def _connect(self, server: MailServer, site: str) -> _Connection:
         # Without a name to greet by, smtplib asks the DNS for ours, with no timeout.
         where = server.host, server.port, literal(site)
         if server.use_ssl:
@@ -137,7 +137,7 @@ class Connections:
         return ssl.create_default_context()
 
 
-def _needs_starttls_to_log_in(server: Server, smtp: smtplib.SMTP) -> bool:
+def _needs_starttls_to_log_in(server: MailServer, smtp: smtplib.SMTP) -> bool:
     """A password leaves this machine only over verified TLS."""
     if server.use_ssl or not (server.username and server.password) or _is_loopback(server.host):
         return False

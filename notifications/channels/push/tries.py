@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...features.devices.stored import Device, Pushed
+from ...features.devices.changes import Pushed
+from ...features.devices.stored import Device
 from .posting import Answer
 
 # A device that refuses our key this often in a row needs a new subscription. Once is not enough,

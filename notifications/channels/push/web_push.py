@@ -11,7 +11,8 @@ from flask import Flask, current_app
 from ... import validate
 from ...errors import ConfigurationError, InvalidNotification, Undeliverable
 from ...features.devices import stored as devices
-from ...features.devices.stored import Device, NotePushes
+from ...features.devices.changes import NotePushes
+from ...features.devices.stored import Device
 from ...item import Item
 from ...recipient import Recipient
 from ...settings import Settings
@@ -135,12 +136,12 @@ class WebPush(Channel):
     def _login_lifetime(self) -> timedelta:
         return self._given_lifetime or current_app.permanent_session_lifetime
 
-    def _device(self, subscription: Mapping[str, object]) -> Device:
+    def _device(self, sent: Mapping[str, object]) -> Device:
         """From the JSON of a browser's ``PushSubscription``."""
-        endpoint = validate.text("endpoint", subscription.get("endpoint"), validate.URL_LENGTH)
+        endpoint = validate.text("endpoint", sent.get("endpoint"), validate.URL_LENGTH)
         if self._origins.of(endpoint) is None:
             raise InvalidNotification("endpoint is not a plain URL of an allowed push service.")
-        return Device(endpoint, *keys.browsers_keys(subscription.get("keys")))
+        return Device(endpoint, *keys.browsers_keys(sent.get("keys")))
 
     def _public_key(self, settings: Settings) -> str:
         if settings.vapid_key is not None:

@@ -2,138 +2,112 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any
 
 from sqlalchemy.engine import URL, Connection, Engine
 
 from ...errors import ConfigurationError
-from ...inbox.read import Reader
-from ...schema import Tables
 from .. import rollbacks
+from ..backend import Backend, Failure, Location
 from ..feed import Feed
-from ..inspection import Inspector
-from ..networked import NetworkedStore, connect_apart
-from ..place import Place
-from ..poller import POLL_SECONDS, Pollers
-from ..sql import Query, rows_of
+from ..poller import Pollers
+from ..reader import Reader, Run, run_on, run_on_driver
+from ..sql import Sql
 from ..writer import Writer
-from . import connections
-from . import locking as writer
+from . import catalogue, connections, locking
 from .connections import DEADLOCK, LOCK_WAIT_TIMEOUT
+from .feed import MySQLFeed
 from .inspection import MySQLInspector, product_of
-from .source import MySQLSource
-from .sql import MySQLSql, bind, queries_on
+from .sql import MySQLSql
 
 
-class MySQLStore(NetworkedStore):
+class MySQL(Backend):
+    sql_class = MySQLSql
+    inspector_class = MySQLInspector
     has_one_writer = True
-    sql: MySQLSql
-    switches_tables = re.compile(r"(^|;|\*/)\s*USE\b", re.IGNORECASE)
 
-    def __init__(self, engine: Engine, tables: Tables) -> None:
+    def __init__(self, engine: Engine) -> None:
         if engine.driver not in ("pymysql", "mysqldb"):
             raise ConfigurationError(
                 f"The database's URL names the driver {engine.driver}.",
                 fix="Begin it with mysql+pymysql:// or mysql+mysqldb://.",
             )
-        super().__init__(engine, tables, MySQLSql(engine.dialect, tables))
-        self._pollers = Pollers(lambda: MySQLSource(engine, self.sql), POLL_SECONDS)
-        self._with_lock_row: set[tuple[URL, str]] = set()
+        super().__init__(engine)
+        self._pollers = Pollers()
+        self._with_lock_row: set[tuple[URL, str | None]] = set()
 
     @property
-    def product(self) -> str:
+    def product(self) -> str:  # type: ignore[override]
         return product_of(self.engine.dialect)
 
-    def _locate(self, query: Query, engine: Engine) -> Place:
-        return self.sql.locate(query, engine)
-
-    def home(self) -> Place:
-        with closing(connect_apart(self.engine.pool)) as fresh:
-            return self._locate(queries_on(fresh), self.engine)
-
-    def _database_of(self, driver: Any) -> Hashable:
+    def address(self, driver: Any) -> Hashable:
         return driver.get_host_info(), driver.port
 
-    def may_be_fresh(self, connection: Connection) -> bool:
-        return True  # the drivers can't tell
+    def locate(self, reader: Reader, engine: Engine) -> Location:
+        return catalogue.locate(reader, engine)
 
-    def _locked(
-        self,
-        connection: Connection,
-        user_ids: set[str] | None,
-        floor: int | None,
-        *,
-        committing: bool,
-    ) -> AbstractContextManager[Writer]:
-        variables = connections.variables_of(connection.info, _queries_through(connection))
+    def has_format(self, reader: Reader) -> bool:
+        return catalogue.has_format(reader)
+
+    def check_connection(self, connection: Connection) -> None:
+        rollbacks.watch(connection.engine, connections.note_rollback)
+        connections.require_utf8mb4(connections.variables_of(connection.info, run_on(connection)))
+        connections.require_writable(connection.info, run_on(connection))
+
+    def writer(self, sql: Sql, connection: Connection, user_ids: set[str] | None) -> Writer:
+        return locking.MySQLWriter(sql, connection, user_ids)
+
+    def locked(
+        self, writer: locking.MySQLWriter, floor: int | None, *, committing: bool
+    ) -> AbstractContextManager[None]:
+        connection = writer.connection
+        variables = connections.variables_of(connection.info, writer.run)
         connections.require_utf8mb4(variables)
-        if (connection.engine.url, self.sql.wakeups) not in self._with_lock_row:
-            # By its full name, as the other connection may start in another database.
-            writer.create_lock_row(self.at(self.locate(connection)).sql, connection)
-            self._with_lock_row.add((connection.engine.url, self.sql.wakeups))
-        own = writer.MySQLWriter(self.sql, connection, user_ids)
-        return writer.locked(own, connection, variables, floor, committing=committing)
+        if (tables := (connection.engine.url, writer.sql.schema)) not in self._with_lock_row:
+            locking.create_lock_row(writer.sql, connection)
+            self._with_lock_row.add(tables)
+        return locking.locked(writer, variables, floor, committing=committing)
 
-    def reader(self, connection: Connection) -> Reader:
-        return Reader(self.sql, _checked(connection.connection, _queries_through(connection)))
+    def feed(self, find_sql: Callable[[], Sql], listen_uri: URL | None) -> Feed:
+        return self._pollers.add(MySQLFeed(self.engine, find_sql))
 
     @contextmanager
-    def _borrow(self) -> Iterator[tuple[Any, Query]]:
+    def borrow(self) -> Iterator[Run]:
         with closing(self.engine.raw_connection()) as pooled:
             driver: Any = pooled.dbapi_connection
             try:
-                with self._breakable(driver):
+                with self.breakable(driver):
                     # A pool that doesn't reset its connections may lend one with an old snapshot.
                     driver.rollback()
-                    yield driver, _checked(pooled, queries_on(driver))
+                    yield _in_utf8mb4(pooled, run_on_driver(driver))
                     driver.rollback()
             except BaseException:
                 pooled.invalidate()
                 raise
 
-    def feed(self, listen_uri: URL | None) -> Feed:
-        return self._pollers.new()
+    def classify(self, error: Exception) -> set[Failure]:
+        failures = {Failure.ABORTED} if connections.undoes_transaction(error) else set()
+        if connections.error_number(error) in (LOCK_WAIT_TIMEOUT, DEADLOCK):
+            failures.add(Failure.GAVE_WAY)
+        return failures
 
-    def inspector(self, connection: Connection, tables: Tables | None = None) -> Inspector:
-        sql = self.sql if tables is None else MySQLSql(connection.dialect, tables)
-        return MySQLInspector(connection, sql, _queries_through(connection))
-
-    def gave_way(self, error: Exception) -> bool:
-        return connections.error_number(error) in (LOCK_WAIT_TIMEOUT, DEADLOCK)
-
-    def aborted_by(self, error: Exception) -> bool:
-        return connections.undoes_transaction(error)
-
-    def check_connection(self, connection: Connection) -> None:
-        rollbacks.watch(connection.engine, connections.note_rollback)
-        query = _queries_through(connection)
-        connections.require_utf8mb4(connections.variables_of(connection.info, query))
-        connections.require_writable(connection.info, query)
+    def run(self, connection: Connection, *, guarded: bool = False) -> Run:
+        return _in_utf8mb4(connection.connection, run_on(connection))
 
     def committed(self, connection: Connection) -> None:
         if not connection.closed:  # a session may be bound to a connection that outlives it
-            writer.restore_settings(connection)
+            locking.restore_settings(connection)
         self._pollers.wake()
-        super().committed(connection)
 
-    def _break(self, driver: Any) -> None:
+    def break_connection(self, driver: Any) -> None:
         connections.break_connection(driver)
 
 
-def _queries_through(connection: Connection) -> Query:
-    def query(statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
-        text, values = bind(statement, params)
-        return rows_of(connection.exec_driver_sql(text, [values]))
-
-    return query
-
-
-def _checked(pooled: Any, query: Query) -> Query:
-    def checked(statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
-        connections.require_utf8mb4(connections.variables_of(pooled.info, query))
-        return query(statement, params)
+def _in_utf8mb4(pooled: Any, run: Run) -> Run:
+    def checked(text: str, values: tuple[Any, ...]) -> Sequence[Any]:
+        connections.require_utf8mb4(connections.variables_of(pooled.info, run))
+        return run(text, values)
 
     return checked

@@ -11,14 +11,16 @@ from sqlalchemy.engine import ExceptionContext
 from ...errors import ConfigurationError
 from ...sockets import break_socket
 from .. import rollbacks
-from ..sql import Query
+from ..reader import Run
 
 LOCK_WAIT_TIMEOUT = 1205
 LOCK_TABLE_FULL = 1206
 DEADLOCK = 1213
 RECORD_CHANGED = 1020  # since the snapshot. MariaDB treats it as it does a deadlock
 
-SNAPSHOT_ISOLATION = "innodb_snapshot_isolation"  # which only MariaDB has
+# Only MariaDB has these. With the first, a row that changed since the snapshot fails the commit.
+# With the second, a long IN becomes a join, which may read and lock the whole table.
+OFF_WHILE_WRITING = ("innodb_snapshot_isolation", "in_predicate_conversion_threshold")
 _CHARACTER_SETS = [f"character_set_{side}" for side in ("client", "connection", "results")]
 _READ_ONLY = ["read_only", "transaction_read_only", "tx_read_only"]
 _KEY = "sse_notifications_variables"
@@ -27,17 +29,16 @@ _ROLLBACK_ON_TIMEOUT = "innodb_rollback_on_timeout"
 Variables = Mapping[str, str]
 
 
-def read_variables(query: Query, *names: str) -> Variables:
+def read_variables(run: Run, *names: str) -> Variables:
     """Those of them that this server has."""
-    listed = ", ".join(f"'{name}'" for name in names)
-    return dict(query(f"SHOW SESSION VARIABLES WHERE Variable_name IN ({listed})", {}))
+    return dict(run("SHOW SESSION VARIABLES WHERE Variable_name IN %s", (names,)))
 
 
-def variables_of(info: dict[Any, Any], query: Query) -> Variables:
+def variables_of(info: dict[Any, Any], run: Run) -> Variables:
     """``info`` is a pooled connection's, so that each is asked once."""
     if _KEY not in info:
         info[_KEY] = read_variables(
-            query, *_CHARACTER_SETS, *_READ_ONLY, SNAPSHOT_ISOLATION, _ROLLBACK_ON_TIMEOUT
+            run, *_CHARACTER_SETS, *_READ_ONLY, *OFF_WHILE_WRITING, _ROLLBACK_ON_TIMEOUT
         )
     variables: Variables = info[_KEY]
     return variables
@@ -53,8 +54,8 @@ def require_utf8mb4(variables: Variables) -> None:
             )
 
 
-def require_writable(info: dict[Any, Any], query: Query) -> None:
-    variables = variables_of(info, query)
+def require_writable(info: dict[Any, Any], run: Run) -> None:
+    variables = variables_of(info, run)
     if any(variables.get(name, "OFF") != "OFF" for name in _READ_ONLY):
         del info[_KEY]  # a replica may be promoted
         raise ConfigurationError(

@@ -12,8 +12,9 @@ from sqlalchemy.schema import CreateColumn
 
 from ...errors import ConfigurationError
 from ..inspection import Fault, Inspector
+from ..reader import Reader, Run, run_on
+from .catalogue import Collations, collations, is_inexact
 from .connections import Variables, error_number, read_variables, require_utf8mb4, variables_of
-from .sql import Collations, MySQLSql, is_inexact
 
 OLDEST = {"MariaDB": (10, 6), "MySQL": (8, 0, 17)}
 LEAST_PACKET = 16 * 1024 * 1024
@@ -26,12 +27,15 @@ def product_of(dialect: Any) -> str:
 
 class MySQLInspector(Inspector):
     good_storage = "The tables are InnoDB and utf8mb4, and each commit is flushed."
-    _sql: MySQLSql
+
+    @property
+    def _run(self) -> Run:
+        return run_on(self._connection)  # in whatever character set, which is one of the checks
 
     @cached_property
     def _variables(self) -> Variables:
         return read_variables(
-            self._query,
+            self._run,
             *("innodb_flush_log_at_trx_commit", "max_allowed_packet", "wsrep_on"),
             *("transaction_isolation", "tx_isolation"),
         )
@@ -43,7 +47,7 @@ class MySQLInspector(Inspector):
             oldest = ".".join(map(str, OLDEST[product]))
             yield Fault(f"This {product} is older than {oldest}.", "Upgrade it.")
         try:
-            require_utf8mb4(variables_of({}, self._query))
+            require_utf8mb4(variables_of({}, self._run))
         except ConfigurationError as error:
             yield Fault(error.problem, error.fix)
         if dialect.driver == "mysqldb":
@@ -66,10 +70,11 @@ class MySQLInspector(Inspector):
             )
 
     def id_faults(self) -> Iterator[Fault]:
+        inbox = self._name(self._tables.notifications)
         if not self._columns(self._tables.notifications)["id"].get("autoincrement"):
             yield Fault(
-                f"{self._sql.table}.id has no AUTO_INCREMENT.",
-                f"Run: ALTER TABLE {self._sql.table} MODIFY id BIGINT NOT NULL AUTO_INCREMENT",
+                f"{inbox}.id has no AUTO_INCREMENT.",
+                f"Run: ALTER TABLE {inbox} MODIFY id BIGINT NOT NULL AUTO_INCREMENT",
             )
         if self._variables.get("innodb_flush_log_at_trx_commit") != "1":
             yield Fault(
@@ -102,12 +107,12 @@ class MySQLInspector(Inspector):
         if engine != "InnoDB":
             yield Fault(
                 f"The table {table.fullname} is {engine}, and notifications need InnoDB's locks.",
-                f"Run: ALTER TABLE {self._sql.names[table]} ENGINE = InnoDB",
+                f"Run: ALTER TABLE {self._name(table)} ENGINE = InnoDB",
             )
 
     @cached_property
     def _collations(self) -> Collations:
-        return self._sql.collations(self._query)
+        return collations(Reader(self._reader.sql, self._run))
 
     def _conversions(self, table: sa.Table) -> Iterator[str]:
         # All in one statement, as each rewrites the table.
@@ -132,12 +137,12 @@ class MySQLInspector(Inspector):
     def _redefinition(self, table: sa.Table, columns: list[sa.Column[Any]]) -> str:
         dialect = self._connection.dialect
         changes = [f"MODIFY {CreateColumn(each).compile(dialect=dialect)}" for each in columns]
-        return f"ALTER TABLE {self._sql.names[table]} {', '.join(changes)}"
+        return f"ALTER TABLE {self._name(table)} {', '.join(changes)}"
 
     def _privilege_faults(self, table: sa.Table) -> Iterator[Fault]:
         """Grants come from roles and patterns too, so the server is asked to plan each kind."""
-        name = self._sql.names[table]
-        first, *others = map(self._sql.quote, self._columns(table))
+        name = self._name(table)
+        first, *others = map(self._quote, self._columns(table))
         columns = ", ".join([first, *others])
         try:
             for statement in (
@@ -145,7 +150,7 @@ class MySQLInspector(Inspector):
                 f"UPDATE {name} SET {first} = {first} WHERE false LIMIT 1",
                 f"DELETE FROM {name} WHERE false LIMIT 1",
             ):
-                self._query(f"EXPLAIN {statement}", {})
+                self._run(f"EXPLAIN {statement}", ())
         except DBAPIError as error:
             if error_number(error) != COMMAND_DENIED:
                 raise

@@ -7,21 +7,22 @@ stripes, the gap locks of our own statements deadlock, and wake-ups commit out o
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from sqlalchemy.engine import Connection, CursorResult
+import sqlalchemy as sa
+from sqlalchemy.engine import Connection
 
-from ...host.sessions import before_return_to_pool
-from ...inbox.selection import Where
 from .. import ids
-from ..networked import connect_apart
 from ..poller import WAKEUP_KEPT_SECONDS
-from ..sql import Sql, fetch
+from ..pools import driver_apart
+from ..reader import Reader, fetch, run_on_driver
+from ..sql import Sql
+from ..statements import Builder, Statement, given
 from ..writer import Writer
-from .connections import SNAPSHOT_ISOLATION, Variables
-from .sql import bind, queries_on, reading_the_latest
+from .connections import OFF_WHILE_WRITING, Variables
+from .sql import MySQLSql
 
 # Every process that writes has to lock this row of the wake-ups' table, in every release.
 LOCK_ID = -1
@@ -34,53 +35,55 @@ _RESTORE = "sse_notifications_restore"
 _EXPIRED_AT = "sse_notifications_expired_at"
 
 
-def _insert_lock_row(sql: Sql) -> str:
-    return (
-        f"INSERT INTO {sql.wakeups} (id, payload, created_at) VALUES ({LOCK_ID}, '', {sql.now}) "
-        "ON DUPLICATE KEY UPDATE id = id"
-    )
+def _insert_lock_row(sql: Sql) -> Statement:
+    insert = sql.insert(sql.tables.wakeups)
+    return sql.or_skip(insert.values(id=LOCK_ID, payload="", created_at=sql.now))
 
 
-def _take_lock(sql: Sql, connection: Connection) -> None:
+def _lock_row(sql: Sql, locking: bool) -> Statement:
     # As a range, which also locks the gap before the row. If a later statement asked for that,
     # it would queue behind the writers who wait for us.
-    lock = f"SELECT id FROM {sql.wakeups} WHERE id <= {LOCK_ID} ORDER BY id LIMIT 1 FOR UPDATE"
-    if not connection.exec_driver_sql(lock).all():
-        connection.exec_driver_sql(_insert_lock_row(sql))
+    id = sql.tables.wakeups.c.id
+    row = sa.select(id).where(id <= LOCK_ID).order_by(id).limit(1)
+    return row.with_for_update() if locking else row
+
+
+def _take_lock(writer: Writer) -> None:
+    plain = Reader(writer.sql, writer.run)
+    plain.owes_a_check = writer.owes_a_check
+    if not plain.checked(_lock_row, True):
+        writer.send(_insert_lock_row)
+    plain.make_owed_check()
+    writer.owes_a_check = False
 
 
 def create_lock_row(sql: Sql, connection: Connection) -> None:
     """In a transaction of its own: if its creator rolled back, those who waited would deadlock."""
     # If this fails, as for want of a free connection, taking the lock makes the row.
     driver: Any = connection.connection.dbapi_connection
-    with suppress(driver.Error), closing(connect_apart(connection.engine.pool)) as apart:
-        query = queries_on(apart)
-        if not query(f"SELECT 1 FROM {sql.wakeups} WHERE id = {LOCK_ID}", {}):
-            query(_insert_lock_row(sql), {})
+    with suppress(driver.Error), closing(driver_apart(connection.engine.pool)) as apart:
+        reader = Reader(sql, run_on_driver(apart))
+        if not reader.query(_lock_row, False):
+            reader.query(_insert_lock_row)
             apart.commit()
 
 
 @contextmanager
 def locked(
-    writer: Writer,
-    connection: Connection,
-    variables: Variables,
-    floor: int | None,
-    *,
-    committing: bool,
-) -> Iterator[Writer]:
+    writer: Writer, variables: Variables, floor: int | None, *, committing: bool
+) -> Iterator[None]:
+    connection = writer.connection
     # Under autocommit, the lock would be gone before the insert.
     settings = {"autocommit": 0}
     settings["sql_safe_updates"] = 0  # which refuses whatever its planner would scan for
     if committing:
         settings["wait_timeout"] = FROZEN_SECONDS
-    if SNAPSHOT_ISOLATION in variables:  # or a row that changed since the snapshot fails the commit
-        settings[SNAPSHOT_ISOLATION] = 0
+    settings |= {name: 0 for name in OFF_WHILE_WRITING if name in variables}
     _change_settings(connection, settings)
     try:
-        _take_lock(writer.sql, connection)
+        _take_lock(writer)
         with ids.above(writer, floor):
-            yield writer
+            yield
     except BaseException:
         if not connection.invalidated:
             driver: Any = connection.connection.dbapi_connection
@@ -102,7 +105,17 @@ def _change_settings(connection: Connection, settings: Mapping[str, int]) -> Non
     changes = [f"{saved[name]} = @@{name}, {name} = {value}" for name, value in settings.items()]
     connection.exec_driver_sql(f"SET {', '.join(changes)}")
     info[_RESTORE] = f"SET {', '.join(f'{name} = {old}' for name, old in saved.items())}"
-    before_return_to_pool(connection, lambda driver: _restore(driver, info))
+    if not sa.event.contains(connection.engine, "reset", _before_return_to_pool):
+        sa.event.listen(connection.engine, "reset", _before_return_to_pool)
+
+
+def _before_return_to_pool(*args: Any) -> None:
+    """The settings are still ours if the commit itself has failed."""
+    driver, record = args[:2]  # SQLAlchemy 2 passes one more
+    if record is not None and _RESTORE in record.info:
+        with suppress(driver.Error):
+            driver.rollback()  # first, as a return to autocommit commits
+        _restore(driver, record.info)
 
 
 def restore_settings(connection: Connection) -> None:
@@ -116,45 +129,36 @@ def _restore(driver: Any, info: dict[Any, Any]) -> None:
 
 
 class MySQLWriter(Writer):
-    def __init__(self, sql: Sql, connection: Connection, user_ids: set[str] | None) -> None:
-        super().__init__(sql, user_ids)
-        self._connection = connection
+    sql: MySQLSql
 
-    def count(self, statement: str, params: Mapping[str, Any]) -> int:
-        return self._run(statement, params).rowcount
+    def query(self, builder: Builder, /, *options: Hashable, **values: Any) -> Sequence[Any]:
+        return self.run(*self.sql.latest.compiled(builder, options).bound(values))
 
-    def query(self, statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
-        return self._run(reading_the_latest(statement), params).all()
-
-    def where_in(self, column: str, query: str, params: Mapping[str, Any]) -> Iterator[Where]:
-        values = [value for (value,) in self.query(query, params) if value is not None]
-        for part in self.in_parts(values):
-            yield self.sql.is_among(column, ":values", "text"), {"values": self.sql.pack(part)}
-
-    def _run(self, statement: str, params: Mapping[str, Any]) -> CursorResult[Any]:
-        text, values = bind(statement, params)
-        return self._connection.exec_driver_sql(text, [values])
-
-    def _announce(self, payloads: list[str]) -> None:
-        sql = self.sql
+    def wake(self, payloads: list[str]) -> None:
         for payload in payloads:
-            # AUTO_INCREMENT would leave a hole at each rollback, which pollers take for a loss.
-            self.send(
-                f"INSERT INTO {sql.wakeups} (id, payload, created_at) "
-                f"SELECT greatest(id, 0) + 1, :payload, {sql.now} FROM {sql.wakeups} AS newest "
-                "ORDER BY id DESC LIMIT 1",
-                {"payload": payload},
-            )
-        info, now = self._connection.info, time.monotonic()
+            self.send(_insert_wakeup, payload=payload)
+        info, now = self.connection.info, time.monotonic()
         if _EXPIRED_AT not in info or now - info[_EXPIRED_AT] > EXPIRY_SECONDS:
             info[_EXPIRED_AT] = now
-            self._expire_wakeups()
+            for (first_kept,) in self.query(_first_recent_wakeup):
+                self.send(_delete_wakeups_before, id=first_kept)
 
-    def _expire_wakeups(self) -> None:
-        sql = self.sql
-        for (first_kept,) in self.query(
-            f"SELECT id FROM {sql.wakeups} WHERE id > 0 AND created_at > {sql.now} - "
-            f"INTERVAL {WAKEUP_KEPT_SECONDS} SECOND ORDER BY id LIMIT 1",
-            {},
-        ):
-            self.send(f"DELETE FROM {sql.wakeups} WHERE id > 0 AND id < :id", {"id": first_kept})
+
+def _insert_wakeup(sql: Sql) -> Statement:
+    # AUTO_INCREMENT would leave a hole at each rollback, which pollers take for a loss.
+    newest = sql.tables.wakeups.alias("newest")
+    row = sa.select(sa.func.greatest(newest.c.id, 0) + 1, given("payload"), sql.now)
+    next_row = row.order_by(newest.c.id.desc()).limit(1)
+    return sql.tables.wakeups.insert().from_select(["id", "payload", "created_at"], next_row)
+
+
+def _first_recent_wakeup(sql: Sql) -> Statement:
+    wakeup = sql.tables.wakeups.c
+    since = sa.func.timestampadd(sa.text("SECOND"), -WAKEUP_KEPT_SECONDS, sql.now)
+    recent = sa.select(wakeup.id).where(wakeup.id > 0, wakeup.created_at > since)
+    return recent.order_by(wakeup.id).limit(1)
+
+
+def _delete_wakeups_before(sql: Sql) -> Statement:
+    wakeups = sql.tables.wakeups
+    return wakeups.delete().where(wakeups.c.id > 0, wakeups.c.id < given("id"))

@@ -10,22 +10,25 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
 from sqlalchemy.engine import URL, Engine, create_engine
 from sqlalchemy.pool import Pool
 
 from ...errors import NotificationsError, NotMigrated
 from ...host import green
 from ...item import Row
-from ...schema import Tables
 from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, NothingHeard
-from ..networked import connect_apart, is_disconnect
-from ..place import Place
-from ..sql import fetch
+from ..pools import driver_apart, is_disconnect
+from ..reader import Reader, fetch, run_on_driver
+from ..sql import Sql
+from ..statements import Statement
 from ..wakeups import Wakeups
+from .catalogue import has_format
 from .connections import retire
-from .sql import PostgresSql, queries_on
+from .sql import PostgresSql, array_text
 
 T = TypeVar("T")
 
@@ -35,10 +38,10 @@ PROBE_SECONDS = 2.0
 
 
 class PostgresFeed:
-    def __init__(self, engine: Engine, tables: Tables, listen_uri: URL | None) -> None:
+    def __init__(self, engine: Engine, find_sql: Callable[[], Sql], listen_uri: URL | None) -> None:
         self.waiting_since: float | None = None
         self._engine = engine
-        self._tables = tables
+        self._find_sql = find_sql
         self._listen_uri = listen_uri
         self._psycopg3 = engine.driver == "psycopg"
         self._resources = ExitStack()
@@ -47,9 +50,9 @@ class PostgresFeed:
         self._socket: socket.socket | None = None
         self._waker: socket.socket | None = None
 
-    def open(self) -> Place:
+    def open(self) -> None:
         own = self._resources.enter_context
-        pooled = self._timed(lambda: connect_apart(self._listening_pool()))
+        pooled = self._timed(lambda: driver_apart(self._listening_pool()))
         self._resources.callback(retire, pooled)
         self._connection = pooled.dbapi_connection
         self._timed(self._connection.rollback)
@@ -64,11 +67,10 @@ class PostgresFeed:
         self._selector = own(selectors.DefaultSelector())
         self._selector.register(self._socket, selectors.EVENT_READ)
         self._selector.register(self._woken, selectors.EVENT_READ)
-        place, channel, self._table = self._probe()
-        self._sql = PostgresSql(self._engine.dialect, self._tables, place.schema)
-        self._listen(channel, self._sql.row_columns)
+        self._sql = cast(PostgresSql, self._timed(self._find_sql))
+        channel, self._table = self._probe()
+        self._listen(channel)
         self._ping_at = time.monotonic() + PING_SECONDS
-        return place
 
     def _listening_pool(self) -> Pool:
         if self._listen_uri is None:
@@ -76,7 +78,7 @@ class PostgresFeed:
         uri = self._listen_uri.set(drivername=f"postgresql+{self._engine.driver}")
         return create_engine(uri).pool
 
-    def _probe(self) -> tuple[Place, str, int]:
+    def _probe(self) -> tuple[str, int]:
         """Prove that a wake-up from the host's writers arrives, and learn what they write to.
 
         Behind PgBouncer in transaction mode LISTEN succeeds and hears nothing. It also stays on
@@ -84,18 +86,16 @@ class PostgresFeed:
         """
         probe = f"notifications_probe_{secrets.token_hex(8)}"
         self._query(f"LISTEN {probe}")
-        sql = PostgresSql(self._engine.dialect, self._tables)
-        announce = f"SELECT pg_notify('{probe}', ''), {sql.channel}, CAST({sql.regclass} AS oid)"
 
-        def as_a_writer() -> tuple[Place, str, int]:
-            with closing(connect_apart(self._engine.pool)) as writer:
-                query = queries_on(writer)
-                if not sql.find_format(query).is_current:
+        def as_a_writer() -> tuple[str, int]:
+            with closing(driver_apart(self._engine.pool)) as writer:
+                reader = Reader(self._sql, run_on_driver(writer))
+                if not has_format(reader, self._sql):
                     raise NotMigrated
-                [(_, channel, table)] = query(announce, {})
-                place = sql.locate(query, self._engine)
+                [(channel, table)] = reader.query(_identity)
+                reader.run(f"NOTIFY {probe}", ())
                 writer.commit()
-                return place, channel, table
+                return channel, table
 
         learnt = self._timed(as_a_writer)
         deadline = time.monotonic() + PROBE_SECONDS
@@ -114,30 +114,25 @@ class PostgresFeed:
             )
         return learnt
 
-    def _listen(self, channel: str, columns: str) -> None:
-        sql = self._sql
-        cursors = "unnest($1, $2) WITH ORDINALITY AS c(recipient, place, n)"
+    def _listen(self, channel: str) -> None:
         self._query(
             "SET application_name = 'flask-sse-notifications'; SET statement_timeout = '8s'; "
             # Plan once, and never by the statistics of a table that was still empty.
             "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; "
             "SET enable_bitmapscan = off; SET jit = off; "
             "SET default_transaction_isolation = 'read committed'; "
-            f"PREPARE items_after(text[], bigint[]) AS SELECT n - 1, item.* FROM {cursors}, "
-            f"LATERAL (SELECT {columns} FROM {sql.table} "
-            f"WHERE {sql.is_user('recipient')} AND id > place "
-            f"ORDER BY user_id, id LIMIT {READ_ROWS_EACH}) AS item "
-            f"ORDER BY n, id LIMIT {READ_ROWS}; "
-            "PREPARE unread_up_to(text[], bigint[]) AS "
-            f"SELECT ({sql.count_unread('recipient', 'AND id <= place')}) "
-            f"FROM {cursors} ORDER BY n; "
+            f"PREPARE items_after(text[], bigint[]) AS {self._text(_items_after)}; "
+            f"PREPARE unread_up_to(text[], bigint[]) AS {self._text(_unread_up_to)}; "
             f"LISTEN {channel}"
         )
+
+    def _text(self, builder: Callable[[PostgresSql], Statement]) -> str:
+        return self._sql.compiled(builder, ()).text
 
     def wait(self) -> Wakeups:
         if time.monotonic() >= self._ping_at:
             # A restore into a live database makes a new table, whose ids may be lower.
-            if self._query(f"SELECT CAST({self._sql.regclass} AS oid)") != [(self._table,)]:
+            if self._query(self._text(_identity))[0][1] != self._table:
                 raise NotificationsError("the table was replaced")
             self._ping_at = time.monotonic() + PING_SECONDS
         if not self._heard:
@@ -169,7 +164,7 @@ class PostgresFeed:
         self._resources.close()
 
     def _execute(self, name: str, cursors: Sequence[Cursor]) -> list[Any]:
-        columns = tuple(map(self._sql.pack, zip(*cursors, strict=True)))
+        columns = tuple(map(array_text, zip(*cursors, strict=True)))
         return self._query(f"EXECUTE {name}(%s, %s)", columns)
 
     def _query(self, statement: str, params: tuple[Any, ...] = ()) -> list[Any]:
@@ -206,3 +201,28 @@ class PostgresFeed:
         else:
             self._heard += [notify.payload for notify in self._connection.notifies]
             self._connection.notifies.clear()
+
+
+def _identity(sql: PostgresSql) -> Statement:
+    return sa.select(sql.channel, sa.cast(sql.regclass, postgresql.OID))
+
+
+def _cursors() -> Any:
+    """A table of the two arrays that the prepared statements take."""
+    rows = sa.func.unnest(sa.literal_column("$1"), sa.literal_column("$2"))
+    return rows.table_valued("recipient", "place", with_ordinality="n").render_derived()
+
+
+def _items_after(sql: PostgresSql) -> Statement:
+    cursors = _cursors()
+    rows = sql.in_id_order(cursors.c.recipient, *sql.row())
+    after = rows.where(sql.tables.notifications.c.id > cursors.c.place)
+    item = after.limit(READ_ROWS_EACH).lateral()
+    query = sa.select(cursors.c.n - 1, item).select_from(cursors.join(item, sa.true()))
+    return query.order_by(cursors.c.n, item.c.id).limit(READ_ROWS)
+
+
+def _unread_up_to(sql: PostgresSql) -> Statement:
+    cursors = _cursors()
+    count = sql.count_unread(cursors.c.recipient, sql.tables.notifications.c.id <= cursors.c.place)
+    return sa.select(count).select_from(cursors).order_by(cursors.c.n)

@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import re
 import sys
+import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sa
-from sqlalchemy.engine import Dialect
+from sqlalchemy.engine import Connection, Dialect
 
+from ...schema import Tables
+from ..backend import Backend
 from ..inspection import Fault, Inspector
+from ..reader import Reader
+from ..sql import Sql
+from .catalogue import has_format
+from .connections import retire
+from .sql import PostgresSql
 
 OLDEST_SERVER = (13,)
 OLDEST_PSYCOPG = (3, 1, 14)
@@ -30,6 +38,39 @@ def old_driver(dialect: Dialect) -> Fault | None:
 
 class PostgresInspector(Inspector):
     good_storage = "The encoding is UTF-8."
+
+    def __init__(self, connection: Connection, reader: Reader, tables: Tables) -> None:
+        super().__init__(connection, reader, tables)
+        for index in (index for table in self._tables.all for index in table.indexes):
+            index.dialect_options["postgresql"]["concurrently"] = True  # so that writers go on
+
+    @classmethod
+    def change_schema(cls, backend: Backend, sql: Sql, statement: str) -> None:
+        if " CONCURRENTLY " not in statement:
+            return super().change_schema(backend, sql, statement)
+        inbox = cast(PostgresSql, sql).inbox_name
+        with backend.engine.connect() as connection:
+            run = connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql
+            building = (
+                "SELECT FROM pg_stat_progress_create_index WHERE datname = current_database()"
+            )
+            if run(f"{building} AND relid = to_regclass(%s)", (inbox,)).all():
+                # The server goes on with the index of a run that was killed.
+                return time.sleep(1)
+            # It holds up no writer, so it may take as long as it needs.
+            limits = [
+                name
+                for name in ("statement_timeout", "lock_timeout")
+                if run(f"SHOW {name}").scalar() != "0"
+            ]
+            try:
+                for name in limits:
+                    run(f"SET {name} = 0")
+                run(statement)
+            finally:
+                if limits and not connection.invalidated:
+                    retire(connection.connection)
+                    connection.invalidate()
 
     def connection_faults(self) -> Iterator[Fault]:
         connection = self._connection
@@ -51,7 +92,7 @@ class PostgresInspector(Inspector):
             )
 
     def id_faults(self) -> Iterator[Fault]:
-        connection, table = self._connection, self._sql.table
+        connection, table = self._connection, self._name(self._tables.notifications)
         sequence = connection.execute(
             sa.text(
                 "SELECT CAST(CAST(seqrelid AS regclass) AS text), seqcache, seqcycle, "
@@ -79,7 +120,7 @@ class PostgresInspector(Inspector):
                 )
         if is_ours_to_raise:
             return
-        grant = f"GRANT UPDATE ON SEQUENCE {name} TO {self._sql.quote(role)}"
+        grant = f"GRANT UPDATE ON SEQUENCE {name} TO {self._quote(role)}"
         yield Fault(
             f"The role {role} may not advance {name}, so a restored backup would issue ids again.",
             f"Run: {grant}",
@@ -106,7 +147,7 @@ class PostgresInspector(Inspector):
     def _privilege_faults(self, ours: sa.Table) -> Iterator[Fault]:
         if ours is self._tables.wakeups:  # which stays empty here
             return
-        connection, table = self._connection, self._sql.names[ours]
+        connection, table = self._connection, self._name(ours)
         role = connection.scalar(sa.text("SELECT quote_ident(current_user)"))
         query = sa.text(
             "SELECT string_agg(name, ', ') "
@@ -131,15 +172,12 @@ class PostgresInspector(Inspector):
                 )
 
     def _placement_faults(self) -> Iterator[Fault]:
-        if not self._sql.find_format(self._query).is_current:
+        if not has_format(self._reader, cast(PostgresSql, self._reader.sql)):
             yield Fault(
-                f"The other tables are not all in the schema of {self._sql.table}, or lack the "
-                "row-level security that it has.",
+                f"The other tables are not all in the schema of {self._tables.notifications}, or "
+                "lack the row-level security that it has.",
                 "Run 'flask notifications upgrade' for this tenant, or give them the same policy.",
             )
-
-    def _without_stopping_writers(self, index_statement: str) -> str:
-        return index_statement.replace(" INDEX ", " INDEX CONCURRENTLY ", 1)
 
     def _is_unusable(self, index: sa.Index) -> bool:
         # What a failed CREATE INDEX CONCURRENTLY leaves behind.
@@ -148,5 +186,5 @@ class PostgresInspector(Inspector):
             "SELECT NOT indisvalid FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid "
             "WHERE indrelid = CAST(:table AS regclass) AND relname = :index"
         )
-        names = {"table": self._sql.names[index.table], "index": str(index.name)}
+        names = {"table": self._name(index.table), "index": str(index.name)}
         return bool(self._connection.scalar(query, names))

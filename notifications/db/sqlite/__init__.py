@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+import json
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any
 
@@ -11,113 +12,113 @@ from sqlalchemy.pool import StaticPool
 
 from ...errors import ConfigurationError
 from ...host.database import is_in_memory
-from ...inbox.read import Reader
-from ...schema import Tables
+from ..backend import Backend, Failure, Location
 from ..feed import Feed
-from ..inspection import Inspector
-from ..place import Place
-from ..poller import POLL_SECONDS, Pollers, Source
-from ..sql import Query, fetch, rows_of
-from ..store import Store
+from ..poller import Pollers
+from ..reader import Reader, Run, fetch, run_on, run_on_driver
+from ..sql import Sql
 from ..writer import Writer
 from . import errors
+from .feed import SQLiteFeed
 from .inspection import SQLiteInspector
 from .locking import SQLiteWriter, locked
-from .source import SQLiteSource
 from .sql import SQLiteSql
 from .waiting import is_locked, patiently
 
-# No other process can write to memory.
-MEMORY_POLL_SECONDS = 5.0
 OLDEST = (3, 24)  # the first with ON CONFLICT
 
 
-class SQLiteStore(Store):
+class SQLite(Backend):
+    product = "SQLite"
+    sql_class = SQLiteSql
+    inspector_class = SQLiteInspector
     has_one_writer = True
+    has_schemas = False
 
-    def __init__(self, engine: Engine, tables: Tables) -> None:
+    def __init__(self, engine: Engine) -> None:
         _require_features(engine.dialect.dbapi)
-        super().__init__(engine, tables, SQLiteSql(engine.dialect, tables))
+        super().__init__(engine)
         self.has_one_connection = is_in_memory(engine) or isinstance(engine.pool, StaticPool)
-        seconds = MEMORY_POLL_SECONDS if isinstance(engine.pool, StaticPool) else POLL_SECONDS
-        self._pollers = Pollers(self._source, seconds)
+        self._pollers = Pollers()
 
-    @property
-    def product(self) -> str:
-        return "SQLite"
+    def address(self, driver: Any) -> Hashable:
+        files = tuple(_files(run_on_driver(driver)).items())
+        return files if files[0][1] else id(driver)  # a database in memory has no file
 
-    def _locate(self, query: Query, engine: Engine) -> Place:
-        files = {name: file for _, name, file in query("PRAGMA database_list", {})}
-        # A request may attach its tenant's file, under a name that the next one uses too.
-        in_main = not files.keys() - {"main", "temp"} or (
-            self.tables.notifications.schema in (None, "main")
-            and query(
-                "SELECT 1 FROM main.sqlite_master WHERE name = :name COLLATE NOCASE",
-                {"name": self.tables.notifications.name},
-            )
-        )
-        return Place(engine, files["main"] or f"memory {id(engine.pool)}", shared=bool(in_main))
+    def locate(self, reader: Reader, engine: Engine) -> Location:
+        files, named = _files(reader.run), reader.sql.named
+        holders = ["main"]
+        if len(files) > 1 or named not in (None, "main"):
+            # A request may attach its tenant's file, under a name that the next one uses too.
+            holders = [name for name in files if named in (None, name) and _columns(reader, name)]
+        file = files[holders[0] if holders else "main"]
+        if not file or isinstance(engine.pool, StaticPool):
+            file = f"pool {id(engine.pool)}"
+        return Location(file, named, exists=bool(holders), has_copies=len(files) > 1)
 
-    def home(self) -> Place:
-        with closing(self._source()) as source:
-            return source.open()
+    def has_format(self, reader: Reader) -> bool:
+        found = _columns(reader, reader.sql.schema)
+        return all((c.table.name, c.name) in found for c in reader.sql.tables.own_columns)
 
-    def _database_of(self, driver: Any) -> Hashable:
-        databases = fetch(driver.cursor(), "PRAGMA database_list")
-        return tuple(file for _, name, file in databases if name != "temp")
+    def check_connection(self, connection: Connection) -> None:
+        errors.watch(connection)
 
-    def _locked(
-        self,
-        connection: Connection,
-        user_ids: set[str] | None,
-        floor: int | None,
-        *,
-        committing: bool,
-    ) -> AbstractContextManager[Writer]:
-        writer = SQLiteWriter(self.sql, connection, user_ids)
-        return locked(writer, connection, floor, committing=committing)
+    def writer(self, sql: Sql, connection: Connection, user_ids: set[str] | None) -> Writer:
+        return SQLiteWriter(sql, connection, user_ids)
 
-    def reader(self, connection: Connection) -> Reader:
-        driver, run = connection.connection.driver_connection, connection.exec_driver_sql
-        return Reader(self.sql, lambda *query: patiently(driver, lambda: rows_of(run(*query))))
+    def locked(
+        self, writer: Writer, floor: int | None, *, committing: bool
+    ) -> AbstractContextManager[None]:
+        return locked(writer, floor, committing=committing)
+
+    def feed(self, find_sql: Callable[[], Sql], listen_uri: URL | None) -> Feed:
+        return self._pollers.add(SQLiteFeed(self.engine, find_sql, self._only_connection()))
 
     @contextmanager
-    def _borrow(self) -> Iterator[tuple[Any, Query]]:
+    def borrow(self) -> Iterator[Run]:
         if shared := self._only_connection():
-            yield shared, lambda *query: fetch(shared.cursor(), *query)
+            yield run_on_driver(shared)
             return
         with closing(self.engine.raw_connection()) as pooled:
-            driver: Any = pooled.driver_connection
-            yield (driver, lambda *query: patiently(driver, lambda: fetch(driver.cursor(), *query)))
+            yield _patient(pooled.driver_connection, run_on_driver(pooled.driver_connection))
 
-    def feed(self, listen_uri: URL | None) -> Feed:
-        return self._pollers.new()
+    def classify(self, error: Exception) -> set[Failure]:
+        return {Failure.GAVE_WAY} if is_locked(error) else set()
 
-    def inspector(self, connection: Connection, tables: Tables | None = None) -> Inspector:
-        sql = self.sql if tables is None else SQLiteSql(connection.dialect, tables)
-        return SQLiteInspector(connection, sql, self.reader(connection).query)
-
-    def gave_way(self, error: Exception) -> bool:
-        return is_locked(error)
+    def run(self, connection: Connection, *, guarded: bool = False) -> Run:
+        return _patient(connection.connection.driver_connection, run_on(connection))
 
     def allows_another_writer(self, connection: Connection) -> bool:
         driver: Any = connection.connection.driver_connection
         return not (driver.in_transaction or self.has_one_connection)
 
-    def check_connection(self, connection: Connection) -> None:
-        errors.watch(connection)
-
     def committed(self, connection: Connection) -> None:
         self._pollers.wake()
-        super().committed(connection)
-
-    def _source(self) -> Source:
-        return SQLiteSource(self.engine, self.sql, self._locate, self._only_connection())
 
     def _only_connection(self) -> Any:
         """An in-memory database's one connection. Checking it in would roll the host back."""
         pool = self.engine.pool
         return pool.connection.driver_connection if isinstance(pool, StaticPool) else None
+
+
+def _patient(driver: Any, run: Run) -> Run:
+    return lambda text, values: patiently(driver, lambda: run(text, values))
+
+
+def _files(run: Run) -> dict[str, str]:
+    """The file of each database that the connection has, by its name there."""
+    return {name: file for _, name, file in run("PRAGMA database_list", ()) if name != "temp"}
+
+
+def _columns(reader: Reader, schema: str | None) -> set[tuple[str, str]]:
+    """Each column that one of our tables has, with that table's name."""
+    names = json.dumps([table.name for table in reader.sql.tables.all])
+    rows = reader.run(
+        "SELECT wanted.value, found.name FROM json_each(?) AS wanted, "
+        f"pragma_table_info(wanted.value{', ?' if schema else ''}) AS found",
+        (names, schema) if schema else (names,),
+    )
+    return {(table, column) for table, column in rows}
 
 
 def _require_features(library: Any) -> None:

@@ -2,44 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 from sqlalchemy.exc import OperationalError
 
 from .. import ids
 from ..poller import WAKEUP_KEPT_SECONDS
 from ..sql import Sql
+from ..statements import Statement, given
 from ..writer import Writer
 from .waiting import is_locked, no_busy_wait, patiently
 
 
 @contextmanager
-def locked(
-    writer: Writer, connection: Connection, floor: int | None, *, committing: bool
-) -> Iterator[Writer]:
+def locked(writer: Writer, floor: int | None, *, committing: bool) -> Iterator[None]:
     # Nothing may yield to another greenlet from the lock to the commit: a write of the host's
     # there would wait for us inside the driver, where we can't run.
+    connection = writer.connection
     driver: Any = connection.connection.driver_connection
-    run, sql = connection.exec_driver_sql, writer.sql
-    # The newest wake-up stays, as a poller finds its place by it.
-    expire_wakeups = (
-        f"DELETE FROM {sql.wakeups} WHERE id < coalesce((SELECT id FROM {sql.wakeups} "
-        f"WHERE created_at > datetime('now', '-{WAKEUP_KEPT_SECONDS} seconds') "
-        f"ORDER BY id LIMIT 1), (SELECT max(id) FROM {sql.wakeups}))"
-    )
+    run = connection.exec_driver_sql
     begins = not driver.in_transaction
     if not begins:
         try:
             with no_busy_wait(driver):
-                run(expire_wakeups)
+                writer.send(_expire_wakeups)
         except OperationalError as error:
             if not (committing and is_locked(error)):
                 raise
             if _may_write_elsewhere(connection):
-                patiently(driver, lambda: run(expire_wakeups))
+                patiently(driver, lambda: writer.send(_expire_wakeups))
             else:
                 # A transaction that had written would hold the lock. This one has only read,
                 # and can't write once another commits, so it ends here.
@@ -53,9 +48,9 @@ def locked(
     ours_to_end = begins and committing and getattr(driver, "autocommit", None) is True
     try:
         if begins:
-            run(expire_wakeups)
+            writer.send(_expire_wakeups)
         with ids.above(writer, floor):
-            yield writer
+            yield
         if ours_to_end:
             run("COMMIT")
     finally:
@@ -71,18 +66,22 @@ def _may_write_elsewhere(connection: Connection) -> bool:
 
 
 class SQLiteWriter(Writer):
-    def __init__(self, sql: Sql, connection: Connection, user_ids: set[str] | None) -> None:
-        super().__init__(sql, user_ids)
-        self._run = connection.exec_driver_sql
+    def wake(self, payloads: list[str]) -> None:
+        for payload in payloads:
+            self.send(_insert_wakeup, payload=payload)
 
-    def count(self, statement: str, params: Mapping[str, Any]) -> int:
-        return self._run(statement, params).rowcount
 
-    def query(self, statement: str, params: Mapping[str, Any]) -> Sequence[Any]:
-        return self._run(statement, params).all()
+def _insert_wakeup(sql: Sql) -> Statement:
+    return sql.tables.wakeups.insert().inline().values(payload=given("payload"), created_at=sql.now)
 
-    def _announce(self, payloads: list[str]) -> None:
-        self._run(
-            f"INSERT INTO {self.sql.wakeups} (payload, created_at) VALUES (?, {self.sql.now})",
-            [(payload,) for payload in payloads],
-        )
+
+def _expire_wakeups(sql: Sql) -> Statement:
+    """The newest stays, as a poller finds its place by it."""
+    wakeups, others = sql.tables.wakeups, sql.tables.wakeups.alias("others").c
+    since = sa.func.datetime("now", f"-{WAKEUP_KEPT_SECONDS} seconds")
+    first_recent = (
+        sa.select(others.id).where(others.created_at > since).order_by(others.id).limit(1)
+    )
+    newest = sa.select(sa.func.max(others.id))
+    first_kept = sa.func.coalesce(first_recent.scalar_subquery(), newest.scalar_subquery())
+    return wakeups.delete().where(wakeups.c.id < first_kept)

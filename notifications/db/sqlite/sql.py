@@ -3,48 +3,57 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
-from ..sql import Format, Query, Sql
+import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.dialects.sqlite import base
+
+from ..sql import ListOf, Sql
+from ..statements import Compiler, Expression, dialect_with, encoded
+
+
+class _SQLiteCompiler(Compiler, base.SQLiteCompiler):
+    def get_from_hint_text(self, table: Any, text: str | None) -> str | None:
+        return text  # SQLAlchemy leaves out SQLite's hints
 
 
 class SQLiteSql(Sql):
-    now = "strftime('%Y-%m-%d %H:%M:%f000', 'now')"
+    dialect = dialect_with(sqlite.pysqlite.dialect, _SQLiteCompiler, "qmark")
+    now = sa.func.strftime("%Y-%m-%d %H:%M:%f000", "now")
 
-    def table_by(self, index: str | None) -> str:
+    def _hint(self, index: str) -> str | None:
         # With no statistics SQLite rates it like user_id_id, and takes whichever was made later.
-        if index == "unread":
-            return f"{self.table} INDEXED BY {self.tables.index_name(index)}"
-        return self.table
+        return f"INDEXED BY {self.tables.index_name(index)}" if index == "unread" else None
 
-    def size(self, column: str) -> str:
-        return f"length(CAST({column} AS BLOB))"
+    def size(self, text: Expression) -> Expression:
+        return sa.func.length(sa.cast(text, sa.BLOB))
 
-    def iso(self, column: str) -> str:
-        return f"strftime('%Y-%m-%dT%H:%M:%fZ', {column})"
-
-    def each(self, parameter: str, sql_type: str) -> str:
-        return f"json_each({parameter})"
-
-    def pack(self, values: Sequence[str] | Sequence[int]) -> object:
-        return json.dumps(values, ensure_ascii=False)
-
-    def records(self, parameter: str, **sql_types: str) -> str:
-        columns = ", ".join(f"json_extract(value, '$.{name}') AS {name}" for name in sql_types)
-        return f"(SELECT {columns} FROM json_each({parameter})) AS records"
-
-    def pack_time(self, time: datetime) -> object:
+    def _encode_time(self, time: datetime) -> object:
         # Cut to milliseconds, or strftime would round it.
         return time.replace(tzinfo=None).isoformat(" ", "milliseconds") + "000"
 
-    def find_format(self, query: Query) -> Format:
-        tables = self.tables
-        schema = tables.notifications.schema
-        rows = query(
-            "SELECT wanted.value, found.name FROM json_each(:tables) AS wanted, "
-            f"pragma_table_info(wanted.value{', :schema' if schema else ''}) AS found",
-            {"tables": self.pack([table.name for table in tables.all]), "schema": schema},
-        )
-        found = set(map(tuple, rows))
-        return Format(all((c.table.name, c.name) in found for c in tables.own_columns))
+    def iso(self, time: Expression) -> Expression:
+        return sa.func.strftime("%Y-%m-%dT%H:%M:%fZ", time)
+
+    def is_among(self, column: Expression, name: str, list_of: ListOf = list) -> Expression:
+        return column.in_(sa.select(_json_each(name, list_of).c.value))
+
+    def each(self, name: str) -> sa.sql.FromClause:
+        return _json_each(name, list)
+
+    def records(self, name: str, **sql_types: str) -> sa.sql.FromClause:
+        record = self.each(name).c.value
+        values = [sa.func.json_extract(record, f"$.{each}").label(each) for each in sql_types]
+        return sa.select(*values).subquery()
+
+    def insert(self, table: sa.Table) -> Any:
+        return sqlite.insert(table).inline()
+
+
+def _json_each(name: str, list_of: ListOf) -> sa.sql.FromClause:
+    def encode(value: object) -> str:
+        return json.dumps(list_of(value), ensure_ascii=False)
+
+    return sa.func.json_each(encoded(name, list_of.__name__, encode)).table_valued("value")

@@ -7,18 +7,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
+import sqlalchemy as sa
 from sqlalchemy import event
 from sqlalchemy.orm import Session, SessionTransaction
 
-from ...db.changes import Change
-from ...db.database import Storage
-from ...db.place import Place
-from ...db.writer import Users, Writer
+from ... import tenants
+from ...db.changes import UsersChange
+from ...db.database import Database
+from ...db.reader import Reader
+from ...db.sql import Sql
+from ...db.statements import Statement, given
+from ...db.writer import Writer
 from ...errors import NotificationsError
-from ...host import sessions
-from ...inbox.read import Reader
+from ...host import flushes, sessions
+from ...inbox import read
 from ...inbox.selection import Selection
-from .clicks import Click
+from .clicks import Click, delete_click
 
 T = TypeVar("T")
 
@@ -31,60 +35,56 @@ class TooLate(NotificationsError):
         self.is_gone = is_gone
 
 
-@dataclass
-class Claim(Change):
+@dataclass(frozen=True, slots=True)
+class MarkActed(UsersChange):
     """It waits for the commit like any change. A row locked before its user would deadlock."""
 
-    user_id: str
     id: int
     action: str
 
-    @property
-    def recipients(self) -> Users:
-        return [self.user_id]
-
-    def unread_after(self, reader: Reader, user_id: str) -> int:
-        return reader.unread_with(Selection(user_id, ids=[self.id]), as_unread=False)
+    def unread_after(self, reader: Reader) -> int:
+        return read.unread_if(reader, Selection(self.user_id, ids=[self.id]), as_unread=False)
 
     def apply(self, writer: Writer) -> None:
-        sql = writer.sql
-        if not writer.count(
-            f"UPDATE {sql.table} SET acted = :action, read_at = coalesce(read_at, {sql.now}) "
-            "WHERE id = :id AND user_id = :user AND acted IS NULL",
-            {"action": self.action, "id": self.id, "user": self.user_id},
-        ):
-            raise TooLate(is_gone=writer.reader.one(self.user_id, self.id) is None)
-        writer.send(f"DELETE FROM {sql.clicks} WHERE item_id = :id", {"id": self.id})
+        if not writer.count(_mark_acted, action=self.action, id=self.id, user_id=self.user_id):
+            raise TooLate(is_gone=read.one(writer, self.user_id, self.id) is None)
+        writer.send(delete_click, "any", id=self.id)
         writer.wakeups.inbox.append(self.user_id)
 
 
-def act(storage: Storage, claim: Claim, handle: Callable[[], T]) -> tuple[T, int]:
+def _mark_acted(sql: Sql) -> Statement:
+    inbox, item = sql.tables.notifications, sql.tables.notifications.c
+    is_open = item.id == given("id"), item.user_id == given("user_id"), item.acted.is_(None)
+    read_at = sa.func.coalesce(item.read_at, sql.now)
+    return inbox.update().where(*is_open).values(acted=given("action"), read_at=read_at)
+
+
+def act(database: Database, mark: MarkActed, handle: Callable[[], T]) -> tuple[T, int]:
     """Returns the handler's result, and the user's unread count."""
-    session, store = storage.database.session, storage.current_store()
+    session, store, backend = database.host.session, database.current_store(), database.backend
     hosts_to_commit = sessions.is_in_with_block(session)
     sessions.begin(session)
-    with storage.connected() as connection:
-        # A commit ends what the host has set for this request's tenant, so name the tables.
-        place = store.locate(connection)
-        unread = claim.unread_after(store.reader(connection), claim.user_id)
-        is_apart = place.is_movable and not (
-            store.has_one_connection or storage.joins_outer_transaction()
+    with database.connected() as connection:
+        unread = mark.unread_after(store.reader(connection))
+        # Only the request's own transaction has any role or policy that a tenant's tables need.
+        is_apart = not (
+            store.tenant or backend.has_one_connection or database.joins_outer_transaction()
         )
-        if is_apart and not store.allows_another_writer(connection):
+        if is_apart and not backend.allows_another_writer(connection):
             is_apart = not hosts_to_commit
             if is_apart:
                 session.commit()  # as our other routes do, or SQLite's lock would last the handler
                 sessions.begin(session)
-    click = Click(store.at(place), claim.user_id, claim.id, None if is_apart else connection)
+    click = Click(store, mark.user_id, mark.id, None if is_apart else connection)
     if not click.take():
         raise TooLate(is_gone=False)
     if hosts_to_commit:
         _give_back_unless_committed(session, click)
     try:
         if hosts_to_commit:
-            storage.add(claim)
+            database.add(mark)
             return handle(), unread
-        with _in_the_first_commit(storage, claim, place):
+        with _in_the_first_commit(database, mark):
             result = handle()
             sessions.begin(session)
             session.commit()
@@ -95,15 +95,15 @@ def act(storage: Storage, claim: Claim, handle: Callable[[], T]) -> tuple[T, int
         raise
     finally:
         sessions.begin(session)  # for a teardown function to commit
-    if place.is_movable:
-        with storage.reading(place) as reader:
-            unread = reader.unread(Selection(claim.user_id))
+    if not store.tenant:
+        with database.connected() as connection:
+            unread = read.unread(store.reader(connection), Selection(mark.user_id))
     return result, unread
 
 
 def _give_back_unless_committed(session: Session, click: Click) -> None:
     """For a transaction that the host will end, after our view has returned."""
-    undone, watched = sessions.undone(session), session.get_transaction()
+    undone, watched = flushes.undone(session), session.get_transaction()
 
     @event.listens_for(session, "after_transaction_end")
     def give_back(session: Session, transaction: SessionTransaction) -> None:
@@ -112,20 +112,21 @@ def _give_back_unless_committed(session: Session, click: Click) -> None:
 
 
 @contextmanager
-def _in_the_first_commit(storage: Storage, claim: Claim, place: Place) -> Iterator[None]:
+def _in_the_first_commit(database: Database, mark: MarkActed) -> Iterator[None]:
     """It joins only as a commit begins, since the handler may roll back and go on."""
     is_committed = False
 
     def before_commit(session: Session) -> None:
         if not (is_committed or session.in_nested_transaction()):
             # Ahead of the handler's own calls, which may remove the item.
-            storage.add(claim, session, place, first=True)
+            with tenants.chosen(tenant):
+                database.add(mark, session, first=True)
 
     def after_commit(session: Session) -> None:
         nonlocal is_committed
         is_committed = is_committed or not session.in_nested_transaction()
 
-    session = storage.database.session
+    session, tenant = database.host.session, database.tenants.current()
     listeners = {"before_commit": before_commit, "after_commit": after_commit}
     for name, listener in listeners.items():
         event.listen(session, name, listener)

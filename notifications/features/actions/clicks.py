@@ -11,13 +11,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 from sqlalchemy.exc import OperationalError
 
+from ...db.changes import Change
+from ...db.pools import connect_apart
+from ...db.reader import Reader
+from ...db.sql import Sql
+from ...db.statements import Statement, given
 from ...db.store import Store
+from ...db.writer import Users, Writer
 from ...errors import log, summary
-from ...inbox.read import Reader
-from ..outbox.backlog import clock
+from ...inbox import read
 
 # After this, the handler's process is taken to have died.
 LONGEST_HANDLER = timedelta(minutes=5)
@@ -37,34 +43,25 @@ class Click:
         try:
             return self._take()
         except OperationalError as error:
-            if not self._store.gave_way(error):
+            if not self._store.backend.gave_way(error):
                 raise
             # Our own transaction has lost a race. If that was to another click, say so.
-            with self._store.connect_apart() as connection:
+            engine = self._store.backend.engine if self._within is None else self._within.engine
+            with connect_apart(engine) as connection:
                 if self._is_open(self._store.reader(connection)):
                     raise
             return False
 
     def _is_open(self, reader: Reader) -> bool:
-        row = reader.one(self._user_id, self._item_id)
+        row = read.one(reader, self._user_id, self._item_id)
         return row is not None and row.acted is None
 
     def _take(self) -> bool:
         with self._connected() as reader:
-            sql, now = reader.sql, clock(reader)
-            params = {
-                "id": self._item_id,
-                "holder": self._holder,
-                "until": sql.pack_time(now + LONGEST_HANDLER),
-            }
-            mine = f"FROM {sql.clicks} WHERE item_id = :id"
-            reader.query(f"DELETE {mine} AND busy_until < {sql.now}", params)
-            reader.query(
-                f"INSERT INTO {sql.clicks} (item_id, holder, busy_until) "
-                f"VALUES (:id, :holder, :until) {sql.or_skip('item_id')}",
-                params,
-            )
-            if not reader.query(f"SELECT 1 {mine} AND holder = :holder", params):
+            click = {"id": self._item_id, "holder": self._holder}
+            reader.query(delete_click, "stale", **click)
+            reader.query(_insert, until=reader.clock() + LONGEST_HANDLER, **click)
+            if not reader.query(_own, **click):
                 return False
             # The commit that marks the item also deletes its click.
             if self._is_open(reader):
@@ -83,15 +80,48 @@ class Click:
             log.warning("An item's buttons stay busy for some minutes: %s", summary(error))
 
     def _delete(self, reader: Reader) -> None:
-        reader.query(
-            f"DELETE FROM {reader.sql.clicks} WHERE item_id = :id AND holder = :holder",
-            {"id": self._item_id, "holder": self._holder},
-        )
+        reader.query(delete_click, "own", id=self._item_id, holder=self._holder)
 
     @contextmanager
     def _connected(self) -> Iterator[Reader]:
         if self._within is not None:
             yield self._store.reader(self._within)
             return
-        with self._store.connect_apart() as connection:
+        with connect_apart(self._store.backend.engine) as connection:
             yield self._store.reader(connection)
+
+
+class DeleteStaleClicks(Change):
+    """Deletes those whose process died while their handler ran."""
+
+    @property
+    def recipients(self) -> Users:
+        return ()
+
+    def apply(self, writer: Writer) -> None:
+        writer.send(_delete_all_stale)
+
+
+def delete_click(sql: Sql, which: str) -> Statement:
+    """An item's: ``any``, the given holder's ``own``, or a ``stale`` one."""
+    clicks = sql.tables.clicks
+    conditions = {
+        "any": sa.true(),
+        "own": clicks.c.holder == given("holder"),
+        "stale": clicks.c.busy_until < sql.now,
+    }
+    return clicks.delete().where(clicks.c.item_id == given("id"), conditions[which])
+
+
+def _delete_all_stale(sql: Sql) -> Statement:
+    return sql.tables.clicks.delete().where(sql.tables.clicks.c.busy_until < sql.now)
+
+
+def _insert(sql: Sql) -> Statement:
+    click = {"item_id": given("id"), "holder": given("holder"), "busy_until": sql.time("until")}
+    return sql.or_skip(sql.insert(sql.tables.clicks).values(click))
+
+
+def _own(sql: Sql) -> Statement:
+    click = sql.tables.clicks.c
+    return sa.select(1).where(click.item_id == given("id"), click.holder == given("holder"))

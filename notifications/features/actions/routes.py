@@ -8,6 +8,7 @@ from werkzeug.exceptions import HTTPException, default_exceptions
 from ... import validate
 from ...declared import Action
 from ...errors import ConfigurationError, InvalidNotification, NotificationsError
+from ...inbox import read
 from ...item import Item
 from ...state import current_state
 from ...tenants import prefix_of
@@ -28,8 +29,8 @@ def act() -> Response:
     state, user_id, body = current_state(), writer_id(), json_body()
     id = validate.whole("id", body.get("id"))
     name = validate.text("action", body.get("action"), validate.TYPE_LENGTH)
-    with state.storage.reading() as reader:
-        row = reader.one(user_id, id)
+    with state.database.reading() as reader:
+        row = read.one(reader, user_id, id)
     if row is None:
         raise acting.TooLate(is_gone=True)
     action = state.callbacks.types.actions.get(row.type, {}).get(name)
@@ -37,9 +38,9 @@ def act() -> Response:
         raise Refusal(404, "not-found", "That notification has no such action.")
     if row.acted is not None:
         raise acting.TooLate(is_gone=False)
-    item, claim = state.language().item(row), acting.Claim(user_id, id, name)
+    item, mark = state.language().item(row), acting.MarkActed(user_id, id, name)
     plain_id = user_id.removeprefix(prefix_of(state.tenants.current()))
-    url, unread = acting.act(state.storage, claim, lambda: _handle(action, plain_id, item))
+    url, unread = acting.act(state.database, mark, lambda: _handle(action, plain_id, item))
     return json_reply({"unread": unread, "url": url})
 
 

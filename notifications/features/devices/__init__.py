@@ -1,1 +1,42 @@
-"""The browsers that take a user's pushes."""
+"""Devices: the browsers that take a user's pushes. ``channels/push`` sends to them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from flask import Blueprint, Flask, request_finished
+
+from ...db.changes import Change
+from ...db.writer import Writer
+from ...feature import Feature
+from ...state import State
+from . import cookie, routes, sightings, stored
+from .changes import RemoveDevices
+
+
+class Devices(Feature):
+    def forget(self, writer: Writer, user_id: str) -> None:
+        RemoveDevices(user_id).apply(writer)
+
+    def add_routes(self, app: Flask, blueprint: Blueprint) -> None:
+        routes.add_routes(blueprint)
+        request_finished.connect(sightings.note_if_turned_away, app)
+
+    def note_visitor(self, state: State, user_id: str | None) -> None:
+        sightings.note(state, user_id)
+
+    def tag_options(self, state: State, user_id: str | None) -> dict[str, Any]:
+        if state.callbacks.push is None:
+            return {}
+        sightings.note_a_stranger(state, user_id)
+        options = user_id and routes.push_options(state, user_id)
+        return {"push": options} if options else {}
+
+    def sign_out(self, state: State) -> Sequence[Change]:
+        """Whoever has turned push on: this may be an admin, who was impersonating them."""
+        if not (ids := cookie.forget_all()):
+            return []
+        with state.database.reading(guarded=True) as reader:
+            owners = {id: stored.owner(reader, id) for id in ids}
+        return [RemoveDevices(owner.user_id, id) for id, owner in owners.items() if owner]

@@ -8,9 +8,8 @@ from flask import Blueprint, Response, current_app, url_for
 
 from ... import validate
 from ...db.changes import Change
-from ...errors import ConfigurationError, NotMigrated
-from ...inbox import edit as inbox
-from ...inbox import send as sending
+from ...errors import ConfigurationError
+from ...inbox.read import unread_count
 from ...state import State, current_state
 from ...ui import assets
 from ...web.identity import account_tag
@@ -18,7 +17,7 @@ from ...web.replies import Refusal, json_reply
 from ...web.writing import json_body, save, writer_id
 from . import cookie as device_cookie
 from . import stored as devices
-from .stored import AddDevice, RemoveDevices, Seen
+from .changes import AddDevice, RemoveDevices, Seen
 
 if TYPE_CHECKING:
     from ...channels import WebPush
@@ -56,8 +55,8 @@ def add_device() -> Response:
     last_id = device_cookie.here()[0]
     if body.get("old_endpoint") is not None:
         last_id = _id_of("old_endpoint", body)
-    _require_home(state)
-    with state.storage.reading() as reader:
+    _require_shared_tables(state)
+    with state.database.reading() as reader:
         known = {id: devices.owner(reader, id) for id in (device.id, last_id) if id}
     owners = {id: owner.user_id for id, owner in known.items() if owner}
     is_on = not renews or user_id in owners.values()
@@ -99,18 +98,16 @@ def _id_of(name: str, body: dict[str, Any]) -> str:
     return devices.id_of(validate.text(name, body.get(name), validate.URL_LENGTH))
 
 
-def _require_home(state: State) -> None:
+def _require_shared_tables(state: State) -> None:
     try:
-        sending.require_home(state.storage, "Web Push")
-    except NotMigrated:
-        raise
+        state.database.require_shared_tables("Web Push")
     except ConfigurationError as error:
         raise Refusal(404, "not-found", error.problem) from None
 
 
 def _reply(state: State, user_id: str, push: str, change: Change | None = None) -> Response:
     if change is None:
-        unread = inbox.unread_count(state.storage, user_id)
+        unread = unread_count(state.database, user_id)
     else:
-        unread = state.process.saver.save(user_id, change)
+        unread = state.process.user_commits.save(user_id, change)
     return json_reply({"unread": unread, "push": push})

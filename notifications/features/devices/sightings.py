@@ -5,14 +5,16 @@ from __future__ import annotations
 from datetime import timedelta
 
 from flask import Flask, Response, request
+from sqlalchemy.exc import SQLAlchemyError
 
 from ... import tenants
-from ...errors import log, summary
+from ...errors import OutOfReach, log, summary
 from ...state import NAME, State, current_state
 from ...web import afterwards
+from ...web.identity import account_tag
 from . import cookie as device_cookie
 from . import stored as devices
-from .stored import NoteSighting
+from .changes import NoteSighting
 
 # A signed-in browser is written down this often, or ten times in the life of a shorter login.
 REFRESH = timedelta(hours=1)
@@ -43,11 +45,21 @@ def note(state: State, user_id: str | None) -> None:
             _compare(state, id, user_id, min(REFRESH, push._login_lifetime() / 10))
 
 
+def note_a_stranger(state: State, user_id: str | None) -> None:
+    """A signed-out page opens no stream, so none of our routes would see its browser."""
+    account = device_cookie.here()[1]
+    if account is not None and (user_id is None or account != account_tag(user_id)):
+        try:
+            note(state, user_id)
+        except (OutOfReach, SQLAlchemyError) as error:  # the page is the host's, and is served
+            log.warning("Could not note who has a browser: %s", summary(error))
+
+
 def _compare(state: State, id: str, user_id: str | None, refresh: timedelta) -> None:
-    storage = state.storage
-    with storage.reading() as reader:
+    database = state.database
+    with database.reading(guarded=True) as reader:
         owner = devices.owner(reader, id)
-    if owner is None or storage.joins_outer_transaction():
+    if owner is None or database.joins_outer_transaction():
         return
     if owner.user_id == user_id:
         is_news = owner.is_paused or owner.unseen_for > refresh
@@ -55,4 +67,4 @@ def _compare(state: State, id: str, user_id: str | None, refresh: timedelta) -> 
         is_news = not owner.is_paused
     if is_news:
         change = NoteSighting(owner.user_id, id, is_signed_in=owner.user_id == user_id)
-        afterwards.commit("note who has a browser", storage.locate(), owner.user_id, [change])
+        afterwards.commit("note who has a browser", owner.user_id, [change])

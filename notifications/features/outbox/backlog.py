@@ -5,12 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from ...inbox.read import Reader
+import sqlalchemy as sa
+
+from ...db.reader import Reader
+from ...db.sql import Sql
+from ...db.statements import Expression, Select, Statement, given
 from ...item import Row, parse_time
 
 MAX_ITEMS = 100
 ENTRIES_PER_LOOK = 200
-_MILLISECOND = timedelta(milliseconds=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,37 +33,25 @@ class Health:
     is_being_sent: bool
 
 
-def clock(reader: Reader, at: datetime | None = None) -> datetime:
-    """The database's time, or ``at``. Times are read to the millisecond, so it is rounded up."""
-    if at is None:
-        [(now,)] = reader.query(f"SELECT {reader.sql.iso(reader.sql.now)}", {})
-        at = parse_time(now)
-    return at.replace(microsecond=at.microsecond // 1000 * 1000) + _MILLISECOND
-
-
 def due_users(reader: Reader, timing: Timing, now: datetime) -> list[str]:
     """Some of those who have waited longest."""
-    sql = reader.sql
-    rows = reader.query(
-        f"SELECT user_id FROM {sql.outbox} WHERE channel = :channel AND waits_from <= :ripe "
-        f"ORDER BY waits_from {sql.limit(ENTRIES_PER_LOOK)}",
-        {"channel": timing.channel, "ripe": sql.pack_time(now - timing.delay)},
-    )
+    rows = reader.query(_due_users, channel=timing.channel, ripe=now - timing.delay)
     return list(dict.fromkeys(user_id for (user_id,) in rows))
+
+
+def _due_users(sql: Sql) -> Statement:
+    entry = sql.tables.outbox.c
+    is_due = entry.channel == given("channel"), entry.waits_from <= sql.time("ripe")
+    due = sa.select(entry.user_id).where(*is_due).order_by(entry.waits_from)
+    return due.limit(sql.walk_limit(ENTRIES_PER_LOOK))
 
 
 def seconds_until_due(
     reader: Reader, timings: list[Timing]
 ) -> tuple[datetime, dict[Timing, float]]:
     """The time, and the wait of each channel that has entries. It is negative when overdue."""
-    sql = reader.sql
-    # A parameter's name can't have a digit.
-    params = {"c" * (n + 1): timing.channel for n, timing in enumerate(timings)}
-    firsts = [f"(SELECT min(waits_from) FROM {sql.outbox} WHERE channel = :{c})" for c in params]
-    [(time, *starts)] = reader.query(
-        f"SELECT {', '.join(map(sql.iso, [sql.now, *firsts]))}", params
-    )
-    now = clock(reader, parse_time(time))
+    [(time, *starts)] = reader.query(_now_and_first_waits, *[each.channel for each in timings])
+    now = reader.clock(parse_time(time))
     return now, {
         timing: (parse_time(start) + timing.delay - now).total_seconds()
         for timing, start in zip(timings, starts, strict=True)
@@ -68,39 +59,59 @@ def seconds_until_due(
     }
 
 
+def _now_and_first_waits(sql: Sql, *channels: str) -> Statement:
+    entry = sql.tables.outbox.c
+    first = sa.select(sa.func.min(entry.waits_from))
+    firsts = [first.where(entry.channel == channel).scalar_subquery() for channel in channels]
+    return sa.select(*map(sql.iso, [sql.now, *firsts]))
+
+
 def unsent(reader: Reader, channel: str, user_id: str, first_id: int) -> tuple[list[Row], int]:
     """The newest of the user's unread items that have an entry, oldest first.
 
     With them comes the number of older ones.
     """
-    sql = reader.sql
-    queued = f"FROM {sql.outbox} WHERE user_id = :user AND channel = :channel"
-    source = (
-        f"FROM {sql.table_by('unread')} "
-        f"WHERE {sql.is_user(':user')} AND read_at IS NULL AND id >= :first "
-        f"AND (id IN (SELECT item_id {queued}) OR group_id IN (SELECT group_id {queued}))"
+    values = {"user_id": user_id, "channel": channel, "first": first_id}
+    rows = [Row._make(row) for row in reversed(reader.query(_newest_unsent, **values))]
+    is_full = len(rows) == MAX_ITEMS
+    return rows, reader.value(_count_older, oldest=rows[0].id, **values) if is_full else 0
+
+
+def _unsent(sql: Sql, *columns: Expression) -> Select:
+    item, entry = sql.tables.notifications.c, sql.tables.outbox.c
+    is_users = entry.user_id == given("user_id"), entry.channel == given("channel")
+    ids, groups = (sa.select(column).where(*is_users) for column in (entry.item_id, entry.group_id))
+    return sql.by(sql.in_id_order(given("user_id"), *columns, newest_first=True), "unread").where(
+        item.read_at.is_(None),
+        item.id >= given("first"),
+        item.id.in_(ids) | item.group_id.in_(groups),
     )
-    params = {"user": user_id, "channel": channel, "first": first_id}
-    found = reader.query(
-        f"SELECT {sql.row_columns} {source} ORDER BY user_id DESC, id DESC {sql.limit(MAX_ITEMS)}",
-        params,
-    )
-    rows, older = [Row._make(values) for values in reversed(found)], 0
-    if len(rows) == MAX_ITEMS:
-        [(older,)] = reader.query(
-            f"SELECT count(*) {source} AND id < :oldest", {**params, "oldest": rows[0].id}
-        )
-    return rows, older
+
+
+def _newest_unsent(sql: Sql) -> Statement:
+    return _unsent(sql, *sql.row()).limit(sql.walk_limit(MAX_ITEMS))
+
+
+def _count_older(sql: Sql) -> Statement:
+    is_older = sql.tables.notifications.c.id < given("oldest")
+    return _unsent(sql, sa.func.count()).where(is_older).order_by(None)
 
 
 def health(reader: Reader, channel: str) -> Health:
-    sql = reader.sql
-    users = f"SELECT count(DISTINCT user_id) FROM {sql.outbox} WHERE channel = :channel"
-    leases = f"{sql.leases} WHERE channel = :channel"
-    [(waiting, failing, failure, is_being_sent)] = reader.query(
-        f"SELECT ({users}), ({users} AND failures > 0), "
-        f"(SELECT failure FROM {leases} AND failure IS NOT NULL ORDER BY busy_until DESC LIMIT 1), "
-        + sql.has_row(f"{leases} AND holder IS NOT NULL AND busy_until > {sql.now}"),
-        {"channel": channel},
-    )
+    [(waiting, failing, failure, is_being_sent)] = reader.query(_health, channel=channel)
     return Health(waiting, failing, failure, bool(is_being_sent))
+
+
+def _health(sql: Sql) -> Statement:
+    entry, leases, lease = sql.tables.outbox.c, sql.tables.leases, sql.tables.leases.c
+    users = sa.select(sa.func.count(entry.user_id.distinct())).where(
+        entry.channel == given("channel")
+    )
+    is_its = lease.channel == given("channel")
+    failures = sa.select(lease.failure).where(is_its, lease.failure.is_not(None))
+    return sa.select(
+        users.scalar_subquery(),
+        users.where(entry.failures > 0).scalar_subquery(),
+        failures.order_by(lease.busy_until.desc()).limit(1).scalar_subquery(),
+        sql.has_row(leases, is_its, lease.holder.is_not(None), lease.busy_until > sql.now),
+    )

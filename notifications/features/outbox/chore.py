@@ -14,7 +14,7 @@ from collections.abc import Mapping
 
 from ...channels.base import Channel
 from ...db.access import Access
-from ...db.changes import ShareTypes
+from ...db.changes import Lock
 from ...errors import log
 from ...meter import Meter
 from . import backlog, leases
@@ -55,7 +55,7 @@ class OutboxChore:
     def run_once(self) -> float:
         """It returns 0 for as long as an attempt is under way."""
         if not self._lanes:
-            self._access.commit(ShareTypes())  # for jobs, before the site has committed anything
+            self._access.commit(Lock())  # any commit shares the types, which jobs need
         for name in self._channels.keys() - self._lanes.keys():
             self._lanes[name] = Lane(self._channels[name], self._courier, self._changed)
             self._meter.channel_added(name)

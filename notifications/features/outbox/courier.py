@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from ...channels.attempt import Attempt, TryLater, Unreachable, attempting
 from ...channels.base import Channel
 from ...db.access import Access
 from ...db.changes import Change
+from ...db.pools import can_spare_a_connection
+from ...db.reader import Reader
 from ...errors import ConfigurationError, NotificationsError, Undeliverable, log, summary
 from ...host import urls
 from ...host.database import Context
-from ...inbox.read import Reader
 from ...item import Item, Row
-from ...meter import Meter
 from ...recipient import Recipient
-from ...rendering import Language, Renderer
-from ...settings import Settings, parse_base_url
-from ...tenants import Tenants, chosen
+from ...rendering import Language
+from ...settings import parse_base_url
+from ...state import RecipientLoader, State
+from ...tenants import chosen
 from . import backlog
 from .leases import Lease, Result
 from .turns import Turns
@@ -30,35 +32,19 @@ from .turns import Turns
 WARN_SECONDS = 60.0
 REASON_LENGTH = 300
 
-RecipientLoader = Callable[[str], object]
-# Told of each delivery that has succeeded.
-Observer = Callable[[Channel, Recipient, list[Item], Attempt], None]
-
 
 class Courier:
     """Any number of threads may use it. While all is well, they share one connection."""
 
-    def __init__(
-        self,
-        access: Access,
-        context: Context,
-        renderer: Renderer,
-        settings: Settings,
-        meter: Meter,
-        tenants: Tenants,
-        loader: Callable[[], RecipientLoader | None],
-        turns: Turns,
-        observers: Sequence[Observer] = (),
-    ) -> None:
-        self.turns = turns
+    def __init__(self, state: State, access: Access, context: Context) -> None:
+        self.turns = Turns(partial(can_spare_a_connection, state.database.backend.engine))
         self._access = _OneAtATime(access)
         self._context = context
-        self._renderer = renderer
-        self._settings = settings
-        self._meter = meter
-        self._tenants = tenants
-        self._loader = loader
-        self._observers = observers
+        self._state = state
+        self._renderer = state.renderer
+        self._settings = state.settings
+        self._meter = state.meter
+        self._tenants = state.tenants
         self._warn_at: dict[tuple[str, str], float] = {}
 
     def attempt(
@@ -74,13 +60,14 @@ class Courier:
         result, name, user_id = Result(lease, lease.last_id), channel.name, lease.user_id
         try:
             # Each step has a context of its own, which ends its session and frees its connection.
-            with self.turns.take(name, about=user_id), self._context():
+            with self.turns.take(name, about=user_id) as turn, self._context():
                 # Read only now, so that what the user has read since the claim is left out.
                 with self._access.reading() as reader:
                     rows, older = backlog.unsent(reader, name, user_id, lease.first_id)
                 if not rows:
                     return result
                 result = replace(result, last_id=max(lease.last_id, rows[-1].id))
+                turn.begin()
                 recipient, language = self.load_recipient(channel, user_id)
             with self._rendering(name, user_id, rows):
                 items = list(map(language.item, rows))
@@ -115,7 +102,7 @@ class Courier:
         tenant, user_id = self._tenants.split(stored_id)
         if tenant is None and self._tenants.are_declared:
             raise Undeliverable("It was stored with no tenant, so nobody can tell whose it is.")
-        loader = self._loader()
+        loader = self._state.callbacks.recipient_loader
         require_loader(channel, loader)
         with urls.building_on(self._settings.base_url):
             found = Recipient() if loader is None else loader(user_id)
@@ -163,7 +150,7 @@ class Courier:
             urls.building_on(attempt.settings.base_url, over_server_name=bool(recipient.base_url)),
         ):
             channel.deliver(recipient, list(items))
-        for observer in self._observers:
+        for observer in self._state.delivery_observers:
             observer(channel, recipient, items, attempt)
 
     @contextmanager
@@ -171,7 +158,8 @@ class Courier:
         if self._renderer.types.rendered.isdisjoint(row.type for row in rows):
             yield
             return
-        with self.turns.take(channel, about=(user_id, channel)), self._context():
+        with self.turns.take(channel, about=(user_id, channel)) as turn, self._context():
+            turn.begin()
             yield
 
     def _warn(self, channel: Channel, what: str, lease: Lease, why: str) -> None:

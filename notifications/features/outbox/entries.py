@@ -2,138 +2,163 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
+from typing import Any
 
-from ...db.rules import Route, Rules
-from ...db.sql import Sql
+import sqlalchemy as sa
+
+from ...db.rules import ListedChannel
+from ...db.sql import Sql, insert_from
+from ...db.statements import Expression, Statement, given
 from ...db.writer import Writer
-from ...inbox.selection import Selection, covering
-from ...item import compact
+from ...declared import INBOX
+from ...inbox.selection import Selection, Shape, covering, where
+from ...inbox.send import Notify
 
 
-def newest_id(writer: Writer, user_ids: list[str]) -> int:
-    # Not the table's highest: under SERIALIZABLE, that read conflicts with every other insert.
-    sql = writer.sql
-    rows = writer.query(
-        f"SELECT {_newest(sql)} FROM {sql.each(':users', 'text')}", {"users": sql.pack(user_ids)}
-    )
-    return max(int(id or 0) for (id,) in rows)
+def prepare(writer: Writer, call: Notify, user_ids: list[str]) -> Callable[[], None]:
+    """Returns the function that adds an entry for each user who has got an item since now.
 
-
-def add(
-    writer: Writer,
-    user_ids: list[str],
-    before: int,
-    rules: Rules,
-    replaced: Mapping[str, int],
-    *,
-    was_due: bool,
-) -> None:
-    """For each user who has got a notification since their ``newest_id`` was ``before``.
-
-    ``replaced`` has the id of a user's item that it replaces. If that was still to be sent, the
-    new one has waited as long, or an item that keeps changing would never go out.
+    If that replaces one that was still to be sent, it has waited as long, or an item that keeps
+    changing would never go out.
     """
-    sql = writer.sql
-    params = {"users": sql.pack(user_ids), "before": before, "required": rules.required}
-    since, source = "item.created_at", sql.each(":users", "text")
-    if was_due:  # one that leaves the schedule late has been unread only since now
-        since = f"CASE WHEN {since} < {sql.now} THEN {sql.now} ELSE {since} END"
-    if replaced:
-        params["rows"] = compact([{"value": id, "old_id": replaced.get(id)} for id in user_ids])
-        source = (
-            f"{sql.records(':rows', value='text', old_id='bigint')} LEFT JOIN {sql.outbox} AS old "
-            "ON old.user_id = value AND old.channel = :channel AND old.item_id = old_id"
-        )
-        since = f"coalesce(old.queued_at, {since})"
-    for route in rules.routes:
-        writer.send(
-            f"INSERT INTO {sql.outbox} (user_id, channel, item_id, group_id, follows, type, "
-            "subject, required, failures, queued_at, waits_from) "
-            "SELECT item.user_id, :channel, item.id, item.group_id, "
-            f"(SELECT max(follows) FROM {sql.calls} WHERE group_id = item.group_id), "
-            f"item.type, item.subject, :required, 0, {since}, {since} "
-            f"FROM {source} JOIN {sql.table} AS item ON item.id = {_newest(sql)} "
-            f"WHERE item.id > :before AND {_is_wanted(sql, route)}",
-            {**params, "channel": route.channel},
-        )
+    rules = call.rules(writer)
+    found = writer.query(_newest_and_replaced, call.replace, user_ids=user_ids, key=call.key)
+    # Not the table's highest: under SERIALIZABLE, that read conflicts with every other insert.
+    before = max(int(newest or 0) for _, newest, _ in found)
+    rows = [{"owner": user_id, "old_id": replaced} for user_id, _, replaced in found]
+    options = any(row["old_id"] for row in rows), call.created_at is not None
+    values = {"user_ids": user_ids, "rows": rows, "before": before, "required": rules.required}
+
+    def add() -> None:
+        for listed in rules.channels:
+            writer.send(_insert, listed, *options, channel=listed.name, **values)
+
+    return add
 
 
-def _newest(sql: Sql) -> str:
-    """The id of the newest notification of the user ``value``."""
-    source = f"FROM {sql.table_by('user_id_id')} WHERE {sql.is_user('value')}"
-    return f"(SELECT id {source} ORDER BY user_id DESC, id DESC LIMIT 1)"
+def _newest_and_replaced(sql: Sql, replaces: bool) -> Statement:
+    item, user = sql.tables.notifications.c, sql.each("user_ids").c.value
+    has_the_key = item.user_id == user, item.key == given("key"), item.read_at.is_(None)
+    replaced = sql.by(sa.select(item.id).where(*has_the_key), "key").scalar_subquery()
+    return sa.select(user, sql.newest_id(user), replaced if replaces else sa.null())
 
 
-def _is_wanted(sql: Sql, route: Route) -> str:
-    switches = f"{sql.preferences} WHERE user_id = item.user_id AND channel = :channel"
-    is_off = sql.has_row(f"{switches} AND type IN (item.type, '') AND NOT enabled")
-    conditions = [f"NOT ({is_off})"]
-    if not route.is_on_by_default:
-        conditions.append(sql.has_row(f"{switches} AND type = item.type AND enabled"))
-    if route.needs_device:
-        conditions.append(
-            sql.has_row(f"{sql.devices} WHERE user_id = item.user_id AND endpoint IS NOT NULL")
-        )
-    return " AND ".join(conditions)
+def _insert(sql: Sql, listed: ListedChannel, replaces: bool, is_backdated: bool) -> Statement:
+    items, calls = sql.tables.notifications.alias("item"), sql.tables.calls
+    item = items.c
+    since: Expression = item.created_at
+    if is_backdated:  # one that leaves the schedule late has been unread only since now
+        since = sa.case((since < sql.now, sql.now), else_=since)
+    if replaces:
+        rows, old = sql.records("rows", owner="text", old_id="bigint"), sql.tables.outbox.alias()
+        user = rows.c.owner
+        is_replaced = (old.c.user_id == user) & (old.c.item_id == rows.c.old_id)
+        source: Any = rows.outerjoin(old, is_replaced & (old.c.channel == given("channel")))
+        since = sa.func.coalesce(old.c.queued_at, since)
+    else:
+        source = sql.each("user_ids")
+        user = source.c.value
+    latest_call = sa.select(sa.func.max(calls.c.follows)).where(calls.c.group_id == item.group_id)
+    values = {
+        **{name: item[name] for name in ("user_id", "group_id", "type", "subject")},
+        **{name: given(name) for name in ("channel", "required")},
+        "item_id": item.id,
+        "follows": latest_call.scalar_subquery(),
+        "failures": sa.literal(0),
+        "queued_at": since,
+        "waits_from": since,
+    }
+    source = source.join(items, item.id == sql.newest_id(user))
+    conditions = [item.id > given("before"), *_is_wanted(sql, listed, item)]
+    return insert_from(sql.insert(sql.tables.outbox), values, source, *conditions)
 
 
-def drop_settled(writer: Writer, user_ids: Sequence[str], channel: str | None = None) -> None:
+def _is_wanted(sql: Sql, listed: ListedChannel, item: Any) -> list[Expression]:
+    switches, devices, switch = sql.tables.preferences, sql.tables.devices, sql.tables.preferences.c
+    is_its = switch.user_id == item.user_id, switch.channel == given("channel")
+    conditions = [
+        ~sql.has_row(switches, *is_its, switch.type.in_([item.type, ""]), ~switch.enabled)
+    ]
+    if not listed.is_on_by_default:
+        conditions.append(sql.has_row(switches, *is_its, switch.type == item.type, switch.enabled))
+    if listed.needs_device:
+        is_usable = devices.c.user_id == item.user_id, devices.c.endpoint.is_not(None)
+        conditions.append(sql.has_row(devices, *is_usable))
+    return conditions
+
+
+def drop_settled(writer: Writer, user_ids: list[str], channel: str | None = None) -> None:
     """Those whose item was read or removed, or whose call was taken back from its group."""
     writer.require_locked(user_ids)
-    sql, entry = writer.sql, writer.sql.outbox
+    writer.send(_delete_settled, channel is not None, user_ids=user_ids, channel=channel)
+
+
+def _delete_settled(sql: Sql, of_one_channel: bool) -> Statement:
+    inbox, calls, outbox = sql.tables.notifications, sql.tables.calls, sql.tables.outbox
+    entry, is_unread = outbox.c, inbox.c.read_at.is_(None)
     # These name no user, or the planner might read all of that user's inbox.
-    unread = f"{sql.table} WHERE read_at IS NULL"
-    has_item = sql.has_row(f"{unread} AND id = {entry}.item_id")
+    has_item = sql.has_row(inbox, is_unread, inbox.c.id == entry.item_id)
     # A group's id changes with each call.
-    has_group = sql.has_row(f"{unread} AND group_id = {entry}.group_id")
+    has_group = sql.has_row(inbox, is_unread, inbox.c.group_id == entry.group_id)
     has_call = sql.has_row(
-        f"{sql.calls} WHERE group_id = {entry}.group_id AND follows = {entry}.follows"
+        calls, calls.c.group_id == entry.group_id, calls.c.follows == entry.follows
     )
-    writer.send(
-        f"DELETE FROM {entry} WHERE {sql.is_among('user_id', ':users', 'text')} "
-        f"{'' if channel is None else 'AND channel = :channel'} AND NOT "
-        f"(CASE WHEN group_id IS NULL THEN {has_item} ELSE {has_group} AND {has_call} END)",
-        {"users": sql.pack(user_ids), "channel": channel},
+    is_settled = sa.case((entry.group_id.is_(None), ~has_item), else_=~(has_group & has_call))
+    these = (
+        on_the_channel(sql, outbox) if of_one_channel else sql.is_among(entry.user_id, "user_ids")
     )
+    return outbox.delete().where(these, is_settled)
 
 
-def drop_unwanted(writer: Writer, selection: Selection, channel: str | None = None) -> None:
+def on_the_channel(sql: Sql, table: sa.Table) -> Expression:
+    """The condition that a row is of the given ``user_ids`` and ``channel``."""
+    return sql.is_among(table.c.user_id, "user_ids") & (table.c.channel == given("channel"))
+
+
+def drop_unwanted(writer: Writer, chosen: Selection, channel: str | None = None) -> None:
     """The user has turned these off: on one channel, or altogether where they may."""
-    if not writer.has_channels:
-        return
-    where, params = writer.where(selection)
-    which = "NOT required" if channel is None else "channel = :channel"
-    writer.send(
-        f"DELETE FROM {writer.sql.outbox} WHERE {where} AND {which}", {**params, "channel": channel}
-    )
+    if writer.declarations.has_channels:
+        writer.require_locked(chosen.users)
+        options = chosen.shape, channel is not None
+        writer.send(_delete_unwanted, *options, channel=channel, **vars(chosen))
+
+
+def _delete_unwanted(sql: Sql, shape: Shape, of_one_channel: bool) -> Statement:
+    outbox = sql.tables.outbox
+    which = outbox.c.channel == given("channel") if of_one_channel else ~outbox.c.required
+    return outbox.delete().where(where(sql, shape, outbox), which)
 
 
 def drop_missed(writer: Writer, user_ids: list[str], channel: str) -> None:
     """What ``drop_unwanted`` could not see: it ran on an old snapshot, or knew of no channel."""
-    sql, entry = writer.sql, writer.sql.outbox
-    params = {"users": sql.pack(user_ids), "channel": channel}
-    these = sql.is_among("user_id", ":users", "text")
-    is_off = sql.has_row(
-        f"{sql.preferences} WHERE user_id = {entry}.user_id AND type IN ({entry}.type, '') AND NOT "
-        f"enabled AND (channel = :channel OR (channel = 'inbox' AND NOT {entry}.required))"
-    )
-    writer.send(f"DELETE FROM {entry} WHERE {these} AND channel = :channel AND {is_off}", params)
-    rows = writer.query(
-        f"SELECT DISTINCT subject FROM {entry} WHERE {these} AND channel = :channel "
-        "AND subject IS NOT NULL",
-        params,
-    )
+    writer.send(_delete_turned_off, user_ids=user_ids, channel=channel)
+    rows = writer.query(_subjects, user_ids=user_ids, channel=channel)
     if above := {each for (subject,) in rows for each in covering(subject)}:
-        for user_id, subject in writer.query(
-            f"SELECT user_id, subject FROM {sql.mutes} WHERE {these} "
-            f"AND {sql.is_among(sql.subject, ':above', 'text')}",
-            {**params, "above": sql.pack(sorted(above))},
-        ):
+        for user_id, subject in writer.query(_mutes, user_ids=user_ids, subjects=sorted(above)):
             drop_unwanted(writer, Selection(user_id, subject=subject))
 
 
-def forget(writer: Writer, user_id: str) -> None:
-    sql = writer.sql
-    for table in (sql.outbox, sql.leases, sql.devices):
-        writer.send(f"DELETE FROM {table} WHERE user_id = :user", {"user": user_id})
+def _delete_turned_off(sql: Sql) -> Statement:
+    outbox, entry, switch = sql.tables.outbox, sql.tables.outbox.c, sql.tables.preferences.c
+    is_off = sql.has_row(
+        sql.tables.preferences,
+        switch.user_id == entry.user_id,
+        switch.type.in_([entry.type, ""]),
+        ~switch.enabled,
+        (switch.channel == given("channel")) | ((switch.channel == INBOX) & ~entry.required),
+    )
+    return outbox.delete().where(on_the_channel(sql, outbox), is_off)
+
+
+def _subjects(sql: Sql) -> Statement:
+    outbox = sql.tables.outbox
+    subjects = sa.select(outbox.c.subject).distinct()
+    return subjects.where(on_the_channel(sql, outbox), outbox.c.subject.is_not(None))
+
+
+def _mutes(sql: Sql) -> Statement:
+    mute = sql.tables.mutes.c
+    return sa.select(mute.user_id, mute.subject).where(
+        sql.is_among(mute.user_id, "user_ids"), sql.is_among(sql.bytewise(mute.subject), "subjects")
+    )

@@ -5,13 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+import sqlalchemy as sa
+
 from ...db.changes import Change
+from ...db.reader import Reader
 from ...db.sql import Sql
+from ...db.statements import Expression, Statement, given
 from ...db.writer import Users, Writer
-from ...inbox.read import Reader
-from .backlog import clock
+from ...inbox.prune import Pruner
+from . import entries
 from .leases import RETRY_FOR
 
+_SWEPT = ("leases", "devices")
 USERS_PER_COMMIT = 500
 # Until then, a browser whose subscription has ended gets a new one when it opens the site.
 EXPIRED_DEVICE_KEPT = timedelta(days=30)
@@ -27,12 +32,9 @@ class Sweep(Change):
     @classmethod
     def find(cls, reader: Reader, at: datetime | None = None) -> Sweep | None:
         """Some of what is to be deleted now, or ``at`` another time."""
-        now = clock(reader, at)
-        for table, condition in _conditions(reader.sql).items():
-            if rows := reader.query(
-                f"SELECT user_id FROM {table} WHERE {condition} LIMIT {USERS_PER_COMMIT}",
-                _times(reader.sql, now),
-            ):
+        now = reader.clock(at)
+        for role in _SWEPT:
+            if rows := reader.query(_users_to_sweep, role, **_times(now)):
                 return cls([user_id for (user_id,) in rows], now)
         return None
 
@@ -41,29 +43,68 @@ class Sweep(Change):
         return self.user_ids
 
     def apply(self, writer: Writer) -> None:
-        sql = writer.sql
-        for table, condition in _conditions(sql).items():
-            writer.send(
-                f"DELETE FROM {table} "
-                f"WHERE {sql.is_among('user_id', ':users', 'text')} AND ({condition})",
-                {"users": sql.pack(self.user_ids), **_times(sql, self.now)},
-            )
+        for role in _SWEPT:
+            writer.send(_sweep, role, user_ids=self.user_ids, **_times(self.now))
 
 
-def _conditions(sql: Sql) -> dict[str, str]:
+def _times(now: datetime) -> dict[str, datetime]:
     return {
-        # A slow runner may yet record its result, and doctor shows a failure while it is retried.
-        sql.leases: "busy_until < :retried_since "
-        "OR (busy_until < :now AND holder IS NULL AND failure IS NULL)",
-        sql.devices: "used_at < :unseen_since OR (used_at < :expired_since AND endpoint IS NULL)",
-    }
-
-
-def _times(sql: Sql, now: datetime) -> dict[str, object]:
-    times = {
         "now": now,
         "retried_since": now - RETRY_FOR,
         "expired_since": now - EXPIRED_DEVICE_KEPT,
         "unseen_since": now - UNSEEN_DEVICE_KEPT,
     }
-    return {name: sql.pack_time(time) for name, time in times.items()}
+
+
+def _useless(sql: Sql, role: str) -> tuple[sa.Table, Expression]:
+    if role == "devices":
+        device = sql.tables.devices.c
+        has_expired = (device.used_at < sql.time("expired_since")) & device.endpoint.is_(None)
+        return sql.tables.devices, has_expired | (device.used_at < sql.time("unseen_since"))
+    # A slow runner may yet record its result, and doctor shows a failure while it is retried.
+    lease = sql.tables.leases.c
+    is_over = (
+        (lease.busy_until < sql.time("now")) & lease.holder.is_(None) & lease.failure.is_(None)
+    )
+    return sql.tables.leases, is_over | (lease.busy_until < sql.time("retried_since"))
+
+
+def _users_to_sweep(sql: Sql, role: str) -> Statement:
+    table, is_useless = _useless(sql, role)
+    return sa.select(table.c.user_id).where(is_useless).limit(USERS_PER_COMMIT)
+
+
+def _sweep(sql: Sql, role: str) -> Statement:
+    table, is_useless = _useless(sql, role)
+    return table.delete().where(sql.is_among(table.c.user_id, "user_ids"), is_useless)
+
+
+def prune(pruner: Pruner) -> None:
+    """Runners clear the outbox as they go, but not for a channel that the host has dropped."""
+    for rows in pruner.walk(_users_with_entries):
+        pruner.commit(_DropSettled([user_id for (user_id,) in rows]))
+    while True:
+        with pruner.reading() as reader:
+            sweep = Sweep.find(reader)
+        if sweep is None:
+            return
+        pruner.commit(sweep)
+
+
+def _users_with_entries(sql: Sql) -> Statement:
+    user = sql.tables.outbox.c.user_id
+    return (
+        sa.select(user).distinct().where(user > given("after")).order_by(user).limit(given("size"))
+    )
+
+
+@dataclass
+class _DropSettled(Change):
+    user_ids: list[str]
+
+    @property
+    def recipients(self) -> Users:
+        return self.user_ids
+
+    def apply(self, writer: Writer) -> None:
+        entries.drop_settled(writer, self.user_ids)

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ...channels.attempt import TryLater
 
@@ -25,11 +25,15 @@ HUNG_SECONDS = 300.0
 class _Turn:
     channel: str
     about: Hashable
-    began: float = field(default_factory=time.monotonic)
+    began: float | None = None
+
+    def begin(self) -> None:
+        """The host's code starts now. Until then the turn is not slow, whatever we wait for."""
+        self.began = time.monotonic()
 
     @property
     def age(self) -> float:
-        return time.monotonic() - self.began
+        return 0 if self.began is None else time.monotonic() - self.began
 
 
 class Turns:
@@ -43,7 +47,7 @@ class Turns:
         return sum(t.channel == channel and t.age > QUICK_SECONDS for t in list(self._running))
 
     @contextmanager
-    def take(self, channel: str, about: Hashable) -> Iterator[None]:
+    def take(self, channel: str, about: Hashable) -> Iterator[_Turn]:
         with self._changed:
             deadline = time.monotonic() + PATIENCE_SECONDS
             while (is_held_up := self._is_held_up(about)) or not self._is_free():
@@ -52,7 +56,7 @@ class Turns:
                 self._changed.wait(QUICK_SECONDS / 4)
             self._running.append(turn := _Turn(channel, about))
         try:
-            yield
+            yield turn
         finally:
             with self._changed:
                 self._running.remove(turn)

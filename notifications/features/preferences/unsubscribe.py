@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 from flask import Blueprint, Response, current_app, request, url_for
 
 from ... import tenants
-from ...db.preferences import SetPreference
 from ...rendering import Language
 from ...state import NAME, current_state
 from ...ui import assets
 from ...web.replies import Refusal
+from .switches import SetPreference
 
 ENDPOINT = f"{NAME}.unsubscribe"
 _HEADERS = {
@@ -44,7 +44,7 @@ def unsubscribe(token: str) -> Response:
     if link and step == "done":
         change = SetPreference(link.user_id, None, link.channel, False)
         with tenants.fixed(tenant):
-            state.process.saver.save(link.user_id, change)
+            state.process.user_commits.save(link.user_id, change)
     language = Language(state.renderer, locale=link.locale) if link else state.language()
     base_url = state.settings.base_url or request.script_root
     values = {
@@ -52,7 +52,7 @@ def unsubscribe(token: str) -> Response:
         "base_url": base_url,
         "home": f"{urlsplit(base_url).path}/",  # on this origin, where the user may be signed in
         "site": message.site_name(current_app.config, urlsplit(base_url).hostname or request.host),
-        "stylesheet": url_for(assets.ENDPOINT, filename="unsubscribe.css"),
+        "stylesheet": url_for(assets.ENDPOINT, filename="preferences/unsubscribe.css"),
     }
     with tenants.fixed(tenant), state.renderer.speaking(language):
         page = templates.render("unsubscribe.html", language.words, values)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import time
 
-from ...db.store import Store, rest_after
+from ...db.database import Database
+from ...db.store import rest_after
 from ...meter import Meter
-from .changes import DeliverDue, seconds_until_due
+from .due import DeliverDue, seconds_until_due
 
 IDLE_SECONDS = 5.0
 # The database's clock is read to the millisecond, so something may be due by that and not yet.
@@ -16,21 +17,17 @@ SHORTEST_WAIT_SECONDS = 0.01
 class ScheduleChore:
     name = "schedule"
 
-    def __init__(self, store: Store, meter: Meter) -> None:
+    def __init__(self, database: Database, meter: Meter) -> None:
         self.delivered = 0  # recipients who left the schedule, by this chore
-        self._store = store
+        self._database = database
         self._meter = meter
-        self._at_home: Store | None = None
 
     def run_once(self) -> float:
-        # By the tables' full names: a pooled connection may have its last request's tenant.
-        store, self._at_home = self._at_home or self._store.at(self._store.home()), None
-        due = None
+        store, due = self._database.home.store(), None
         with store.borrow() as reader:
             seconds = seconds_until_due(reader)
             if seconds is not None and seconds <= 0:
                 due = DeliverDue.find(reader)
-        self._at_home = store  # after a failure it is looked for again
         if due is None:
             until = IDLE_SECONDS if seconds is None else seconds
             return min(max(until, SHORTEST_WAIT_SECONDS), IDLE_SECONDS)
@@ -39,7 +36,7 @@ class ScheduleChore:
         for was_due_at, recipients in due.moved:
             self.delivered += recipients
             self._meter.left_schedule(recipients, time.time() - was_due_at.timestamp())
-        if store.has_one_writer:
+        if store.backend.has_one_writer:
             rest_after(started)
         return 0
 

@@ -1,18 +1,18 @@
 // The script of every tag. It defines their elements, and runs the bell's badge. The server renders
 // the markup, so that the badge is right before this runs. The rest loads when first needed.
 
-import { keepIconVisible } from "./contrast.js";
-import { allBells, isReachable, listenUntil, part, withCount, write } from "./dom.js";
-import { defineElement } from "./element.js";
 import { isLoaded } from "./loader.js";
-import { close, isOpen, managePopover } from "./popover.js";
-import { Tag } from "./tag.js";
+import { keepIconVisible } from "./panel/contrast.js";
+import { close, isOpen, managePopover } from "./panel/popover.js";
+import { allBells, isReachable, listenUntil, part, withCount, write } from "./tag/dom.js";
+import { defineElement } from "./tag/element.js";
+import { Tag } from "./tag/tag.js";
 
 /** @import { Item } from "./types.js" */
 
 const NOTICE_MS = 8000;
 
-/** @extends {Tag<import("./views.js").Views>} */
+/** @extends {Tag<import("./panel/views.js").Views>} */
 class Bell extends Tag {
   /** @type {Item[]} What arrived while the views were loading. */ #waiting = [];
   /** @type {HTMLElement | undefined} */ #notice;

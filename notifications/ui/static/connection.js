@@ -1,9 +1,9 @@
 // A page's connection to one account's inbox: its count, its status, its events and its routes.
 
-import { parseFrame } from "./frames.js";
-import { Received } from "./received.js";
-import { askIfSignedIn, isPage, request } from "./requests.js";
-import { SharedStream } from "./shared-stream.js";
+import { parseFrame } from "./stream/frames.js";
+import { Received } from "./stream/received.js";
+import { askIfSignedIn, isPage, request } from "./stream/requests.js";
+import { SharedStream } from "./stream/shared-stream.js";
 
 /** @import { Options, Report, Status } from "./types.js" */
 

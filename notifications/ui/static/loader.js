@@ -2,22 +2,34 @@
 
 export const PATIENCE_MS = 10_000;
 
-const LISTS =
-  "listing list days row avatars buttons pointer feed time edits changes actions choices preferences-loading";
-const ROW_STYLES = "rows avatars buttons";
+/** @param {string} folder @param {string} names */
+const inside = (folder, names) => names.split(" ").map((name) => `${folder}/${name}`);
+const EDITS = inside("edits", "edits changes actions choices preferences-loading");
+const LISTS = [
+  ...inside("list", "listing list days pointer feed"),
+  ...inside("row", "row avatars buttons time"),
+  ...EDITS,
+];
+const ROW_STYLES = inside("row", "rows avatars buttons");
 /**
- * For each module that is loaded later: all that it imports, directly or not, and that bell.js
- * doesn't; and its styles.
- * @type {Record<string, [string, string]>}
+ * For each module that is loaded later: itself and all that it imports, directly or not, and that
+ * bell.js doesn't; and its styles.
+ * @type {Record<string, [string[], string[]]>}
  */
 const BUNDLES = {
-  views: [`panel toasts toast-home ${LISTS}`, `base bell ${ROW_STYLES} toasts`],
-  inbox: [`place ${LISTS}`, `base page ${ROW_STYLES} inbox`],
-  preferences: [
-    "switches mutes pointer edits changes actions choices preferences-loading",
-    "base page switch preferences",
+  views: [
+    [...inside("panel", "views panel"), ...inside("toasts", "toasts toast-home"), ...LISTS],
+    ["tag/base", "bell", ...ROW_STYLES, "toasts/toasts"],
   ],
-  push: ["subscription seen", "switch push"],
+  inbox: [
+    [...inside("inbox", "inbox place"), ...LISTS],
+    ["tag/base", "tag/page", ...ROW_STYLES, "inbox/inbox"],
+  ],
+  preferences: [
+    [...inside("preferences", "preferences switches mutes"), "list/pointer", ...EDITS],
+    ["tag/base", "tag/page", ...inside("preferences", "switch preferences")],
+  ],
+  push: [inside("push", "push device seen"), ["preferences/switch", "push/push"]],
 };
 const VERSION = import.meta.url.split("/").at(-2);
 
@@ -40,7 +52,7 @@ export function adoptStyles(root, names) {
 
 /** @param {string} name Of a bundle. */
 export function stylesOf(name) {
-  return BUNDLES[name][1].split(" ");
+  return BUNDLES[name][1];
 }
 
 /** @param {string} name */
@@ -51,13 +63,13 @@ export function isLoaded(name) {
 /** @param {string} name */
 export async function loadBundle(name) {
   if (modules.has(name)) return modules.get(name);
-  const imports = BUNDLES[name][0].split(" ");
+  const [files] = BUNDLES[name];
   // Browsers never repeat an import that failed, and don't say why it did. So the files are
   // fetched into the cache first, which also gets them all in one round trip.
-  const scripts = [name, ...imports].map(async (each) => (await download(`${each}.js`)).blob());
+  const scripts = files.map(async (each) => (await download(`${each}.js`)).blob());
   await Promise.all([...stylesOf(name).map(loadStyles), ...scripts]);
   try {
-    modules.set(name, await import(`./${name}.js`));
+    modules.set(name, await import(`./${files[0]}.js`));
     return modules.get(name);
   } catch (cause) {
     throw new Outdated("Only a reload can repeat this import.", { cause });

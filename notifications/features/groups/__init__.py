@@ -1,0 +1,102 @@
+"""Groups: one notification that stands for many calls.
+
+The inbox's table holds only what users see, so lists and counts know nothing of groups. The calls
+are in a table beside it. All of this runs under the recipients' locks, which makes it exact.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from ...db.changes import Change
+from ...db.sql import Sql
+from ...db.statements import Expression, Statement, given
+from ...db.writer import Users, Writer
+from ...feature import Feature
+from ...inbox.edit import marking
+from ...inbox.prune import Pruner
+from ...inbox.selection import Selection, Shape, index_for, where
+from ...inbox.send import Notify, has_key
+from .merge import merge
+from .take_back import take_back
+
+
+class Groups(Feature):
+    def holds_key(self, sql: Sql, user: Expression) -> Expression:
+        """A call counts only while its item exists. The host's own SQL may delete that."""
+        calls = sql.tables.calls
+        return has_key(sql, calls, user, _has_item(sql, calls.c.group_id))
+
+    def store(self, writer: Writer, call: Notify, user_ids: list[str]) -> bool:
+        if call.replace or not call.rules(writer).group:
+            return False
+        if wanted := call.those_who_get_it(writer, user_ids):
+            merge(writer, call, wanted)
+        return True
+
+    def before_marking(self, writer: Writer, selection: Selection, *, read: bool) -> int:
+        if selection.key is None:
+            return 0
+        groups = [id for (id,) in writer.query(_of_calls, selection.shape, **vars(selection))]
+        return writer.count(_mark, read, groups=groups) if groups else 0
+
+    def before_deleting(self, writer: Writer, selection: Selection) -> None:
+        if not selection.is_of_calls:
+            groups = [id for (id,) in writer.query(_of_items, selection.shape, **vars(selection))]
+            for part in writer.in_parts(groups):
+                writer.send(_delete_calls, groups=part)
+
+    def remove(self, writer: Writer, selection: Selection) -> None:
+        if selection.is_of_calls:
+            take_back(writer, selection)
+
+    def prune(self, pruner: Pruner) -> None:
+        for groups in pruner.walk(_whether_each_has_its_item):
+            if strays := [group_id for group_id, has_item in groups if not has_item]:
+                pruner.commit(_DeleteCalls(strays))
+
+
+@dataclass
+class _DeleteCalls(Change):
+    """Deletes the calls of groups that are gone. Nobody else writes those, so it locks no user."""
+
+    group_ids: list[str]
+
+    @property
+    def recipients(self) -> Users:
+        return ()
+
+    def apply(self, writer: Writer) -> None:
+        writer.send(_delete_calls, groups=self.group_ids)
+
+
+def _has_item(sql: Sql, group_id: Expression) -> Expression:
+    return sql.has_row(sql.tables.notifications, sql.tables.notifications.c.group_id == group_id)
+
+
+def _of_calls(sql: Sql, shape: Shape) -> Statement:
+    return sa.select(sql.tables.calls.c.group_id).where(where(sql, shape, sql.tables.calls))
+
+
+def _of_items(sql: Sql, shape: Shape) -> Statement:
+    item = sql.tables.notifications.c
+    # By its count, as a condition on group_id would invite the index of every user's groups.
+    groups = sa.select(item.group_id).where(where(sql, shape), item["count"].is_not(None))
+    return sql.by(groups, index_for(shape))
+
+
+def _mark(sql: Sql, read: bool) -> Statement:
+    return marking(sql, sql.is_among(sql.tables.notifications.c.group_id, "groups"), read)
+
+
+def _delete_calls(sql: Sql) -> Statement:
+    return sql.tables.calls.delete().where(sql.is_among(sql.tables.calls.c.group_id, "groups"))
+
+
+def _whether_each_has_its_item(sql: Sql) -> Statement:
+    id = sql.tables.calls.c.group_id
+    ids = sa.select(id).distinct().where(id > given("after")).order_by(id).limit(given("size"))
+    batch = ids.subquery().c.group_id
+    return sa.select(batch, _has_item(sql, batch)).order_by(batch)

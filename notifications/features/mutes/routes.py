@@ -1,0 +1,42 @@
+"""The routes for a user's own mutes."""
+
+from __future__ import annotations
+
+from flask import Blueprint, Response
+
+from ...state import current_state
+from ...web.arguments import argument
+from ...web.identity import require_user_id
+from ...web.replies import json_reply
+from ...web.writing import json_body, save, writer_id
+from . import listing, muting
+
+
+def add_routes(blueprint: Blueprint) -> None:
+    blueprint.add_url_rule("/me/mutes", view_func=mutes)
+    blueprint.add_url_rule("/me/mutes/covering", view_func=covering_mutes)
+    for view in (mute, unmute):
+        blueprint.add_url_rule(f"/me/{view.__name__}", view_func=view, methods=["POST"])
+
+
+def mutes() -> Response:
+    state = current_state()
+    user_id, before = require_user_id(state), argument("before") or None
+    return json_reply(listing.page_of_mutes(state.database, user_id, before))
+
+
+def covering_mutes() -> Response:
+    state = current_state()
+    user_id, ids = require_user_id(state), (argument("ids") or "").split(",")
+    return json_reply({"subjects": listing.mutes_over(state.database, user_id, ids)})
+
+
+def mute() -> Response:
+    user_id, body = writer_id(), json_body()
+    database = current_state().database
+    return save(user_id, muting.mute(database, user_id, body.get("subject"), body.get("label")))
+
+
+def unmute() -> Response:
+    user_id = writer_id()
+    return save(user_id, muting.unmute(user_id, json_body().get("subject")))

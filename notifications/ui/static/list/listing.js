@@ -1,0 +1,180 @@
+// A list that follows the inbox, with the buttons around it: the heart of the panel and of the page.
+
+import { applyChange } from "../edits/changes.js";
+import { listenUntil, part, write } from "../tag/dom.js";
+import { Feed } from "./feed.js";
+import { List } from "./list.js";
+import { onPress } from "./pointer.js";
+
+/** @import { Edits } from "../edits/edits.js" */
+/** @import { Change, Filter, Item, Setup } from "../types.js" */
+
+/**
+ * @typedef {object} Frame
+ * @property {number} pageSize
+ * @property {Filter} filter The one to start with.
+ * @property {boolean} [hasDays]
+ * @property {() => boolean} isShown
+ * @property {() => void} [afterLoad] The feed has answered, and the list is drawn.
+ */
+
+export class Listing {
+  #setup;
+  #edits;
+  #frame;
+  #box;
+  #wasSignedOut = false;
+
+  /** @param {Setup} setup @param {Edits} edits @param {Frame} frame */
+  constructor(setup, edits, frame) {
+    const { root, connection, labels, signal, redraw } = setup;
+    this.#setup = setup;
+    this.#edits = edits;
+    this.#frame = frame;
+    this.#box = /** @type {HTMLElement} */ (root.getElementById("panel"));
+    this.feed = new Feed(connection, frame, (wasAsked) => this.#feedChanged(wasAsked));
+    this.list = new List({
+      area: part(root, "content"),
+      fallback: this.#box,
+      template: /** @type {HTMLTemplateElement} */ (root.getElementById("list")),
+      hasDays: !!frame.hasDays,
+      labels,
+      edits,
+      signal,
+      redraw,
+      onUse: (item) => this.feed.keep(item),
+    });
+    this.#listen();
+  }
+
+  /** What the status line should tell, if anything. */
+  get state() {
+    const { state, filter } = this.feed;
+    if (this.#edits.hasFailed) return "unsaved";
+    if (state !== "ready") return state;
+    if (this.list.rows.length) return "";
+    return filter.unreadOnly ? "empty_unread" : "empty";
+  }
+
+  draw() {
+    if (this.#frame.isShown()) {
+      // If the status line went, a list that is scrolled to its end would slide into the space.
+      const status = part(this.#box, "status");
+      status.style.minHeight = this.list.isHeld ? `${status.offsetHeight}px` : "";
+      this.list.show(this.feed.items, (item) => this.#isLoaded(item));
+    }
+    part(this.#box, "mark-all").ariaDisabled = `${!this.#canMarkAll}`;
+    this.#drawMoreButton();
+  }
+
+  forget() {
+    this.#wasSignedOut = this.#setup.connection.status === "signed-out";
+    this.feed.clear();
+    this.list.clear();
+  }
+
+  /** @param {Partial<Filter>} change */
+  filter(change) {
+    part(this.#box, "scroller").scrollTop = 0;
+    this.list.release();
+    this.feed.setFilter({ ...this.feed.filter, ...change });
+  }
+
+  /** Only as far as was drawn: the user has not seen what came since. */
+  markAllRead() {
+    const { changes } = this.#edits;
+    const { rows } = this.list;
+    if (!this.#canMarkAll) return;
+    const upTo = rows[0].placed.id;
+    const { type } = this.feed.filter;
+    const unread = this.feed.items.filter((item) => !changes.view(item).read_at);
+    const unseen = unread.filter((item) => item.id > upTo).length;
+    // A group that has grown in its place is newer than the first row.
+    const grown = rows.map((row) => row.item).filter((item) => item.id > upTo);
+    changes.markReadUpTo(upTo, type, (type ? unread.length : changes.unread) - unseen);
+    for (const item of grown) changes.mark(item, true);
+  }
+
+  get #canMarkAll() {
+    const { changes } = this.#edits;
+    const { filter, nextBefore, items } = this.feed;
+    if (!this.list.rows.length || !changes.unread) return false;
+    return !filter.type || !!nextBefore || items.some((item) => !changes.view(item).read_at);
+  }
+
+  /** Whether the feed would have this item if it still existed. @param {Item} item */
+  #isLoaded(item) {
+    return item.id >= this.feed.nextBefore && this.feed.matches(item);
+  }
+
+  #drawMoreButton() {
+    const { labels } = this.#setup;
+    const button = part(this.#box, "more");
+    const hasMore = !!this.feed.nextBefore;
+    // Like the status line, it keeps its space while the list is held.
+    button.hidden = !hasMore && (button.hidden || !this.list.isHeld);
+    button.style.visibility = hasMore ? "" : "hidden";
+    write(button, this.feed.isLoadingOlder ? labels.loading : labels.more);
+  }
+
+  #listen() {
+    const { connection, signal } = this.#setup;
+    const on = listenUntil(signal);
+    on(connection, "stale", () => this.#refresh());
+    on(connection, "received", () => {
+      this.feed.makeRoom();
+      this.#refresh();
+    });
+    on(connection, "change", () => {
+      if (!this.#wasSignedOut || connection.status === "signed-out") return;
+      this.#wasSignedOut = false;
+      this.#refresh();
+    });
+    on(this.#edits.actions, "answered", () => this.#refresh());
+    on(this.#edits.changes, "saved", ({ detail }) => {
+      this.feed.apply(detail);
+      if (this.#frame.isShown()) this.feed.reload();
+    });
+    onPress(this.#box, (action) => this.#press(action), signal);
+  }
+
+  /** A closed panel keeps its items, to open at once, only for as long as they are right. */
+  #refresh() {
+    if (this.#frame.isShown()) this.feed.reload();
+    else this.feed.clear();
+  }
+
+  /** @param {boolean} wasAsked */
+  #feedChanged(wasAsked) {
+    const { changes } = this.#edits;
+    if (wasAsked) this.list.releaseTouch();
+    this.#setup.redraw();
+    if (this.feed.state !== "ready") return;
+    changes.giveUp(changes.failures.filter((change) => this.#isMade(change)));
+    this.#frame.afterLoad?.();
+  }
+
+  /** A change whose answer was lost may have been made all the same. @param {Change} change */
+  #isMade(change) {
+    const { items, nextBefore, filter } = this.feed;
+    const isAllLoaded = !nextBefore && (!filter.type || filter.type === change.type);
+    const canTell = change.item ? this.#isLoaded(change.item) : isAllLoaded;
+    return canTell && items.every((item) => applyChange(change, item) === item);
+  }
+
+  /** @param {string} action */
+  #press(action) {
+    if (action === "mark-all") this.markAllRead();
+    if (action === "more") {
+      this.list.focusLast();
+      this.feed.loadOlder();
+    }
+    if (action === "retry") {
+      this.#edits.retry();
+      if (this.feed.state === "error") {
+        this.list.release();
+        this.feed.retry();
+      }
+    }
+  }
+}

@@ -1,0 +1,57 @@
+// The preferences page: the switches, and the list of what is muted.
+
+import { editsOf } from "../edits/edits.js";
+import { listenUntil, part } from "../tag/dom.js";
+import { Mutes } from "./mutes.js";
+import { Switches } from "./switches.js";
+
+/** @import { Setup } from "../types.js" */
+
+const SAVED_MS = 2500;
+
+export class Views {
+  #choices;
+  #sections;
+  #savedTimer = 0;
+
+  /** @param {Setup} setup */
+  constructor(setup) {
+    const { root, connection, signal, redraw } = setup;
+    const { choices } = editsOf(connection);
+    this.#choices = choices;
+    this.#sections = [new Switches(setup, choices), new Mutes(setup, choices)];
+
+    const on = listenUntil(signal);
+    on(choices, "change", redraw);
+    on(choices, "saved", () => {
+      clearTimeout(this.#savedTimer);
+      this.#savedTimer = setTimeout(() => {
+        this.#savedTimer = 0;
+        if (!signal.aborted) redraw();
+      }, SAVED_MS);
+    });
+    on(part(root, "retry"), "click", () => {
+      choices.retry();
+      choices.invalidate();
+    });
+  }
+
+  get state() {
+    const { state, hasFailed } = this.#choices;
+    if (hasFailed) return "unsaved";
+    if (state !== "ready") return state;
+    if (this.#sections.every((section) => section.element.hidden)) return "no_preferences";
+    return this.#savedTimer ? "saved" : "";
+  }
+
+  draw() {
+    this.#choices.refresh();
+    for (const section of this.#sections) section.draw();
+  }
+
+  saveNow() {}
+
+  forget() {
+    for (const section of this.#sections) section.forget();
+  }
+}
