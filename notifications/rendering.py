@@ -31,7 +31,7 @@ IsFatal = Callable[[Exception], bool]
 
 
 class Renderer:
-    """One application's."""
+    """Runs an application's render functions, and logs their failures."""
 
     def __init__(self, app: Flask, types: Types, meter: Meter) -> None:
         self.types = types
@@ -48,7 +48,7 @@ class Renderer:
             yield
 
     def report(self, what: str, error: Exception) -> None:
-        """Once a minute for each, as one broadcast may fail for thousands of readers."""
+        """Log each failure once a minute, as one broadcast may fail for thousands of readers."""
         self._meter.render_failed()
         if (now := time.monotonic()) >= self._warn_at.get(what, 0):
             self._warn_at[what] = now + WARN_SECONDS
@@ -60,7 +60,7 @@ class Renderer:
 
 
 class Language:
-    """One reader's. The host is asked for their locale only once something depends on it."""
+    """Makes one reader's texts. The host is asked for their locale only once that is needed."""
 
     __slots__ = ("_is_fatal", "_loader", "_locale", "_renderer", "tenant")
 
@@ -92,7 +92,7 @@ class Language:
         return Words(self.locale)
 
     def for_later(self, tenant: Tenant | None) -> Language:
-        """For a stream, which renders after its request has ended."""
+        """Make a copy for a stream, which renders after its request has ended."""
         if not self.types.rendered:
             return self
         language = Language(self._renderer, locale=self.locale)
@@ -100,7 +100,7 @@ class Language:
         return language
 
     def for_the_host(self, aborted_by: IsFatal) -> Language:
-        """For a call or a tag, after which the host goes on with its transaction.
+        """Make a copy for a call or a tag, after which the host goes on with its transaction.
 
         A query that has aborted it gets no stand-in, or the next commit would be a silent rollback.
         """
@@ -156,7 +156,7 @@ class Language:
         ]
 
     def with_stand_in(self, content: Content, key: str | None, render: Render) -> Content:
-        """At the call, where errors are the caller's to see."""
+        """Render the text that is stored. This runs at the call, so the caller sees errors."""
         content = {**content, "unrendered": compact([content["title"], content["body"]])}
         return {**content, **self._text(render, row_of(content, key))}
 

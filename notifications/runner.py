@@ -63,7 +63,7 @@ class Runner:
             self._thread.join(STOP_SECONDS)
 
     def run(self) -> None:
-        """Until ``stop``, or until gunicorn tells this worker to end. No error ends it."""
+        """Repeat the chore until ``stop``, or until gunicorn ends this worker. No error ends it."""
         self._repeat()
         try:
             with self._context():

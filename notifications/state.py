@@ -97,7 +97,7 @@ class State:
         return True if given is None and self.callbacks.channels else given
 
     def language(self) -> Language:
-        """That of the current request's user, or outside a request the default."""
+        """Return the language of the request's user, or outside a request the default."""
         return Language(self.renderer, self.callbacks.locale_loader)
 
 

@@ -141,10 +141,6 @@ def subject(value: object) -> str:
     return path("subject", value, SUBJECT_LENGTH)
 
 
-def optional_subject(value: object) -> str | None:
-    return None if value is None else subject(value)
-
-
 def path(name: str, value: object, most: int) -> str:
     plain = text(name, value, most)
     parts = plain.split("/")

@@ -48,7 +48,6 @@ NOT_RUN = [
     # It needs Prometheus. test_manual_operations.py scrapes the route that it names.
     ("how-to/monitor.md#top", 1, is_yaml),
     # Diagrams.
-    ("architecture.md#the-way-of-a-notification", 1, has_no_language),
     ("architecture.md#the-outbox", 1, has_no_language),
 ]
 

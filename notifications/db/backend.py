@@ -94,7 +94,7 @@ class Backend(ABC):
         return run_on(connection)
 
     def guard(self, connection: Connection) -> AbstractContextManager[object]:
-        """The same for a block, in which the host's own code may query too."""
+        """Guard a whole block in that way, as the host's own code may query too."""
         return nullcontext()
 
     def lock_of(self, user_id: str) -> int:
@@ -106,7 +106,7 @@ class Backend(ABC):
         return True
 
     def connect_for_chore(self, *, locking: bool) -> AbstractContextManager[Connection]:
-        """One transaction of a long walk through a table, which must not hold writers up."""
+        """Begin one step of a long walk through a table, which must not hold writers up."""
         return self.engine.begin()
 
     def committed(self, connection: Connection) -> None:  # noqa: B027

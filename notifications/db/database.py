@@ -102,7 +102,7 @@ class Database:
         pending.add(session, connection, call, self.observers)
 
     def add_as_checked(self, change: Change, session: Session) -> None:
-        """For the shared tables, in a request that has shown them to be its own."""
+        """Add a change to the shared tables, for a request that has shown them to be its own."""
         connection = self._connection(session, self.tenants.current())
         self.backend.check_connection(connection)
         call = pending.Call(change, self.home.store(), owes_a_check=False)
@@ -134,7 +134,7 @@ class Database:
             reader.make_owed_check()
 
     def find_home(self) -> None:
-        """Through the session, where that is enough to tell."""
+        """Find the application's tables now, as the session may be enough to tell."""
         if not self.home.is_found:
             self.require_reachable()
 
@@ -188,7 +188,7 @@ class Database:
         return store, not home.has_copies and store.sql.is_steered is not None
 
     def _check_now(self, session: Session, store: Store) -> None:
-        """As a statement of the session's own, so that any listener that steers those sees it."""
+        """Check through ``session.execute``, so that any listener that steers it takes effect."""
         where = {"bind": self._bind(session, None), "clause": self._a_write}
         with sessions.as_in_a_flush(session):
             result: Any = session.execute(the_check(store.sql), bind_arguments=where)

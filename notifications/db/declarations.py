@@ -72,7 +72,7 @@ class Declarations:
         self._read_at, self._read_for = now, (own, is_the_site)
 
     def share(self, reader: Reader) -> None:
-        """Not in the host's transaction, which two processes' writes to one row could fail."""
+        """Store the news apart from the host's transaction, which a race for a row could fail."""
         news, self.news = self.news, {}
         for name, text in news.items():
             if text is None:

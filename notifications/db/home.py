@@ -54,7 +54,7 @@ class Home:
         return self._store or self._settle(*self._locate_with_no_request())
 
     def store_through(self, connection: Connection, *, may_be_steered: bool) -> Store:
-        """For a session's connection, which has to be to the same database."""
+        """Return the store, and refuse a session's connection that is to another database."""
         address = self._backend.address(connection.connection.driver_connection)
         if self._store is not None and address in self._addresses:
             return self._store

@@ -27,7 +27,7 @@ def id_floor() -> int:
 
 @contextmanager
 def above(writer: Writer, floor: int | None) -> Iterator[None]:
-    """For a database with one writer at a time, whose next id is above any row that it has.
+    """Hold a row at the floor, in a database with one writer whose next id is above any row.
 
     The row is nobody's, and is gone before the commit.
     """
@@ -51,7 +51,7 @@ def _delete_floor(sql: Sql) -> Statement:
 
 
 def in_use(reader: Reader) -> range:
-    """From the lowest id of any user through the highest."""
+    """Return the range from the lowest id of any user through the highest."""
     [(first, last)] = reader.query(_lowest_and_highest)
     return range(1, 1) if first is None else range(first, last + 1)
 

@@ -53,7 +53,7 @@ class Inspector(ABC):
         return next(filter(None, map(list, checks)), [])
 
     def _columns(self, table: sa.Table) -> dict[str, Any]:
-        """None at all, if the table doesn't exist."""
+        """Read the table's columns by name. There are none if it doesn't exist."""
         if not self._schema.has_table(table.name, table.schema):
             return {}
         return {each["name"]: each for each in self._schema.get_columns(table.name, table.schema)}

@@ -69,7 +69,7 @@ class Poller(ABC):
 
 
 def _wakeups_after(sql: Sql) -> Statement:
-    """Ids and payloads, in order. If there are none, the newest row's id."""
+    """Select the later ids and payloads in order or, if there are none, the newest id."""
     wakeup, after = sql.tables.wakeups.c, given("id")
     newest = sa.select(sa.func.max(wakeup.id)).correlate(None).scalar_subquery()
     first = sa.case((newest > after, after + 1), else_=newest)

@@ -41,13 +41,13 @@ def connect_apart(engine: Engine, *, autocommit: bool = True) -> Iterator[Connec
 
 
 def driver_apart(pool: Pool) -> Any:
-    """The same with no SQLAlchemy around it. It has the pool's options, and has met its events."""
+    """Open a driver's connection that has this pool's options and events, but no place in it."""
     pooled = pool.recreate().connect()
     pooled.detach()
     return pooled
 
 
 def is_disconnect(engine: Engine, error: Any, driver: Any) -> bool:
-    """As SQLAlchemy would judge this error, had it come from a query of its own."""
+    """Judge this error as SQLAlchemy would, had it come from a query of its own."""
     dbapi: Any = engine.dialect.dbapi
     return isinstance(error, dbapi.Error) and engine.dialect.is_disconnect(error, driver, None)

@@ -70,7 +70,7 @@ def _now(sql: Sql) -> Statement:
 
 
 def run_on(connection: Connection) -> Run:
-    """Through SQLAlchemy, so that the host's events and its echo see each statement."""
+    """Run statements through SQLAlchemy, so that the host's events and its echo see them."""
 
     def run(text: str, values: tuple[Any, ...]) -> Sequence[Any]:
         result = connection.exec_driver_sql(text, [values])

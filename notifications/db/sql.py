@@ -94,7 +94,7 @@ class Sql(ABC):
         return subject
 
     def size(self, text: Expression) -> Expression:
-        """In bytes."""
+        """The number of bytes in a text."""
         return sa.func.octet_length(text)
 
     def time(self, name: str) -> Expression:

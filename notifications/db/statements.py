@@ -40,7 +40,7 @@ def given(name: str) -> Expression:
 
 
 def encoded(name: str, form: str, encode: Callable[[Any], object]) -> Expression:
-    """That value in another ``form``, such as a list as JSON."""
+    """The given value, encoded in another ``form``, such as a list as JSON."""
     return sa.bindparam(f"{name}_as_{form}", type_=_Encoded(name, encode))
 
 

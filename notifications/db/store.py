@@ -119,7 +119,7 @@ class Store:
         self.committed(connection)
 
     def commit_chore(self, change: Change) -> None:
-        """The same for work that nobody waits for. It gives way to others, and tries again."""
+        """Commit work that nobody waits for. It gives way to other writers, and tries again."""
         deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
         while True:
             started = time.monotonic()

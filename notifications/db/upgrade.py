@@ -22,7 +22,7 @@ RETRY_SECONDS = 0.5
 
 
 def steps_left(database: Database) -> list[str]:
-    """As SQL statements."""
+    """List the SQL statements that an upgrade would still run."""
     return _look(database)[1]
 
 

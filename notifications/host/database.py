@@ -66,7 +66,7 @@ def with_no_request(context: Context, function: Callable[[], T]) -> T:
 
 
 def drop_inherited_connections(engines: Iterable[Engine]) -> None:
-    """After a fork. The parent keeps its connections, so they are forgotten and not closed."""
+    """Forget the connections after a fork. The parent keeps them, so they are not closed."""
     for engine in engines:
         if not is_in_memory(engine):
             engine.dispose(close=False)

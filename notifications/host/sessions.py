@@ -29,7 +29,7 @@ def as_in_a_flush(session: Session) -> Iterator[None]:
 
 
 def begin(session: Session) -> None:
-    """For a session with ``autobegin=False``."""
+    """Begin a transaction if there is none, which a session with ``autobegin=False`` needs."""
     if not session.in_transaction():
         session.begin()
 

@@ -128,7 +128,7 @@ def _delete(sql: Sql, shape: Shape) -> Statement:
 
 
 def delete_users_rows(sql: Sql, role: str) -> Statement:
-    """From the table that has this role, for a feature's ``forget``."""
+    """Delete the given user's rows from the table that has this role."""
     table: sa.Table = getattr(sql.tables, role)
     return table.delete().where(where(sql, frozenset({"user_id"}), table))
 

@@ -81,7 +81,7 @@ def _unread(sql: Sql, shape: Shape) -> Statement:
 
 
 def unread_ids(reader: Reader, chosen: Selection, limit: int) -> list[int]:
-    """Newest first."""
+    """List the ids of the unread ones, newest first."""
     return [id for (id,) in reader.query(_unread_ids, chosen.shape, limit=limit, **vars(chosen))]
 
 
@@ -119,7 +119,7 @@ def _one(sql: Sql) -> Statement:
 
 
 def with_users(reader: Reader, chosen: Selection, above: int = 0) -> list[tuple[str, Row]]:
-    """For tests: across users, ids have no order."""
+    """Read rows with their users. Only tests need that: across users, ids have no order."""
     rows = reader.query(_with_users, chosen.shape, above=above, **vars(chosen))
     return [(user_id, Row(*values)) for user_id, *values in rows]
 

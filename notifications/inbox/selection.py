@@ -43,7 +43,7 @@ class Selection:
     def checked(
         cls, user_id: str | None, prefix: str | None = None, **selectors: object
     ) -> Selection:
-        """From a caller's arguments, of which None is one that was not given."""
+        """Make one from a caller's arguments, of which None is one that was not given."""
         values: dict[str, Any] = {
             name: _CHECKS[name](value) for name, value in selectors.items() if value is not None
         }

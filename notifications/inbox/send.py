@@ -137,7 +137,7 @@ class Notify(Change):
         return Audience(writer.features, rules.switches, rules.required, has_subject, skips_key)
 
     def values(self, user_ids: list[str]) -> dict[str, Any]:
-        """Those that its statements are given."""
+        """Gather the values that its statements are given."""
         return {
             **self.content,
             "key": self.key,

@@ -81,7 +81,7 @@ class UserCommits:
         return unread
 
     def commit(self, user_id: str, changes: Sequence[Change]) -> None:
-        """To the shared tables, in a transaction of its own, once the session's is over."""
+        """Commit to the shared tables in a transaction of its own, once the session's is over."""
         with self._slot(user_id) if self._database.backend.has_one_writer else nullcontext():
             self._database.home.store().commit(changes)
 

@@ -63,7 +63,7 @@ class Tables:
 
     @property
     def impersonal(self) -> tuple[sa.Table, ...]:
-        """Those that say nothing of any user, and so need no row-level security."""
+        """These tables say nothing of any user, and so need no row-level security."""
         return self.wakeups, self.clicks, self.types
 
     def index_name(self, short_name: str) -> str:
@@ -134,7 +134,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         return sa.Index(full_name, *columns, **options)
 
     def index_of_set(name: str, *columns: str) -> sa.Index:
-        """Of the rows whose first column is not NULL. The others pay nothing for it."""
+        """Index only the rows whose first column is not NULL. The others pay nothing for it."""
         return index(name, *columns, where=f'"{columns[0]}" IS NOT NULL')
 
     table(

@@ -39,7 +39,7 @@ def is_exact(column: sa.Column[Any]) -> bool:
 
 
 def ordered(length: int) -> TypeEngine[Any]:
-    """The same in byte order, where all that a subject covers is one range."""
+    """Exact text in byte order, where all that a subject covers is one range."""
     return exact(length).with_variant(sa.String(length, collation="C"), "postgresql")
 
 

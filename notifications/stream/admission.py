@@ -62,7 +62,7 @@ class Admission:
         self._next: _Batch | None = None
 
     def read_opening(self, user_id: str, cursor: int | None) -> Opening | None:
-        """From a query that starts after this call. None if the database can't answer now."""
+        """Read it by a query that starts after this call. None if the database can't answer."""
         with self._lock:
             batch = self._next
             if batch is None or len(batch.cursors) == BATCH_SIZE:

@@ -116,7 +116,7 @@ def poll(
 def whole_opening(
     subscriber: Subscriber, opening: Opening, read_span: Callable[[Span], list[Row]], meter: Meter
 ) -> bytes:
-    """For a test: what a held stream would start with, however large."""
+    """Return all that a held stream would start with, however large. It is for tests."""
     later = [_notifications(subscriber, read_span(span)) for span in opening.later]
     start = _connect(opening, RETRY_MS) + _replay(subscriber, opening, meter)
     return b"".join([start, *later, _finish(subscriber, opening)])

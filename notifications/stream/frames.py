@@ -36,7 +36,7 @@ def notification(row: Row, actions_json: str = "[]") -> bytes:
 
 
 def notification_in(language: Language, row: Row) -> bytes:
-    """For one reader. It may run the host's code."""
+    """Make the frame for one reader. It may run the host's code."""
     if row.type not in language.types.rendered:
         return notification(row)
     return notification(language.rendered(row), compact(language.actions(row.type)))

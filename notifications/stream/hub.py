@@ -54,7 +54,7 @@ class Hub:
         return self._listener.is_live
 
     def count_poll(self, client: Client) -> None:
-        """For a client that polls without having asked to ``subscribe``."""
+        """Count a client that polls without having asked to ``subscribe``."""
         self.meter.polled(self._refusal("", client) or "tenant")
 
     def subscribe(

@@ -52,7 +52,7 @@ def read_openings(
 
 
 def read_if_latest(reader: Reader, user_id: str, after: int | None, limit: int) -> Opening | None:
-    """In the host's transaction. None if its snapshot may be older than this call."""
+    """Read in the host's transaction. Return None if its snapshot may be older than this call."""
     if reader.sql.sees_latest is None:
         return None
     newest, unread, is_latest = _read_heads(reader, [user_id], asks_if_latest=True)[user_id]

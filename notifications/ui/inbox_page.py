@@ -78,7 +78,7 @@ class View:
         return view
 
     def parameters(self, **changes: Any) -> list[tuple[str, object]]:
-        """Those of another view's first page, unless ``before`` is given. The host's own stay."""
+        """List another view's query, with the host's own. It has no ``before`` unless given."""
         view = replace(replace(self, before=None), **changes)
         ours = {"unread": int(view.unread_only), "type": view.type, "before": view.before}
         hosts = [pair for pair in request.args.items(multi=True) if pair[0] not in ours]

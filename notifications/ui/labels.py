@@ -87,7 +87,7 @@ def check_labels(tag: str, given: Mapping[str, object]) -> None:
 
 
 def translate(wanted: Mapping[str, str], words: Words, given: Mapping[str, str]) -> dict[str, str]:
-    """For the browser. A plural's other forms have names such as ``burst:2``."""
+    """Translate the labels for the browser. Other plural forms have names such as ``burst:2``."""
     labels = {"language": words.language}
     for name, english in wanted.items():
         if name in given:

@@ -48,7 +48,7 @@ class Visitor:
 
 
 def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
-    """None if nobody is signed in. If the database fails, the options have no cursor."""
+    """Return None if nobody is signed in. If the database fails, the options have no cursor."""
     if not has_request_context():
         return None
     state = current_state()
@@ -93,7 +93,7 @@ def _language(state: State) -> Language:
 
 
 def report_outage(what: str, error: Exception) -> None:
-    """Not raised: this may be the host's error page, about the very same failure."""
+    """Log it and raise nothing: this may be the host's error page, about the same failure."""
     log.warning(
         "The %s could not use the database: %s. If this lasts, run 'flask notifications doctor'.",
         what,
@@ -151,6 +151,6 @@ def _environment() -> jinja2.Environment:
 
 
 def _source(name: str) -> str:
-    """Without its line breaks and indentation, which every page would carry."""
+    """Read a template without its line breaks and indentation, which every page would carry."""
     source = (_TEMPLATES / name).read_text(encoding="utf-8")
     return re.sub(r"\n\s*", " ", re.sub(r"(?<=[>}])\n\s*", "", source))

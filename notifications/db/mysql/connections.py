@@ -30,7 +30,7 @@ Variables = Mapping[str, str]
 
 
 def read_variables(run: Run, *names: str) -> Variables:
-    """Those of them that this server has."""
+    """Read those of the named variables that this server has."""
     return dict(run("SHOW SESSION VARIABLES WHERE Variable_name IN %s", (names,)))
 
 
@@ -45,7 +45,7 @@ def variables_of(info: dict[Any, Any], run: Run) -> Variables:
 
 
 def require_utf8mb4(variables: Variables) -> None:
-    """For reads too: in another character set, one user's id may have the bytes of another's."""
+    """Reads need it too: in another character set, two users' ids may have the same bytes."""
     for name in _CHARACTER_SETS:
         if variables[name] not in ("utf8mb4", ""):  # results with none come as they are stored
             raise ConfigurationError(

@@ -58,7 +58,7 @@ def _take_lock(writer: Writer) -> None:
 
 
 def create_lock_row(sql: Sql, connection: Connection) -> None:
-    """In a transaction of its own: if its creator rolled back, those who waited would deadlock."""
+    """Commit it apart: if its creator rolled back, those who waited for it would deadlock."""
     # If this fails, as for want of a free connection, taking the lock makes the row.
     driver: Any = connection.connection.dbapi_connection
     with suppress(driver.Error), closing(driver_apart(connection.engine.pool)) as apart:
@@ -97,7 +97,7 @@ def locked(
 
 
 def _change_settings(connection: Connection, settings: Mapping[str, int]) -> None:
-    """Until the commit is over. The server has no settings that end with a transaction."""
+    """Change them until the commit is over, as no setting here ends with a transaction."""
     info = connection.info
     if _RESTORE in info:
         return

@@ -47,7 +47,7 @@ class MySQLSql(Sql):
 
     @cached_property
     def latest(self) -> MySQLSql:
-        """The same for the queries of a writer, to which the host's snapshot is stale."""
+        """A writer's queries are compiled by this copy, as the host's snapshot is stale."""
         sql = MySQLSql(self.tables, self.schema, self.named)
         sql.dialect = dialect_with(mysql.pymysql.dialect, _LatestCompiler, "format")
         return sql

@@ -32,7 +32,7 @@ def stripe(user_id: str) -> int:
 
 
 def _stripes(user_ids: set[str] | None) -> Sequence[int]:
-    """In ascending order, so that two writers can't each hold what the other waits for."""
+    """List them in ascending order, so that no two writers can each wait for the other."""
     if user_ids is None:
         return range(STRIPES)
     found = set()

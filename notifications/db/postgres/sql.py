@@ -91,6 +91,6 @@ class PostgresSql(Sql):
 
 
 def array_text(values: Sequence[str] | Sequence[int]) -> str:
-    """An array's own text. psycopg2 makes a list an expression, which takes longer to parse."""
+    """Write an array as text. psycopg2 makes a list an expression, which is slower to parse."""
     text = "\0".join(map(str, values)).replace("\\", "\\\\").replace('"', '\\"')
     return '{"' + text.replace("\0", '","') + '"}' if values else "{}"

@@ -102,7 +102,7 @@ def act(database: Database, mark: MarkActed, handle: Callable[[], T]) -> tuple[T
 
 
 def _give_back_unless_committed(session: Session, click: Click) -> None:
-    """For a transaction that the host will end, after our view has returned."""
+    """Watch a transaction that the host will end, after our view has returned."""
     undone, watched = flushes.undone(session), session.get_transaction()
 
     @event.listens_for(session, "after_transaction_end")

@@ -39,7 +39,7 @@ class Click:
         self._holder = secrets.token_hex(16)
 
     def take(self) -> bool:
-        """False if another click has the item, or has had it."""
+        """Return False if another click has the item, or has had it."""
         try:
             return self._take()
         except OperationalError as error:
@@ -103,7 +103,7 @@ class DeleteStaleClicks(Change):
 
 
 def delete_click(sql: Sql, which: str) -> Statement:
-    """An item's: ``any``, the given holder's ``own``, or a ``stale`` one."""
+    """Delete an item's click: ``any``, the given holder's ``own``, or a ``stale`` one."""
     clicks = sql.tables.clicks
     conditions = {
         "any": sa.true(),

@@ -45,7 +45,7 @@ def act() -> Response:
 
 
 def _handle(action: Action, user_id: str, item: Item) -> str | None:
-    """Where to go next."""
+    """Run the handler, and return the URL to go to next, if there is one."""
     try:
         result = action.handler(user_id, item)
     except HTTPException as error:
@@ -66,7 +66,7 @@ def _handle(action: Action, user_id: str, item: Item) -> str | None:
 
 
 def _message(error: HTTPException) -> str:
-    """Only the handler's own. Werkzeug's are in English, and about URLs and servers."""
+    """Keep only the handler's own message. Werkzeug's are in English, and about servers."""
     message = str(error.description) if validate.is_text(error.description) else ""
     return "" if message.startswith(_STOCK_MESSAGES) else message
 

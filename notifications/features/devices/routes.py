@@ -30,7 +30,7 @@ def add_routes(blueprint: Blueprint) -> None:
 
 
 def push_options(state: State, user_id: str) -> dict[str, Any] | None:
-    """None where push can't work. It makes no query, as it runs for every page."""
+    """Return None where push can't work. It makes no query, as it runs for every page."""
     if (channel := state.callbacks.push) is None:
         return None
     try:

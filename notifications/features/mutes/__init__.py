@@ -32,7 +32,7 @@ class Mutes(Feature):
 
 
 def _clear_labels(sql: Sql) -> Statement:
-    """Those that name an actor."""
+    """Clear the labels that name the given actor."""
     mutes = sql.tables.mutes
     is_named = sa.or_(*(mutes.c[name] == given("actor_id") for name in NAMED_ACTORS))
     cleared = dict.fromkeys(["label", *NAMED_ACTORS], sa.null())

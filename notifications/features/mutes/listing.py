@@ -54,7 +54,7 @@ def _among(sql: Sql) -> Statement:
 
 
 def page_of_mutes(database: Database, user_id: str, before: str | None) -> dict[str, Any]:
-    """Newest first. ``before`` holds the time and the subject of the last page's last."""
+    """List mutes, newest first. ``before`` holds the time and subject of the last one listed."""
     place = {} if before is None else _parse_place(before)
     with database.reading() as reader:
         found = reader.query(_page, bool(place), user_id=user_id, **place)
@@ -77,7 +77,7 @@ def _page(sql: Sql, is_later: bool) -> Statement:
 
 
 def _format_place(created_at: datetime | str, subject: str) -> str:
-    """In base64, as percent-encoding a long subject would pass a server's limit on URLs."""
+    """Write it in base64, as a long percent-encoded subject would pass a limit on URLs."""
     # The time is as the driver gives it, since ``Sql.iso`` would cut it to milliseconds.
     time = datetime.fromisoformat(created_at) if isinstance(created_at, str) else created_at
     time = time.astimezone(timezone.utc) if time.tzinfo else time.replace(tzinfo=timezone.utc)

@@ -69,7 +69,7 @@ class Mute(UsersChange):
         entries.drop_unwanted(writer, Selection(self.user_id, subject=self.subject))
 
     def _named_actors(self, reader: Reader) -> list[str]:
-        """Those whose names are in the label. It has to go when one of them is forgotten."""
+        """Find the actors whom the label names. It has to go when one of them is forgotten."""
         if self.label is None:
             return []
         rows = newest_rows(reader, Selection(self.user_id, subject=self.subject), LABEL_SOURCES)

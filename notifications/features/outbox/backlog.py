@@ -34,7 +34,7 @@ class Health:
 
 
 def due_users(reader: Reader, timing: Timing, now: datetime) -> list[str]:
-    """Some of those who have waited longest."""
+    """List some of the users who have waited longest."""
     rows = reader.query(_due_users, channel=timing.channel, ripe=now - timing.delay)
     return list(dict.fromkeys(user_id for (user_id,) in rows))
 

@@ -163,7 +163,7 @@ class Courier:
             yield
 
     def _warn(self, channel: Channel, what: str, lease: Lease, why: str) -> None:
-        """Once a minute for each channel, as an outage fails thousands."""
+        """Log once a minute for each channel, as an outage fails thousands."""
         if (now := time.monotonic()) >= self._warn_at.get((channel.name, what), 0):
             self._warn_at[channel.name, what] = now + WARN_SECONDS
             log.warning("The channel %r %s user %r: %s", channel.name, what, lease.user_id, why)
@@ -178,7 +178,7 @@ def require_loader(channel: Channel, loader: RecipientLoader | None) -> None:
 
 
 def reason(error: BaseException) -> str:
-    """One line, which a log and any database can hold."""
+    """Describe an error in one line, which a log and any database can hold."""
     is_ours = isinstance(error, NotificationsError)
     text = summary(error) if is_ours else f"{type(error).__name__}: {summary(error)}"
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:REASON_LENGTH])

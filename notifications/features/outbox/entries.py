@@ -89,7 +89,7 @@ def _is_wanted(sql: Sql, listed: ListedChannel, item: Any) -> list[Expression]:
 
 
 def drop_settled(writer: Writer, user_ids: list[str], channel: str | None = None) -> None:
-    """Those whose item was read or removed, or whose call was taken back from its group."""
+    """Drop the entries whose item was read or removed, or whose call has left its group."""
     writer.require_locked(user_ids)
     writer.send(_delete_settled, channel is not None, user_ids=user_ids, channel=channel)
 

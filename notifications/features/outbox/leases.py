@@ -64,7 +64,7 @@ class _ChannelChange(Change):
         return run(builder, user_ids=user_ids, channel=self.timing.channel, **values)
 
     def _postpone(self, writer: Writer, user_ids: Sequence[str], until: datetime) -> None:
-        """So that no runner's look at what is due has to pass over them."""
+        """Move their entries on, so that no runner's look at what is due has to pass them."""
         self._run(writer.send, lease_sql.postpone, user_ids, start=until - self.timing.delay)
 
     def _still_held(self, writer: Writer, leases: Sequence[Lease]) -> list[Lease]:

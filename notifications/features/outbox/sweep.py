@@ -31,7 +31,7 @@ class Sweep(Change):
 
     @classmethod
     def find(cls, reader: Reader, at: datetime | None = None) -> Sweep | None:
-        """Some of what is to be deleted now, or ``at`` another time."""
+        """Find some of what is to be deleted now, or ``at`` another time."""
         now = reader.clock(at)
         for role in _SWEPT:
             if rows := reader.query(_users_to_sweep, role, **_times(now)):

@@ -95,7 +95,7 @@ def _own_switches(type: Type, switches: Choices) -> dict[str, bool]:
 
 
 def describe(database: Database, language: Language, user_id: str) -> dict[str, Any]:
-    """For a page of settings. Each switch is as it is set, whatever the others are."""
+    """List the switches for a page of settings, each as it is set, whatever the others are."""
     switches = _read(database, user_id)
     return {
         "types": [

@@ -25,7 +25,7 @@ CALLS_PER_COMMIT = 25
 
 
 def seconds_until_due(reader: Reader) -> float | None:
-    """By the database's clock. It is negative for what is overdue, and None if nothing waits."""
+    """Ask the database's clock. It is negative for what is overdue, and None if nothing waits."""
     [(first, now)] = reader.query(_first_and_now)
     return None if first is None else (parse_time(first) - parse_time(now)).total_seconds()
 
