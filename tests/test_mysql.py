@@ -430,8 +430,7 @@ def test_long_list_is_never_made_a_join_that_may_lock_the_whole_table(make_host)
     plans = []
 
     def explain(connection, cursor, statement, values, *rest):
-        is_long = any(isinstance(value, tuple) and len(value) >= 1000 for value in values)
-        if is_long and not statement.startswith("INSERT"):
+        if len(values) >= 1000 and not statement.startswith("INSERT"):
             cursor.execute(f"EXPLAIN {statement}", values)
             plans.append({row[1] for row in cursor.fetchall()})
 

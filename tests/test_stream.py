@@ -198,7 +198,8 @@ def test_commit_during_the_opening_arrives_exactly_once(host, server, monkeypatc
     witness = server.live_stream(1)
 
     def commit_and_let_it_be_heard():
-        host.send(1, "racing")
+        with ThreadPoolExecutor() as other:  # Flask-SQLAlchemy 2 has one session for a thread
+            other.submit(host.send, 1, "racing").result()
         assert witness.titles(1) == ["racing"]
 
     def racing_head(proceed, user_ids):

@@ -131,7 +131,9 @@ def test_session_steered_by_use(host, make_host, new_database, serve, stack, lat
     assert_red_is_refused(site.start())
 
 
-@pytest.mark.parametrize("by", ["get_bind", "do_connect"])
+@pytest.mark.parametrize(
+    "by", ["get_bind", pytest.param("do_connect", marks=pytest.mark.not_on_lowest)]
+)
 def test_session_steered_to_another_database(make_host, new_database, serve, stack, by):
     red = make_host(new_database("red")).engine
     host = make_host(engine={"poolclass": sa.pool.NullPool} if by == "do_connect" else {})

@@ -121,7 +121,8 @@ def test_failed_commit_stores_nothing_then_or_later(host, session):
 
 @pytest.mark.parametrize("ending", ["rollback", "close"])
 def test_failure_of_our_write_takes_the_hosts_writes_with_it(host, session, ending):
-    host.send(1, "while the table is there")
+    host.notifier.notify(1, "while the table is there")
+    session.commit()
     sql(host.url, "DROP TABLE notifications")
     session.add(host.Order())
     host.notifier.notify(1, "a")
@@ -137,7 +138,8 @@ def test_failure_of_our_write_takes_the_hosts_writes_with_it(host, session, endi
     "fault", ["DROP TABLE notifications", "RENAME COLUMN title TO gone", "CHECK"]
 )
 def test_failed_commits_traceback_has_none_of_the_users_text(host, session, fault):
-    host.call("silent_sync", 1, "while the table is whole")
+    host.notifier.silent_sync(1, "while the table is whole")
+    session.commit()
     if fault == "CHECK" and host.engine.name == "sqlite":
         fault = (
             "CREATE TRIGGER t BEFORE INSERT ON notifications BEGIN SELECT RAISE(ABORT, 'no'); END"

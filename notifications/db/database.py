@@ -189,7 +189,7 @@ class Database:
 
     def _check_now(self, session: Session, store: Store) -> None:
         """Check through ``session.execute``, so that any listener that steers it takes effect."""
-        where = {"bind": self._bind(session, None), "clause": self._a_write}
+        where = {"clause": self._a_write}
         with sessions.as_in_a_flush(session):
             result: Any = session.execute(the_check(store.sql), bind_arguments=where)
         if result.scalar():

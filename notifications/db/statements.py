@@ -9,6 +9,7 @@ the host's can redirect it.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -73,6 +74,13 @@ class Compiled:
         ]
 
     def bound(self, values: Mapping[str, Any]) -> tuple[str, tuple[Any, ...]]:
-        return self.text, tuple(
-            [encode(values[name]) if encode else values[name] for name, encode in self._parameters]
-        )
+        bound = [
+            encode(values[name]) if encode else values[name] for name, encode in self._parameters
+        ]
+        return self._spread(bound) if tuple in map(type, bound) else (self.text, tuple(bound))
+
+    def _spread(self, bound: list[Any]) -> tuple[str, tuple[Any, ...]]:
+        """Give each member of a tuple a placeholder. Old PyMySQL would escape one wrongly."""
+        lists = [value if type(value) is tuple else (value,) for value in bound]
+        marks = [f"({', '.join(['%s'] * len(v))})" if type(v) is tuple else "%s" for v in bound]
+        return self.text.replace("%%", "%%%%") % tuple(marks), tuple(chain.from_iterable(lists))

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 from sqlalchemy.dialects.mysql.base import MySQLCompiler
+from sqlalchemy.sql.expression import TableValuedAlias
 
 from ...schema.column_types import EXACT
 from ...validate import USER_ID_LENGTH
@@ -35,7 +36,7 @@ class _LatestCompiler(_MySQLCompiler):
     def visit_select(self, select: Any, *args: Any, **options: Any) -> Any:  # type: ignore[override]
         # A JSON_TABLE has no snapshot, and MySQL refuses to lock it.
         sources = select.get_final_froms()
-        if not all(isinstance(source, sa.sql.TableValuedAlias) for source in sources):
+        if not all(isinstance(source, TableValuedAlias) for source in sources):
             select = select.with_for_update(read=True)
         return super().visit_select(select, *args, **options)  # type: ignore[no-untyped-call]
 
@@ -85,8 +86,7 @@ class MySQLSql(Sql):
         return sa.func.concat(sa.func.replace(text, " ", "T"), "Z")
 
     def is_among(self, column: Expression, name: str, list_of: ListOf = list) -> Expression:
-        # With a subquery here, an UPDATE or a DELETE would read, and lock, the whole table. Both
-        # drivers write a tuple as a list in brackets.
+        # With a subquery here, an UPDATE or a DELETE would read, and lock, the whole table.
         listed = encoded(name, list_of.__name__, lambda value: tuple(list_of(value)) or (None,))
         return column.op("IN", precedence=5, is_comparison=True)(listed)
 

@@ -73,7 +73,7 @@ class PostgresSql(Sql):
 
     def is_among(self, column: Expression, name: str, list_of: ListOf = list) -> Expression:
         # As a join, the planner may walk the whole list for each row that the other tests leave.
-        kind = sa.Text if column.type.python_type is str else sa.BigInteger
+        kind = sa.BigInteger if column.type.compile(self.dialect) == "BIGINT" else sa.Text
         listed = encoded(name, list_of.__name__, lambda value: array_text(list_of(value)))
         return column == sa.any_(sa.cast(listed, sa.ARRAY(kind)))
 
