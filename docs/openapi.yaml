@@ -58,6 +58,7 @@ paths:
           in: query
           description: Asks for a `ready` event between the replay and live events.
           schema: {$ref: "#/components/schemas/Flag"}
+        - $ref: "#/components/parameters/Language"
         - $ref: "#/components/parameters/Account"
       responses:
         "200":
@@ -76,7 +77,7 @@ paths:
 
                 id: 41
                 event: notification
-                data: {"id":41,"type":"info","title":"Your order shipped","body":null,"url":"/orders/7","data":{},"created_at":"2026-12-25T09:30:00.123Z","read_at":null,"subject":null,"group_id":null,"count":1,"actor_count":0,"actors":[],"acted":null,"actions":[]}
+                data: {"id":41,"type":"info","title":"Your order shipped","body":null,"url":"/orders/7","data":{},"created_at":"2026-12-25T09:30:00.123Z","read_at":null,"subject":null,"group_id":null,"count":1,"actor_count":0,"actors":[],"acted":null,"archived_at":null,"snoozed_until":null,"actions":[]}
 
                 event: heartbeat
                 data: {}
@@ -111,6 +112,15 @@ paths:
         - name: unread_only
           in: query
           schema: {$ref: "#/components/schemas/Flag"}
+        - name: archived
+          in: query
+          description: The archive, with what is snoozed, in place of the inbox.
+          schema: {$ref: "#/components/schemas/Flag"}
+        - name: urgent
+          in: query
+          description: Only items of the types that are declared urgent.
+          schema: {$ref: "#/components/schemas/Flag"}
+        - $ref: "#/components/parameters/Language"
         - $ref: "#/components/parameters/Account"
       responses:
         "200":
@@ -229,17 +239,73 @@ paths:
   /notifications/remove:
     post:
       operationId: remove
-      summary: Delete notifications
+      summary: Delete notifications, from the inbox or the archive
       parameters:
         - $ref: "#/components/parameters/Account"
       requestBody: {$ref: "#/components/requestBodies/Ids"}
       responses: *write-responses
+
+  /notifications/items/archive:
+    post:
+      operationId: archive
+      summary: Put notifications away
+      description: They become read. One that is snoozed stays archived, and no longer returns.
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody: {$ref: "#/components/requestBodies/Ids"}
+      responses: *write-responses
+
+  /notifications/items/unarchive:
+    post:
+      operationId: unarchive
+      summary: Put archived or snoozed notifications back in their old places
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [ids]
+              properties:
+                ids: {$ref: "#/components/schemas/Ids"}
+                undo:
+                  type: boolean
+                  default: false
+                  description: One that was unread when it was put away is so again.
+            example: {ids: [41], undo: true}
+      responses: *write-responses
+
+  /notifications/items/snooze:
+    post:
+      operationId: snooze
+      summary: Archive notifications until a time, at which each returns unread with a new id
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [ids, until]
+              properties:
+                ids: {$ref: "#/components/schemas/Ids"}
+                until: {type: string, format: date-time, description: A past time means now.}
+            example: {ids: [41], until: "2030-01-31T08:00:00Z"}
+      responses:
+        <<: *write-responses
+        "404":
+          description: "`not-found`: nothing runs this application's schedule."
+          content: *error
 
   /notifications/me/preferences:
     get:
       operationId: preferences
       summary: Get the user's switches and newest mutes
       parameters:
+        - $ref: "#/components/parameters/Language"
         - $ref: "#/components/parameters/Account"
       responses:
         "200":
@@ -558,6 +624,13 @@ components:
         The `account` that `notification_options()` gave the page. If another user is signed in by
         now, the answer is `401`, so a stale tab can't show or change that user's inbox.
       schema: {type: string}
+    Language:
+      name: language
+      in: query
+      description: |
+        The `language` that `notification_options()` gave the page. Text then comes in that page's
+        language, and not in the request's. Any other value is ignored.
+      schema: {type: string}
 
   requestBodies:
     Ids:
@@ -629,9 +702,10 @@ components:
         unread: {$ref: "#/components/schemas/Unread"}
     Item:
       type: object
-      description: The same in the live stream, the replay and the list.
+      description: The same in the live stream, the replay and the list, but for `quiet`.
       required: [id, type, title, body, url, data, created_at, read_at,
-                 subject, group_id, count, actor_count, actors, actions, acted]
+                 subject, group_id, count, actor_count, actors, actions, acted,
+                 archived_at, snoozed_until]
       properties:
         id: {type: integer, minimum: 1}
         type: {type: string, minLength: 1, maxLength: 64}
@@ -669,6 +743,11 @@ components:
               name: {type: string}
               label: {type: string}
         acted: {type: [string, "null"], description: The name of the action that was taken.}
+        archived_at: {type: [string, "null"], format: date-time}
+        snoozed_until: {type: [string, "null"], format: date-time}
+        quiet:
+          const: true
+          description: Only on a stream. The item is history or was put back, so show no toast.
     Preferences:
       type: object
       required: [types, channels, muted, next_before]

@@ -32,6 +32,8 @@ class Type:
     group: bool
     channels: Mapping[str, bool]  # each one's default
     required: bool
+    icon: str | None
+    urgent: bool
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Types:
         listed = (channel for type in self.declared.values() for channel in type.channels)
         return [INBOX, *dict.fromkeys(listed)]
 
+    @property
+    def urgent(self) -> list[str]:
+        return [type.name for type in self.declared.values() if type.urgent]
+
     def rules_of(self, name: str) -> Rules:
         """As far as this process has declared them."""
         return self.rules.get(name, Rules())
@@ -74,7 +80,13 @@ class Types:
             )
             for channel, default in type.channels.items()
         )
-        self.rules[type.name] = Rules(group=type.group, required=type.required, channels=listed)
+        self.rules[type.name] = Rules(
+            group=type.group, required=type.required, urgent=type.urgent, channels=listed
+        )
+
+    def icon_of(self, name: str) -> str | None:
+        type = self.declared.get(name)
+        return None if type is None else type.icon
 
     def render_of(self, name: str) -> Render | None:
         type = self.declared.get(name)
@@ -88,11 +100,22 @@ class Types:
         group: bool,
         channels: Channels,
         required: bool,
+        icon: object,
+        urgent: bool,
     ) -> None:
         name = _name("A type's name", name)
         if render is not None:
             require_function("render", render, "item", "locale")
-        type = Type(name, _label(label), render, bool(group), _channels(channels), bool(required))
+        type = Type(
+            name,
+            _label(label),
+            render,
+            bool(group),
+            _channels(channels),
+            bool(required),
+            _icon(icon),
+            bool(urgent),
+        )
         if name in self.declared and _essence(self.declared[name]) != _essence(type):
             raise ConfigurationError(
                 f"The type {name!r} is already declared, and differently.", fix="Declare it once."
@@ -144,6 +167,13 @@ def _label(value: Label | None) -> Label | None:
     return value
 
 
+def _icon(value: object) -> str | None:
+    try:
+        return None if value is None else validate.url("icon", value, validate.URL_LENGTH) or None
+    except InvalidNotification as error:
+        raise ConfigurationError(str(error)) from None
+
+
 def _channels(given: Channels) -> dict[str, bool]:
     if isinstance(given, (str, bytes)) or not isinstance(given, Iterable):
         raise ConfigurationError(
@@ -184,7 +214,7 @@ def require_function(what: str, function: Any, *parameters: str) -> None:
 
 
 def _essence(type: Type) -> object:
-    return _code(type.render), type.group, type.channels, type.required
+    return _code(type.render), type.group, type.channels, type.required, type.icon, type.urgent
 
 
 def _code(function: object) -> object:

@@ -20,8 +20,9 @@ from .db.changes import Change
 from .db.database import Database
 from .db.declarations import Declarations
 from .declared import require_function
-from .errors import ConfigurationError, log
+from .errors import ConfigurationError, InvalidNotification, log
 from .features import FEATURES, schedule
+from .features.archive import moves, snoozing
 from .features.devices.changes import RemoveDevices
 from .features.mutes import listing, muting
 from .features.preferences import switches
@@ -30,6 +31,8 @@ from .host.flask_sqlalchemy import FlaskSQLAlchemyDatabase, SQLAlchemy
 from .host.gunicorn import note_application
 from .host.plain_sqlalchemy import CurrentSession, PlainDatabase
 from .inbox import edit, read, send
+from .inbox.export import export
+from .inbox.update import update
 from .item import Item, Page
 from .meter import Meter
 from .rendering import Renderer
@@ -49,6 +52,7 @@ Ids = Iterable[int | str]
 Loader = TypeVar("Loader", bound=Callable[[], object])
 RecipientLoader = TypeVar("RecipientLoader", bound=Callable[[str], object])
 Handler = TypeVar("Handler", bound=Callable[[str, Item], object])
+_UNCHANGED: Any = ...
 
 
 class Notifications:
@@ -193,6 +197,8 @@ class Notifications:
         group: bool = False,
         channels: Iterable[str] | Mapping[str, bool] = (),
         required: bool = False,
+        icon: str | None = None,
+        urgent: bool = False,
     ) -> None:
         """Declare a type, before or after ``init_app``. Users can then turn it off.
 
@@ -203,8 +209,11 @@ class Notifications:
         :param group: merge each call into the user's unread item of this type and subject.
         :param channels: the other ways that it may be sent, or a mapping to each one's default.
         :param required: it can't be muted, or turned off in the inbox.
+        :param icon: the URL of an image, to show for an item that has no actor.
+        :param urgent: while unread, it stays at the top of the panel, and its toast stays until it
+            is closed. Channels send it at once.
         """
-        self._callbacks.types.add(name, label, render, group, channels, required)
+        self._callbacks.types.add(name, label, render, group, channels, required, icon, urgent)
 
     def action(self, type: str, name: str, *, label: object = None) -> Callable[[Handler], Handler]:
         """Give the items of a type a button, and register its ``handler(user_id, item)``.
@@ -235,6 +244,8 @@ class Notifications:
         subject: str | None = None,
         actor: Actor | None = None,
         deliver_at: datetime | None = None,
+        created_at: datetime | None = None,
+        read_at: datetime | None = None,
     ) -> None:
         """Store and deliver one notification.
 
@@ -249,9 +260,13 @@ class Notifications:
         :param subject: what it is about, as a path such as ``topic:7/post:12``.
         :param actor: who caused it. They are not notified themselves, except with ``deliver_at``.
         :param deliver_at: an aware datetime, until which it waits unseen.
+        :param created_at: an aware datetime, for history from another system. Such an item shows
+            no toast, joins no group and goes out on no channel.
+        :param read_at: the same, for history that has been read.
         """
         given = dict(title=title, body=body, url=url, type=type, data=data, subject=subject)  # noqa: C408
-        self._notify([validate.user_id(user_id)], given, key, replace, actor, deliver_at)
+        times = deliver_at, created_at, read_at
+        self._notify([validate.user_id(user_id)], given, key, replace, actor, *times)
 
     def notify_many(
         self,
@@ -267,10 +282,36 @@ class Notifications:
         subject: str | None = None,
         actor: Actor | None = None,
         deliver_at: datetime | None = None,
+        created_at: datetime | None = None,
+        read_at: datetime | None = None,
     ) -> None:
         """``notify`` each of these users once, in bulk. The other parameters are the same."""
         given = dict(title=title, body=body, url=url, type=type, data=data, subject=subject)  # noqa: C408
-        self._notify(validate.user_ids(user_ids), given, key, replace, actor, deliver_at)
+        times = deliver_at, created_at, read_at
+        self._notify(validate.user_ids(user_ids), given, key, replace, actor, *times)
+
+    def update(
+        self,
+        user_id: UserId,
+        key: str,
+        *,
+        title: str = _UNCHANGED,
+        body: str | None = _UNCHANGED,
+        url: str | None = _UNCHANGED,
+        data: Mapping[str, Any] | None = _UNCHANGED,
+    ) -> None:
+        """Change what is given, in place: with no toast, and on no channel.
+
+        :param key: that of the notification, even if it is archived or scheduled. If the user has
+            none with it, or it has joined a group, the call does nothing.
+        :param data: takes the place of all that it had.
+        """
+        given = {"title": title, "body": body, "url": url, "data": data}
+        fields = {name: value for name, value in given.items() if value is not _UNCHANGED}
+        state = self._state()
+        change = update(state.database, state.renderer, self._stored(user_id), key, fields)
+        if fields:
+            self._add(change)
 
     def silent_sync(
         self, user_id: UserId, type: str, data: Mapping[str, Any] | None = None
@@ -306,6 +347,21 @@ class Notifications:
         """Mark these notifications as unread."""
         self._add(edit.mark_unread(self._stored(user_id), ids))
 
+    def archive(self, user_id: UserId, ids: Ids) -> None:
+        """Put these away. They are then read, in no list but the archive, and keep their keys."""
+        self._add(moves.archive(self._stored(user_id), ids))
+
+    def unarchive(self, user_id: UserId, ids: Ids) -> None:
+        """Put these back in their old places, as read. It also ends a snooze."""
+        self._add(moves.unarchive(self._stored(user_id), ids))
+
+    def snooze(self, user_id: UserId, ids: Ids, until: datetime) -> None:
+        """Archive these for a while. It needs what ``deliver_at`` needs.
+
+        :param until: an aware datetime, at which each returns unread, with a new id.
+        """
+        self._add(snoozing.snooze(self._state(), self._stored(user_id), ids, until))
+
     def remove(
         self,
         user_id: UserId,
@@ -314,7 +370,7 @@ class Notifications:
         key: str | None = None,
         subject: str | None = None,
     ) -> None:
-        """Delete by exactly one selector, which frees the keys.
+        """Delete by exactly one selector, from the archive too, which frees the keys.
 
         :param ids: these notifications, and groups whole.
         :param key: the one with this key, even if it is scheduled. Of a group, only that call.
@@ -348,6 +404,10 @@ class Notifications:
         self._add(edit.forget(self._tenant(), user_id))
         self.disconnect(user_id)
 
+    def export(self, user_id: UserId) -> dict[str, list[dict[str, Any]]]:
+        """All that ``forget`` would erase, without push keys or other users' ids, for JSON."""
+        return export(self._database(), self._stored(user_id), tenants.prefix_of(self._tenant()))
+
     def set_preference(
         self, user_id: UserId, type: str | None, channel: str, enabled: bool
     ) -> None:
@@ -379,8 +439,13 @@ class Notifications:
         unread_only: bool = False,
         type: str | None = None,
         subject: str | None = None,
+        archived: bool = False,
     ) -> Page:
-        """A page of up to 100 items, newest first. ``before`` excludes that id."""
+        """A page of up to 100 items, newest first.
+
+        :param before: only items with a lower id.
+        :param archived: list the archive, with what is snoozed, in place of the inbox.
+        """
         state = self._state()
         return read.page(
             state.database,
@@ -389,6 +454,7 @@ class Notifications:
             limit=limit,
             before=before,
             unread_only=unread_only,
+            archived=archived,
             type=type,
             subject=subject,
         )
@@ -417,8 +483,14 @@ class Notifications:
         replace: bool,
         actor: Actor | None,
         deliver_at: datetime | None,
+        created_at: datetime | None,
+        read_at: datetime | None,
     ) -> None:
-        state = self._state()
+        state, is_history = self._state(), not (created_at is None and read_at is None)
+        if is_history and deliver_at is not None:
+            raise InvalidNotification(
+                "created_at and read_at are for the past, and deliver_at is not."
+            )
         when = None if deliver_at is None else validate.moment("deliver_at", deliver_at)
         call = send.notify(
             state.renderer,
@@ -430,9 +502,11 @@ class Notifications:
             actor=actor,
             to_the_actor_too=when is not None,  # a reminder to oneself is wanted, an echo is not
         )
-        change = call if when is None else schedule.deliver_at(state, call, when)
-        if self._callbacks.types.rules_of(str(call.content["type"])).channels:
+        if is_history:
+            call = send.as_history(call, created_at, read_at)
+        elif self._callbacks.types.rules_of(str(call.content["type"])).channels:
             state.database.require_shared_tables("channels")
+        change = call if when is None else schedule.deliver_at(state, call, when)
         if call.user_ids:
             state.database.add(change)
 

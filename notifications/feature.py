@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     from flask import Blueprint, Flask
 
     from .db.changes import Change
+    from .db.reader import Reader
     from .db.sql import Sql
     from .db.statements import Expression
     from .db.writer import Writer
+    from .inbox.export import Export, Record
     from .inbox.prune import Pruner
     from .inbox.selection import Selection
     from .inbox.send import Audience, Notify
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
 
 class Feature:
     """A subclass overrides what it needs. Those that take a writer run under the users' locks."""
+
+    # The role of a table in which it keeps whole calls, where ``update`` has to look too.
+    table_of_calls: str | None = None
 
     # Storing a call
 
@@ -59,6 +64,14 @@ class Feature:
 
     def forget_actor(self, writer: Writer, actor_id: str, prefix: str) -> None:
         """Delete the rest of what names the actor, among the users who have this prefix."""
+
+    def export(self, reader: Reader, user_id: str) -> Export:
+        """Give what ``forget`` would delete of the user's own, in lists under new names."""
+        return {}
+
+    def export_caused(self, reader: Reader, chosen: Selection) -> list[Record]:
+        """Give what the feature holds of an actor's calls to other users."""
+        return []
 
     def prune(self, pruner: Pruner) -> None:
         """Delete what is of no more use."""

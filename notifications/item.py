@@ -41,6 +41,7 @@ class Field(Generic[T]):
     check: Callable[[str, object, int], str] | None = None
     nullable: bool = False
     null: str = "null"  # the JSON of a NULL
+    in_inbox: bool = True  # or else only the archive has a column for it
     name: str = ""
 
     def checked(self, value: object) -> str | None:
@@ -70,7 +71,7 @@ def _optional(kind: Kind, length: int = 0, null: str = "null") -> Field[Any]:
 class Item(dict[str, Any]):
     """A notification as clients get it, ready for ``jsonify``.
 
-    Its fields are also attributes, where the two times are aware datetimes in UTC.
+    Its fields are also attributes, where the times are aware datetimes in UTC.
     """
 
     id = Field[int](Kind.ID)
@@ -87,6 +88,8 @@ class Item(dict[str, Any]):
     actor_count: Field[int] = _optional(Kind.NUMBER, null="0")
     actors: Field[list[dict[str, Any]]] = _optional(Kind.JSON, null="[]")
     acted: Field[str | None] = _optional(Kind.TEXT, validate.TYPE_LENGTH)
+    archived_at = Field[datetime | None](Kind.TIME, nullable=True, in_inbox=False)
+    snoozed_until = Field[datetime | None](Kind.TIME, nullable=True, in_inbox=False)
 
     key: str | None = None  # which clients don't get
     _locale = "en"
@@ -113,7 +116,7 @@ FIELD = {field.name: field for field in FIELDS}
 GIVEN_FIELDS = [field for field in FIELDS if field.check]
 
 
-class Row(namedtuple("Row", [*(field.name for field in FIELDS), "key", "unrendered"])):  # type: ignore[misc]
+class Row(namedtuple("Row", [*FIELD, "key", "unrendered", "is_quiet"])):  # type: ignore[misc]
     """A stored notification, as the database returns it."""
 
     __slots__ = ()
@@ -128,6 +131,7 @@ class Row(namedtuple("Row", [*(field.name for field in FIELDS), "key", "unrender
     key: str | None
     # If a type's render made the stored text: the JSON of the call's own title and body.
     unrendered: str | None
+    is_quiet: bool | None  # it is no news, but history or something that its user has put back
 
 
 # What a call says, checked and ready to store, by the names in CONTENT_COLUMNS.
@@ -179,8 +183,9 @@ _CONVERTED = [field for field in FIELDS if field.kind is Kind.JSON or field.null
 
 
 def item_json(row: Row, actions_json: str = "[]") -> str:
-    """One line of ASCII, whatever the text in the ``Row``. The text is as it was stored."""
-    return f'{{"id":{row.id},{_rest_json(row[1:])}"actions":{actions_json}}}'
+    """A frame's data: one line of ASCII, whatever the text in the ``Row``."""
+    quiet = ',"quiet":true' if row.is_quiet else ""
+    return f'{{"id":{row.id},{_rest_json(row[1:])}"actions":{actions_json}{quiet}}}'
 
 
 @lru_cache(maxsize=1)  # most rows of a broadcast differ from the one before only in their id

@@ -96,6 +96,16 @@ class State:
         given = self.settings.background
         return True if given is None and self.callbacks.channels else given
 
+    def require_runner(self, feature: str) -> None:
+        """Refuse what nothing would deliver, also at a past time, so that no hour hides that."""
+        if self.background is None:
+            raise ConfigurationError(
+                f"{feature} needs something to run the schedule.",
+                fix="Set NOTIFICATIONS_BACKGROUND to True, to run it in your web workers, or to "
+                "False, if you run 'flask notifications work'.",
+            )
+        self.database.require_shared_tables(feature)
+
     def language(self) -> Language:
         """Return the language of the request's user, or outside a request the default."""
         return Language(self.renderer, self.callbacks.locale_loader)

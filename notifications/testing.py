@@ -34,7 +34,7 @@ from .features.outbox.courier import Courier
 from .features.outbox.leases import Claim, Record
 from .features.outbox.sweep import Sweep
 from .features.outbox.wiring import require_ready
-from .features.schedule.due import DeliverDue
+from .features.schedule.due import find_due
 from .host import sessions
 from .inbox.read import with_users
 from .inbox.selection import Selection
@@ -117,7 +117,7 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
         database, language = state.database, Language.default(state.renderer)
         with fixed(None), database.reading() as reader:
             # By the tenant whose own tables they are, or None for the shared ones.
-            last_ids: dict[Tenant | None, int | None] = {None: ids.in_use(reader).stop - 1}
+            last_ids: dict[Tenant | None, int | None] = {None: ids.highest(reader)}
     captured = Captured()
 
     def split(stored_id: str, part: Applied) -> tuple[Tenant | None, str]:
@@ -164,7 +164,7 @@ def _key_of(tenant: Tenant | None) -> str | None:
 
 
 def run_due(app: Flask | None = None, at: datetime | None = None) -> None:
-    """Deliver what is scheduled, and send what is due on the channels, through ``db.session``.
+    """Deliver what is scheduled or snoozed, and send what is due, through ``db.session``.
 
     It commits. A channel's exception is not raised: it is logged, and retried at a later time.
 
@@ -187,11 +187,12 @@ def _run_schedule(state: State, moment: datetime | None) -> None:
         sessions.begin(session)
         session.commit()  # the last batch, or at first what the test has scheduled
         with database.reading() as reader:
-            due = DeliverDue.find(reader, moment)
-        if due is None:
+            changes = find_due(reader, moment)
+        if not changes:
             return
         sessions.begin(session)
-        database.add(due)
+        for change in changes:
+            database.add(change)
 
 
 def _run_channel(state: State, channel: Channel, moment: datetime | None) -> None:

@@ -28,6 +28,8 @@ TYPE_LENGTH = 64
 TITLE_LENGTH = 500
 URL_LENGTH = 2048
 SYNC_DATA_BYTES = 4 * 1024
+CLOCKS_DIFFER_BY = datetime.timedelta(minutes=5)
+FIRST_YEAR = 1900
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
@@ -173,6 +175,15 @@ def moment(name: str, value: object) -> datetime.datetime:
         return value.astimezone(datetime.timezone.utc)
     except OverflowError:
         raise InvalidNotification(f"{name} is a time with no UTC form.") from None
+
+
+def past_moment(name: str, value: object) -> datetime.datetime:
+    time, now = moment(name, value), datetime.datetime.now(datetime.timezone.utc)
+    if time > now + CLOCKS_DIFFER_BY:
+        raise InvalidNotification(f"{name} is in the future. To send later, pass deliver_at.")
+    if time.year < FIRST_YEAR:
+        raise InvalidNotification(f"{name} must be in the year {FIRST_YEAR} or later.")
+    return time
 
 
 def url(name: str, value: object, most: int) -> str:

@@ -60,10 +60,14 @@ class Words:
         return self._catalogue.ngettext(singular, plural, count)
 
     def names(self, names: Sequence[str], count: int) -> str:
-        """The first of ``count`` people: "Ann", "Ann and Bo" or "Ann, Bo and 3 others"."""
-        shown = [self._isolated(name) for name in names[:2]]
+        """The first of ``count`` people: "Ann", "Ann, Bo and Cy" or "Ann, Bo and 3 others"."""
+        shown = [self._isolated(name) for name in names[:3]]
         if len(shown) < 2:
             return "".join(shown)
+        if count == len(shown) == 3:
+            first, second, third = shown
+            phrase = self.gettext("{first}, {second} and {third}")
+            return phrase.format(first=first, second=second, third=third)
         if count == 2:
             phrase = self.gettext("{first} and {second}")
         else:

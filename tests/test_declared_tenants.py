@@ -76,6 +76,8 @@ def assert_kept_apart(host, server, stack, *, live):
             post(tenant, "/call", ["notify", [1, f"{tenant} live"], {}])
         assert (red.titles(1), blue.titles(1)) == (["red live"], ["blue live"])
     post("red", "/call", ["retract", [], {"key": "blue 1"}])
+    blues = server.http.get("/notifications/items", headers=as_1("blue")).json()["items"]
+    post("red", "/notifications/items/archive", {"ids": [item["id"] for item in blues]})
     assert post("red", "/notifications/read", {"up_to": 2**53}) == {"unread": 0}
     assert [options(host, tenant)["unread"] for tenant in ("red", "blue")] == [0, 2 + live]
     account = {"account": options(host, "red")["account"]}
@@ -206,6 +208,21 @@ def test_actors_forget_retract_and_choices_keep_to_their_tenant(host):
     }
     labels = dict(sql(host.url, "SELECT user_id, label FROM sse_notifications_mutes"))
     assert labels == {"red:2": None, "Red:2": "Ann likes it", "r%:2": "Ann likes it"}
+
+
+def test_archive_snooze_update_and_export_keep_to_their_tenant(host):
+    later = datetime.now(timezone.utc) + timedelta(hours=1)
+    for tenant in ("red", "redder"):
+        call(host, tenant, "notify", 1, tenant, key="k")
+        call(host, tenant, "notify", 2, f"by {tenant}", actor=Actor(1, "Ann"))
+    ids = [call(host, tenant, "inbox", 1).items[0].id for tenant in ("red", "redder")]
+    call(host, "red", "snooze", 1, ids, later)
+    call(host, "red", "update", 1, "k", title="updated")
+    assert (titles(host, "red"), titles(host, "redder")) == ([], ["redder"])
+    found = call(host, "red", "export", 1)
+    assert [each["title"] for part in found.values() for each in part] == ["updated", "by red"]
+    run_in(host, 3601)
+    assert (titles(host, "red"), titles(host, "redder")) == (["updated"], ["redder"])
 
 
 def test_what_was_stored_with_the_tenant_in_the_id_is_that_tenants(host, make_host):

@@ -412,6 +412,7 @@ def test_link_unsubscribes_its_user_from_email_signed_out_and_only_on_a_post(mai
         reply = client.post(link, data={"List-Unsubscribe": "One-Click"}, headers=headers)
         assert reply.status_code == 200 and has_email() == [False, True]
     assert '<a href="/">Forum</a>' in reply.text
+    assert client.get(link).text == reply.text and "<form" not in reply.text  # it asks no more
     assert host.call("preferences", "ann/é")["info"]["inbox"]
     run_due(host.app)
     assert len(mailbox.accepted) == 2

@@ -96,6 +96,16 @@ def test_cursors_and_keys_hold_and_no_id_is_issued_again(host, served, serve):
 
 
 @of_each_sample
+def test_old_items_can_be_archived_and_come_back_whole(host):
+    before = host.items(1)
+    for method in ("archive", "unarchive"):
+        host.call(method, 1, [item.id for item in before])
+    assert [{**item, "read_at": None} for item in host.items(1)] == [
+        {**item, "read_at": None} for item in before
+    ]
+
+
+@of_each_sample
 def test_upgraded_tables_are_those_of_a_new_database(host):
     doctor = run(host.app, "doctor")
     assert doctor.exit_code == 0 and not re.search("^skip", doctor.output, re.M), doctor.output

@@ -263,3 +263,16 @@ def test_bad_declarations_name_their_cause(host):
     }.items():
         with pytest.raises(ConfigurationError, match=message):
             declare()
+
+
+def test_page_keeps_its_language_and_a_request_cannot_make_one_up(host, babel):
+    reply(host, "Ann")
+    with host.app.test_request_context(headers={"X-User": "1", "X-Language": "de"}):
+        signed = render_template_string("{{ notification_options().language }}")
+
+    def asked_in_english(language):
+        return get(host, f"items?language={language}", "en")["items"][0]["title"]
+
+    assert asked_in_english(signed) == "Ann: Antwort"
+    for made_up in ("de", "de.", f"de_AT{signed[2:]}", "de.é"):
+        assert asked_in_english(made_up) == "Ann replied"

@@ -113,6 +113,18 @@ class Machine(RuleBasedStateMachine):
             if action == "remove":
                 inbox.entries.remove(entry)
 
+    @rule(user=users, index=st.integers(0, 9))
+    def archive(self, user, index):
+        if entries := self.committed[user].entries:
+            id = entries[-1 - index % len(entries)].id
+            self.notifier.archive(self.users[user], [id])
+            self.working[user].put_away(id)
+
+    @rule(user=users, key=st.sampled_from("abc"))
+    def update(self, user, key):
+        self.notifier.update(self.users[user], key, title=(title := str(next(names))))
+        self.working[user].update(key, title)
+
     @rule(user=users, selector=st.none() | selectors)
     def read(self, user, selector):
         if selector is None:
@@ -212,6 +224,8 @@ class Machine(RuleBasedStateMachine):
         for user, inbox in enumerate(self.working):
             items = self.host.items(self.users[user], limit=100)[::-1]
             assert list(map(shown, items)) == [entry.shown for entry in inbox.entries]
+            archived = self.host.items(self.users[user], limit=100, archived=True)[::-1]
+            assert list(map(shown, archived)) == [entry.shown for entry in inbox.archive]
             arrived = []
             for entry, item in zip(inbox.entries, items, strict=True):
                 assert entry.id in (None, item.id)

@@ -86,9 +86,10 @@ def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
         assume(not any(isinstance(value, float) for value in (case.query or {}).values()))
         statuses.add(case.call_and_validate(**login, excluded_checks=excluded).status_code)
 
-    # No generated name, key or token is one that this host takes.
+    # A generated name, key, token or time may not be one that this host takes.
     bodies = {
         "act": {"id": host.ids(1)[0], "action": "accept"},
+        "snooze": {"ids": host.ids(1), "until": "2999-01-01T00:00:00Z"},
         "set_preference": {"type": "reply", "channel": "email", "enabled": False},
         "add_device": push.Subscriber(SimpleNamespace(origin="https://push.example")).json,
     }

@@ -5,6 +5,7 @@ Work is what the database itself counts: rows that a plan's steps handled, or SQ
 
 import json
 import re
+from datetime import datetime, timedelta, timezone
 
 import pytest
 import sqlalchemy as sa
@@ -20,30 +21,35 @@ pytestmark = pytest.mark.long
 
 ROWS, USERS, HEAVY = 60_000, 4000, 20_000
 AS_HEAVY = {"X-User": "heavy"}
+DAY = timedelta(days=1)
+DIGITS = " UNION ALL ".join(f"SELECT {n} AS d" for n in range(10))
+PLACES = ", ".join(f"({DIGITS}) AS p{n}" for n in range(5))
+VALUE = " + ".join(f"p{n}.d * {10**n}" for n in range(5))
+NUMBERS = f"FROM (SELECT {VALUE} AS n FROM {PLACES}) AS s WHERE n < {{}} ORDER BY n"
+
+
+def analyze(host, table):
+    sql(host.url, f"ANALYZE TABLE {table}" if is_mysql(host.url) else "ANALYZE")
 
 
 @pytest.fixture
 def host(host):
     """Light users, a tenth of whose rows have keys, and one whose unread and orders never meet."""
-    digits = " UNION ALL ".join(f"SELECT {n} AS d" for n in range(10))
-    places = ", ".join(f"({digits}) AS p{n}" for n in range(5))
-    value = " + ".join(f"p{n}.d * {10**n}" for n in range(5))
-    numbers = f"FROM (SELECT {value} AS n FROM {places}) AS s WHERE n < {{}} ORDER BY n"
     insert = 'INSERT INTO notifications (user_id, type, title, data, "key", created_at, read_at)'
     sql(
         host.url,
         f"{insert} SELECT 'heavy', "
         "CASE n % 2 WHEN 0 THEN 'order' ELSE 'like' END, 't', '{}', NULL, '2001-01-01 00:00:00', "
-        f"CASE n % 2 WHEN 0 THEN CURRENT_TIMESTAMP END {numbers.format(HEAVY)}",
+        f"CASE n % 2 WHEN 0 THEN CURRENT_TIMESTAMP END {NUMBERS.format(HEAVY)}",
     )
     text = "char" if is_mysql(host.url) else "text"
     sql(
         host.url,
         f"{insert} SELECT CAST(n % {USERS} AS {text}), 'info', 't', '{{}}', "
         f"CASE WHEN n < {USERS} THEN CAST(n AS {text}) END, CURRENT_TIMESTAMP, NULL "
-        + numbers.format(ROWS - HEAVY),
+        + NUMBERS.format(ROWS - HEAVY),
     )
-    sql(host.url, "ANALYZE TABLE notifications" if is_mysql(host.url) else "ANALYZE")
+    analyze(host, "notifications")
     return host
 
 
@@ -81,9 +87,9 @@ def work(host):
             values = list(values)
             for text in statement.split("; "):
                 own, values = values[: text.count("%s")], values[text.count("%s") :]
-                if re.search(r"[ ._]notifications(_calls|_outbox)? ", text) and not text.startswith(
-                    "INSERT"
-                ):
+                if re.search(
+                    r"[ ._]notifications(_archive|_calls|_outbox)? ", text
+                ) and not text.startswith("INSERT"):
                     cursor.execute("SAVEPOINT plan")
                     cursor.execute(f"EXPLAIN (ANALYZE, FORMAT JSON) {text}", own)
                     counts.append(rows_handled(cursor.fetchone()[0][0]["Plan"]))
@@ -170,6 +176,50 @@ def test_what_is_read_costs_nothing_in_a_file_with_no_statistics(host, work, mad
     ]:
         assert work(action, *args, **kwargs) < 1000, (args, kwargs)
     assert chat.take() == {"heavy": [["t"]]} and host.call("unread_count", "heavy") == 0
+
+
+def test_hundred_thousand_archived_items_are_in_nobodys_way(make_host, host, work):
+    columns = 'type, title, data, "key", subject, created_at, read_at, archived_at, was_unread'
+    old, text = "'2001-01-01 00:00:00'", "char" if is_mysql(host.url) else "text"
+    values = f"'t', '{{}}', CAST(n AS {text}), CAST(n AS {text}), {old}, {old}, {old}, 1 = 0"
+    sql(
+        host.url,
+        f"INSERT INTO sse_notifications_archive (id, user_id, {columns}) SELECT {ROWS} + 1 + n, "
+        f"'7', CASE WHEN n < 5 THEN 'rare' ELSE 'info' END, {values} {NUMBERS.format(100_000)}",
+    )
+    sql(
+        host.url,
+        f"INSERT INTO sse_notifications_archive (id, user_id, {columns}) SELECT 200000 + n, "
+        f"CAST(100 + n AS {text}), 'info', {values} {NUMBERS.format(USERS)}",
+    )
+    analyze(host, "sse_notifications_archive")
+    make_host(background=False).call("snooze", 7, [ROWS + 9], datetime.now(timezone.utc) + DAY)
+    some = list(range(ROWS + 100, ROWS + 100_000, 1000))
+    for most, method, args, kwargs in [
+        (200, "unread_count", [7], {}),
+        (200, "inbox", [7], {}),
+        (200, "inbox", [7], {"type": "info"}),
+        (300, "inbox", [7], {"archived": True}),
+        (300, "inbox", [7], {"archived": True, "before": ROWS + 500}),
+        (300, "inbox", [7], {"archived": True, "type": "rare"}),
+        (300, "inbox", [7], {"archived": True, "subject": "77"}),
+        (300, "inbox", [7], {"archived": True, "unread_only": True}),
+        (300, "inbox", [8], {"archived": True}),
+        (300, "notify", [7, "t"], {"key": "77", "replace": True}),
+        (300, "update", [7, "78"], {"title": "t"}),
+        (300, "remove", [7], {"subject": "79"}),
+        (300, "retract", [], {"key": "80"}),
+        (300, "retract", [], {"subject": "81"}),
+        (500, "export", [8], {}),
+        (500, "forget", [8], {}),
+        (2500, "unarchive", [7, some], {}),
+        (2500, "archive", [7, some], {}),
+        (1500, "remove", [7, some], {}),
+    ]:
+        handled = work(host.call, method, *args, **kwargs)
+        assert handled < most, (method, kwargs)
+    assert work(run_in, host, 2 * DAY.total_seconds()) < 500
+    assert host.items(7, type="info")[0].subject == "8"
 
 
 def test_prune_reads_each_row_a_few_times(host, work):

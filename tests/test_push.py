@@ -200,6 +200,19 @@ def test_retry_leaves_out_the_devices_that_took_it(host, browser, tune, caplog):
     assert not [text for text in [*secrets, SETTINGS["vapid_key"]] if text in caplog.text]
 
 
+def test_urgent_push_has_its_icon_and_hides_no_older_one_from_any_device(host, browser):
+    host.notifier.add_type("alarm", channels=["push"], urgent=True, icon="/alarm.png")
+    good, failing = browser(), browser()
+    failing.answer(500)
+    host.send(1, "older")
+    host.send(1, "fire", type="alarm")
+    run_in(host, 0)
+    assert [(each["title"], each["icon"]) for each in good.messages] == [("fire", "/alarm.png")]
+    failing.answer(201)
+    run_in(host, 100)
+    assert good.titles == failing.titles == ["fire", "older"]
+
+
 def test_retry_after_is_heeded_and_a_redirect_is_not_followed(host, browser, service):
     phone = browser()
     phone.answer((429, {"Retry-After": "600"}))

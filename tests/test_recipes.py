@@ -1,5 +1,6 @@
 """The manual's how-tos for sending, groups, languages, buttons, mutes and reminders."""
 
+import json
 from datetime import datetime, timedelta, timezone
 from types import SimpleNamespace as Thing
 from zoneinfo import ZoneInfo
@@ -7,7 +8,8 @@ from zoneinfo import ZoneInfo
 import pytest
 import sqlalchemy as sa
 from babel.messages.pofile import read_po, write_po
-from flask import render_template
+from flask import render_template, render_template_string
+from flask_login import login_required
 
 from notifications import Actor
 from notifications.testing import read_stream, run_due
@@ -188,3 +190,52 @@ def test_reminder_gives_an_hours_notice_when_the_clocks_change(project, night):
     for minutes, titles in [(61, []), (59, ["Lunch starts in an hour"])]:
         run_due(project.app, start.astimezone(timezone.utc) - timedelta(minutes=minutes))
         assert project.titles(1) == titles
+
+
+@example("how-to/send.md#show-progress-in-place")
+def test_progress(project, blocks):
+    call, export = project.follow(*blocks).start().call, Thing(id=5, user_id=1)
+    seen = []
+    for percent in (0, 40, 100):
+        call("report", export, percent)
+        seen += project.items(1)
+    assert [item.body or item.title for item in seen] == [
+        "Exporting",
+        "40% done",
+        "Your export is ready",
+    ]
+    assert seen[0].id == seen[1].id < seen[2].id
+
+
+@example("how-to/send.md#give-a-type-an-icon-or-make-it-urgent")
+def test_icon_and_urgency_reach_the_page(project, blocks):
+    project.follow(*blocks)
+    project.app.get("/options")(
+        lambda: render_template_string("{{ notification_options()|tojson }}")
+    )
+    options = json.loads(project.start().client().get("/options").text)
+    assert (options["urgent"], options["icons"]) == (["outage"], [["outage", "/static/outage.svg"]])
+
+
+@example("how-to/send.md#import-history")
+def test_import_that_is_run_twice(project, blocks):
+    sent = datetime(2019, 1, 1, tzinfo=timezone.utc)
+    rows = [Thing(id=n, user_id=1, text="t", sent=sent, seen=(n and sent) or None) for n in (0, 1)]
+    project.follow(*blocks).start()
+    for _ in range(2):
+        project.call("import_history", rows)
+    assert [(i.created_at, i.read_at) for i in project.items(1)] == [(sent, sent), (sent, None)]
+
+
+@example("how-to/archive-and-export.md")
+def test_archiving_snoozing_and_exporting(project, blocks):
+    project.app.config["NOTIFICATIONS_BACKGROUND"] = False
+    project.follow(*blocks, login_required=login_required).start()
+    tomorrow = datetime.now(timezone.utc) + timedelta(days=1)
+    for id, until in [(1, None), (2, tomorrow)]:
+        project.call("notify", 1, f"ticket {id}", subject=f"ticket:{id}")
+        project.call("tidy_up", ANN, Thing(id=id), until)
+    run_due(project.app, tomorrow)
+    found = project.client().get("/account/notifications.json").json
+    titles = [[record["title"] for record in found[part]] for part in ("notifications", "archived")]
+    assert titles == [["ticket 2"], ["ticket 1"]]

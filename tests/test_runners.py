@@ -340,7 +340,11 @@ def test_doctor_metrics_and_the_test_command(make_host):
     assert "A type lists 'emial'" in report and "ops: 0 waiting, and nothing is overdue" in report
 
     host.call("notify_many", [1, 2], "t")
-    sql(host.url, "UPDATE sse_notifications_outbox SET waits_from = '2020-01-01 00:00:00.000000'")
+    long_ago = "'2020-01-01 00:00:00.000000'"
+    sql(
+        host.url,
+        f"UPDATE sse_notifications_outbox SET waits_from = {long_ago}, queued_at = {long_ago}",
+    )
     assert "overdue. No runner is at work." in run(host.app, "doctor").output
     chat.before = lambda recipient, items: {"1": None}[recipient.user_id]
     assert "ops: 1 sent, 1 to be tried again." in run(host.app, "work", "--once").output

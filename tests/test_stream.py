@@ -66,6 +66,8 @@ def test_item_is_the_same_live_replayed_and_listed(host, server):
         "actors": [],
         "actions": [],
         "acted": None,
+        "archived_at": None,
+        "snoozed_until": None,
     }
     assert opening(server, 1, "start")[1].raw == live.raw
     assert server.get("/notifications/items", 1).json()["items"] == [live.data]

@@ -15,6 +15,19 @@ DEVICE_COLUMNS: dict[str, Any] = {
     "is_paused": sa.Boolean(),
     "failure": long(),
     "refusals": sa.Integer(),
+    "last_urgent_id": sa.BigInteger(),
+}
+ARCHIVE = "sse_notifications_archive"
+# By name: the columns, and the condition.
+ARCHIVE_INDEXES = {
+    "user_id_id": ("user_id id", ""),
+    "type": ("user_id type id", ""),
+    "subject": ("user_id subject", "subject IS NOT NULL"),
+    "all_subjects": ("subject", "length(subject) > 0"),
+    "key": ("key user_id", '"key" IS NOT NULL'),
+    "group": ("group_id", '"group_id" IS NOT NULL'),
+    "actor": ("actor_id", '"actor_id" IS NOT NULL'),
+    "due": ("snoozed_until id", '"snoozed_until" IS NOT NULL'),
 }
 # On MySQL these were bytes.
 COMPARED = {
@@ -41,8 +54,51 @@ def convert(to: Callable[[int], sa.String]) -> None:
                 op.alter_column(table, name, type_=type_, existing_nullable=column["nullable"])
 
 
+def create_the_archive() -> None:
+    op.create_table(
+        ARCHIVE,
+        sa.Column("id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("user_id", exact_text(255), nullable=False),
+        sa.Column("type", exact_text(64), nullable=False),
+        sa.Column("title", sa.String(500), nullable=False),
+        sa.Column("body", long(10_000)),
+        sa.Column("url", long(2048)),
+        sa.Column("data", long(16_384), nullable=False),
+        sa.Column("created_at", TIME, nullable=False),
+        sa.Column("read_at", TIME),
+        sa.Column(
+            "subject", exact_text(255).with_variant(sa.String(255, collation="C"), "postgresql")
+        ),
+        sa.Column("group_id", exact_text(32)),
+        sa.Column("count", sa.Integer()),
+        sa.Column("actor_count", sa.Integer()),
+        sa.Column("actors", long()),
+        sa.Column("acted", sa.String(64)),
+        sa.Column("key", exact_text(255)),
+        sa.Column("actor_id", exact_text(255)),
+        sa.Column("unrendered", long()),
+        sa.Column("last_key", exact_text(255)),
+        sa.Column("archived_at", TIME, nullable=False),
+        sa.Column("snoozed_until", TIME),
+        sa.Column("was_unread", sa.Boolean(), nullable=False),
+        **OPTIONS,
+    )
+    for name, (columns, condition) in ARCHIVE_INDEXES.items():
+        where = sa.text(condition) if condition else None
+        op.create_index(
+            f"idx_notifications_archive_{name}",
+            ARCHIVE,
+            columns.split(),
+            postgresql_where=where,
+            sqlite_where=where,
+        )
+
+
 def upgrade() -> None:
     convert(exact_text)
+    create_the_archive()
+    op.add_column("notifications", sa.Column("is_quiet", sa.Boolean()))
+    op.add_column("sse_notifications_outbox", sa.Column("is_urgent", sa.Boolean()))
     for name, type_ in DEVICE_COLUMNS.items():
         op.add_column("sse_notifications_devices", sa.Column(name, type_))
     op.create_table(
@@ -71,4 +127,7 @@ def downgrade() -> None:
     op.drop_table("sse_notifications_clicks")
     for name in DEVICE_COLUMNS:
         op.drop_column("sse_notifications_devices", name)
+    op.drop_column("sse_notifications_outbox", "is_urgent")
+    op.drop_column("notifications", "is_quiet")
+    op.drop_table(ARCHIVE)
     convert(exact)

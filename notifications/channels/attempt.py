@@ -35,6 +35,7 @@ class Attempt:
     words: Words  # in the recipient's language
     now: datetime  # when it was claimed, by the database's clock
     left_out: int = 0  # how many older items are unread and unsent, beside those that it has
+    is_urgent: bool = False  # all of its items are, and they may overtake older ones
     report: list[str] = field(default_factory=list)  # a line for each device
     faults: list[str] = field(default_factory=list)  # those of the lines that tell of a failure
     mail: bytes | None = None  # what was sent, for tests to see

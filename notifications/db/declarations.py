@@ -86,6 +86,7 @@ class Declarations:
                 "application": self._application,
                 "group": rules.group,
                 "required": rules.required,
+                "urgent": rules.urgent,
                 "channels": {each.name: each.is_on_by_default for each in rules.channels},
             }
         )
@@ -97,7 +98,8 @@ class Declarations:
 def _parse(text: str) -> Rules:
     stored = json.loads(text)
     channels = tuple(ListedChannel(*pair) for pair in stored["channels"].items())
-    return Rules(group=stored["group"], required=stored["required"], channels=channels)
+    flags = {name: stored[name] for name in ("group", "required", "urgent")}
+    return Rules(channels=channels, **flags)
 
 
 def _all_types(sql: Sql) -> Statement:

@@ -50,14 +50,19 @@ def _delete_floor(sql: Sql) -> Statement:
     return inbox.delete().where(inbox.c.id == given("id"), inbox.c.user_id == "")
 
 
-def in_use(reader: Reader) -> range:
+def in_use(reader: Reader, archived: bool = False) -> range:
     """Return the range from the lowest id of any user through the highest."""
-    [(first, last)] = reader.query(_lowest_and_highest)
+    [(first, last)] = reader.query(_lowest_and_highest, archived)
     return range(1, 1) if first is None else range(first, last + 1)
 
 
-def _lowest_and_highest(sql: Sql) -> Statement:
-    id = sql.tables.notifications.c.id
+def highest(reader: Reader) -> int:
+    """Every new item's id will be above this."""
+    return max(in_use(reader, archived).stop - 1 for archived in (False, True))
+
+
+def _lowest_and_highest(sql: Sql, archived: bool) -> Statement:
+    id = sql.tables.of_items(archived).c.id
     return sa.select(
         *(sa.select(end).scalar_subquery() for end in (sa.func.min(id), sa.func.max(id)))
     )

@@ -142,7 +142,7 @@ class _Pending:
         try:
             for part in parts:
                 if self.observers and part.store.tenant:
-                    part.newest_id = ids.in_use(part.store.reader(connection)).stop - 1
+                    part.newest_id = ids.highest(part.store.reader(connection))
                 part.store.apply(
                     connection,
                     part.changes,

@@ -28,4 +28,5 @@ class Rules:
     switches: Switches = Switches.ITS_OWN_AND_THE_MAIN
     group: bool = False
     required: bool = False
+    urgent: bool = False
     channels: tuple[ListedChannel, ...] = ()

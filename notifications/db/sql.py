@@ -44,17 +44,26 @@ class Sql(ABC):
             self._compiled[builder, options] = Compiled(statement, self.dialect, self.schema)
         return self._compiled[builder, options]
 
-    def row(self) -> list[Expression]:
-        """The values of a ``Row``."""
-        item = self.tables.notifications.c
-        fields = [self.iso(item[f.name]) if f.kind is Kind.TIME else item[f.name] for f in FIELDS]
-        return [*fields, sa.func.coalesce(item.key, item.last_key), item.unrendered]
+    def row(self, archived: bool = False) -> list[Expression]:
+        """The values of a ``Row``, of the inbox or of the archive."""
+        item = self.tables.of_items(archived).c
 
-    def in_id_order(self, user: Expression, *columns: Any, newest_first: bool = False) -> Select:
+        def value(name: str, is_time: bool = False) -> Expression:
+            if name not in item:
+                return sa.null().label(name)
+            return self.iso(item[name]) if is_time else item[name]
+
+        fields = [value(field.name, field.kind is Kind.TIME) for field in FIELDS]
+        key = sa.func.coalesce(item.key, item.last_key)
+        return [*fields, key, item.unrendered, value("is_quiet")]
+
+    def in_id_order(
+        self, user: Expression, *columns: Any, newest_first: bool = False, archived: bool = False
+    ) -> Select:
         """Selects from one user's notifications, by walking an index."""
-        inbox = self.tables.notifications
-        order = [inbox.c.user_id, inbox.c.id]
-        query = sa.select(*columns).where(self.is_user(user)).correlate_except(inbox)
+        items = self.tables.of_items(archived)
+        order = [items.c.user_id, items.c.id]
+        query = sa.select(*columns).where(self.is_user(items, user)).correlate_except(items)
         return query.order_by(*(map(sa.desc, order) if newest_first else order))
 
     def newest_id(self, user: Expression) -> Expression:
@@ -82,9 +91,9 @@ class Sql(ABC):
     def _hint(self, index: str) -> str | None:
         return None
 
-    def is_user(self, user: Expression) -> Expression:
+    def is_user(self, items: sa.Table, user: Expression) -> Expression:
         """Picks one user's notifications, for a query ordered by ``user_id, id``."""
-        return self.tables.notifications.c.user_id == user
+        return items.c.user_id == user
 
     def walk_limit(self, rows: int | Expression) -> int | Expression:
         """The limit of a query that has to walk an index, however many rows its user has."""

@@ -96,7 +96,8 @@ def outbox(state: State) -> Iterator[Finding]:
         )
     runner = "a web worker" if state.background else "'flask notifications work'"
     for timing, health in healths.items():
-        name, overdue = timing.channel, -waits.get(timing, 0)
+        # An urgent entry has been due since before it was made.
+        name, overdue = timing.channel, min(-waits.get(timing, 0), health.longest_wait)
         waiting = f"{name}: {health.waiting:,} waiting"
         if health.failing:
             yield warn(

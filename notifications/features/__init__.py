@@ -2,6 +2,7 @@
 
 from ..feature import Feature
 from .actions import Actions
+from .archive import Archive
 from .devices import Devices
 from .groups import Groups
 from .mutes import Mutes
@@ -11,6 +12,7 @@ from .schedule import Schedule
 
 FEATURES: tuple[Feature, ...] = (
     Schedule(),
+    Archive(),
     Groups(),
     Preferences(),
     Mutes(),

@@ -17,7 +17,7 @@ from ..db.statements import Expression, Statement
 from ..db.writer import Users, Writer
 from ..tenants import Tenant, prefix_of, stored_id
 from . import read
-from .selection import Selection, Shape, index_for, where
+from .selection import Selection, Shape, by_index, table_of, where
 
 
 def mark_read(user_id: str, *, type: object = None, **selectors: object) -> Mark:
@@ -75,7 +75,7 @@ class Mark(Change):
 
 
 def _mark(sql: Sql, shape: Shape, read: bool) -> Statement:
-    return sql.by(marking(sql, where(sql, shape), read), index_for(shape, unread_only=read))
+    return by_index(sql, marking(sql, where(sql, shape), read), shape, unread_only=read)
 
 
 def marking(sql: Sql, condition: Expression, read: bool) -> sa.sql.Update:
@@ -100,18 +100,22 @@ class Remove(Change):
         return read.unread_if(reader, self.selection, as_unread=False)
 
     def apply(self, writer: Writer) -> None:
-        chosen, users = self.selection, self.selection.users
-        writer.require_locked(users)
-        if users is None:
-            users = [user_id for (user_id,) in writer.query(_owners, chosen.shape, **vars(chosen))]
-        if delete(writer, chosen):
-            writer.wakeups.inbox += users
+        writer.require_locked(self.selection.users)
+        delete_and_wake(writer, self.selection)
         for feature in writer.features:
-            feature.remove(writer, chosen)
+            feature.remove(writer, self.selection)
+
+
+def delete_and_wake(writer: Writer, chosen: Selection) -> None:
+    users = chosen.users
+    if users is None:
+        users = [user_id for (user_id,) in writer.query(_owners, chosen.shape, **vars(chosen))]
+    if delete(writer, chosen):
+        writer.wakeups.inbox += users
 
 
 def delete(writer: Writer, chosen: Selection) -> int:
-    """Delete from the inbox's table, for users who are locked. Returns the number of items."""
+    """Delete whole items, of users who are locked, and return their number."""
     if writer.removed is not None:
         writer.removed += read.with_users(writer, chosen)
     for feature in writer.features:
@@ -120,11 +124,11 @@ def delete(writer: Writer, chosen: Selection) -> int:
 
 
 def _owners(sql: Sql, shape: Shape) -> Statement:
-    return sa.select(sql.tables.notifications.c.user_id).where(where(sql, shape))
+    return sa.select(table_of(sql, shape).c.user_id).where(where(sql, shape))
 
 
 def _delete(sql: Sql, shape: Shape) -> Statement:
-    return sql.tables.notifications.delete().where(where(sql, shape))
+    return table_of(sql, shape).delete().where(where(sql, shape))
 
 
 def delete_users_rows(sql: Sql, role: str) -> Statement:
@@ -148,8 +152,12 @@ class Forget(Change):
         Remove(Selection(self.user_id)).apply(writer)
         for feature in writer.features:
             feature.forget(writer, self.user_id)
-        # An actor's id is stored as the host gave it, which may have been with its tenant.
-        for actor_id in dict.fromkeys([self.user_id.removeprefix(self.prefix), self.user_id]):
+        for actor_id in actor_ids(self.user_id, self.prefix):
             Remove(Selection(None, actor_id=actor_id, prefix=self.prefix)).apply(writer)
             for feature in writer.features:
                 feature.forget_actor(writer, actor_id, self.prefix)
+
+
+def actor_ids(user_id: str, prefix: str) -> list[str]:
+    """An actor's id is stored as the host gave it, which may have been with its tenant."""
+    return list(dict.fromkeys([user_id.removeprefix(prefix), user_id]))

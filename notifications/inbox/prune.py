@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from typing import Any
 
@@ -19,7 +19,7 @@ from ..db.statements import Builder, Statement, given
 from ..db.store import Store, rest_after
 from ..db.writer import Users, Writer
 from .edit import delete
-from .selection import Selection, has_prefix
+from .selection import Selection, Shape, has_prefix, table_of, where
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Batch:
 
 
 class Pruner:
-    """Walks the primary key once, so it needs no index of its own and never rereads a row."""
+    """Walks each primary key once, so it needs no index of its own and never rereads a row."""
 
     def __init__(
         self,
@@ -42,27 +42,31 @@ class Pruner:
     ) -> None:
         """Only the users whose ids have the ``prefix`` lose any."""
         self._store = store
-        self._include_unread = include_unread
+        self._kinds = (
+            Selection(None, is_settled=None if include_unread else True),
+            Selection(None, is_settled=True, archived=True),
+        )
         cutoff = created_before.astimezone(timezone.utc)
         self._values = {"size": size, "prefix": prefix, "cutoff": cutoff}
         # The end is fixed now, or a busy table would never let the walk finish.
         with self.reading() as reader:
             store.require_migrated(reader)
-            self._ids = ids.in_use(reader)
+            self._ids = [ids.in_use(reader, bool(kind.archived)) for kind in self._kinds]
 
     @property
     def ids_to_pass(self) -> int:
-        return len(self._ids)
+        return sum(map(len, self._ids))
 
     def batches(self, *, dry_run: bool) -> Iterator[Batch]:
-        after, last = self._ids.start - 1, self._ids.stop - 1
-        while after < last:
-            [(end,)] = self._read(_end_of_batch, after=after)
-            through = last if end is None else min(end, last)
-            old = self._read(_old, self._include_unread, after=after, through=through)
-            pruned = self._delete(dict(old)) if old and not dry_run else len(old)
-            yield Batch(through - after, pruned)
-            after = through
+        for kind, in_use in zip(self._kinds, self._ids, strict=True):
+            after, last = in_use.start - 1, in_use.stop - 1
+            while after < last:
+                [(end,)] = self._read(_end_of_batch, kind.shape, after=after)
+                through = last if end is None else min(end, last)
+                old = self._read(_old, kind.shape, after=after, through=through)
+                pruned = self._delete(dict(old), kind) if old and not dry_run else len(old)
+                yield Batch(through - after, pruned)
+                after = through
         for feature in () if dry_run else self._store.features:
             feature.prune(self)
 
@@ -83,36 +87,36 @@ class Pruner:
         self._store.commit_chore(change)
         rest_after(started)
 
-    def _read(self, builder: Builder, *options: bool, **values: object) -> Sequence[Any]:
+    def _read(self, builder: Builder, *options: Shape, **values: object) -> Sequence[Any]:
         with self.reading() as reader:
             return reader.query(builder, *options, **self._values, **values)
 
-    def _delete(self, owners: dict[int, str]) -> int:
-        self.commit(change := _DeleteOld(owners, self._include_unread))
+    def _delete(self, owners: dict[int, str], kind: Selection) -> int:
+        self.commit(change := _DeleteOld(owners, kind))
         return change.deleted
 
 
-def _end_of_batch(sql: Sql) -> Statement:
-    id = sql.tables.notifications.c.id
+def _end_of_batch(sql: Sql, shape: Shape) -> Statement:
+    id = table_of(sql, shape).c.id
     batch = sa.select(id).where(id > given("after")).order_by(id).limit(given("size")).subquery()
     return sa.select(sa.func.max(batch.c.id))
 
 
-def _old(sql: Sql, include_unread: bool) -> Statement:
-    item = sql.tables.notifications.c
-    old = sa.select(item.id, item.user_id).where(
+def _old(sql: Sql, shape: Shape) -> Statement:
+    item = table_of(sql, shape).c
+    return sa.select(item.id, item.user_id).where(
         item.id > given("after"),
         item.id <= given("through"),
         item.created_at < sql.time("cutoff"),
         has_prefix(item.user_id),
+        where(sql, shape),
     )
-    return old if include_unread else old.where(item.read_at.is_not(None))
 
 
 @dataclass
 class _DeleteOld(Change):
     owners: dict[int, str]  # the user of each id
-    include_unread: bool
+    kind: Selection
     deleted: int = 0
 
     @property
@@ -120,8 +124,7 @@ class _DeleteOld(Change):
         return self.owners.values()
 
     def apply(self, writer: Writer) -> None:
-        # Asked again under the lock: one of them may have been marked unread since.
-        old = Selection(None, ids=list(self.owners), is_read=None if self.include_unread else True)
-        self.deleted = delete(writer, old)
-        if self.deleted and self.include_unread:
+        # Asked again under the lock: one of them may have been marked unread or snoozed since.
+        self.deleted = delete(writer, replace(self.kind, ids=list(self.owners)))
+        if self.deleted and not self.kind.is_settled:
             writer.wakeups.inbox += self.owners.values()

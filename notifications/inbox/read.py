@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,7 +16,7 @@ from ..db.sql import MAX_UNREAD, Sql
 from ..db.statements import Select, Statement, given
 from ..item import Page, Row
 from ..rendering import Language
-from .selection import Selection, Shape, index_for, where
+from .selection import Selection, Shape, by_index, table_of, where
 
 
 def page(
@@ -25,15 +27,24 @@ def page(
     limit: object,
     before: object,
     unread_only: bool,
+    archived: bool = False,
+    types: Collection[str] | None = None,
     **selectors: object,
 ) -> Page:
+    """With ``types``, it has the items of any of those."""
     limit = validate.whole("limit", limit, 1, validate.MAX_PAGE)
     chosen = Selection.checked(user_id, None, **selectors)
     if before is not None:
         chosen = replace(chosen, up_to=validate.whole("before", before) - 1)
+    parts = [chosen]
+    if types is not None:  # one walk of an index for each
+        parts = [replace(chosen, type=type) for type in types if chosen.type in (None, type)]
+    if archived:  # where all are read
+        parts = [] if unread_only else [replace(part, archived=True) for part in parts]
     with database.reading() as reader:
         count = unread(reader, Selection(user_id))
-        rows = newest_rows(reader, chosen, limit + 1, unread_only=bool(unread_only))
+        found = [newest_rows(reader, p, limit + 1, unread_only=bool(unread_only)) for p in parts]
+    rows = sorted(chain(*found), key=lambda row: -row.id)
     older = rows[limit - 1].id if len(rows) > limit else None
     return Page([language.item(row) for row in rows[:limit]], count, older)
 
@@ -62,9 +73,9 @@ def newest_rows(
 
 
 def _newest_rows(sql: Sql, shape: Shape, unread_only: bool) -> Statement:
-    rows = _one_users(sql, shape, unread_only, *sql.row(), newest_first=True)
+    rows = _one_users(sql, shape, unread_only, *sql.row("archived" in shape), newest_first=True)
     if "subject" in shape:  # that index is the short way, though it is not in the order of ids
-        rows = rows.order_by(None).order_by((sql.tables.notifications.c.id + 0).desc())
+        rows = rows.order_by(None).order_by((table_of(sql, shape).c.id + 0).desc())
     return rows.limit(given("limit"))
 
 
@@ -91,11 +102,11 @@ def _unread_ids(sql: Sql, shape: Shape) -> Statement:
 
 
 def _one_users(sql: Sql, shape: Shape, unread_only: bool, *columns: Any, **order: bool) -> Select:
-    rows = sql.in_id_order(given("user_id"), *columns, **order)
+    rows = sql.in_id_order(given("user_id"), *columns, archived="archived" in shape, **order)
     rows = rows.where(where(sql, shape, but_for_the_user=True))
     if unread_only:
         rows = rows.where(sql.tables.notifications.c.read_at.is_(None))
-    return sql.by(rows, index_for(shape, unread_only=unread_only))
+    return by_index(sql, rows, shape, unread_only=unread_only)
 
 
 def unread_if(reader: Reader, chosen: Selection, *, as_unread: bool) -> int:
@@ -105,7 +116,7 @@ def unread_if(reader: Reader, chosen: Selection, *, as_unread: bool) -> int:
 
 def _unread_if(sql: Sql, shape: Shape, as_unread: bool) -> Statement:
     others = sql.count_unread(given("user_id"), where(sql, shape).is_not(sa.true()))
-    these = sql.by(sa.select(sa.func.count()).where(where(sql, shape)), index_for(shape))
+    these = by_index(sql, sa.select(sa.func.count()).where(where(sql, shape)), shape)
     return sa.select(others + these.scalar_subquery() if as_unread else others)
 
 
@@ -125,6 +136,6 @@ def with_users(reader: Reader, chosen: Selection, above: int = 0) -> list[tuple[
 
 
 def _with_users(sql: Sql, shape: Shape) -> Statement:
-    item = sql.tables.notifications.c
-    rows = sa.select(item.user_id, *sql.row()).where(where(sql, shape), item.id > given("above"))
-    return rows.order_by(item.id)
+    item = table_of(sql, shape).c
+    rows = sa.select(item.user_id, *sql.row("archived" in shape))
+    return rows.where(where(sql, shape), item.id > given("above")).order_by(item.id)

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from flask import Blueprint, Response, request
 
 from .. import validate
-from ..errors import InvalidNotification
 from ..state import current_state
 from ..web.arguments import flag
 from ..web.identity import require_user_id
+from ..web.locales import page_language
 from ..web.replies import json_reply
-from ..web.writing import json_body, save, writer_id
+from ..web.writing import ids_in, json_body, save, writer_id
 from . import edit
 from .read import page, unread_count
-
-MAX_IDS = 1000
 
 
 def add_routes(blueprint: Blueprint) -> None:
@@ -33,11 +29,13 @@ def items() -> Response:
     args = {name: value for name, value in request.args.items() if value}
     found = page(
         state.database,
-        state.language(),
+        page_language(state),
         user_id,
         limit=min(validate.whole("limit", args.get("limit", 20), 1), validate.MAX_PAGE),
         before=args.get("before"),
         unread_only=flag("unread_only"),
+        archived=flag("archived"),
+        types=state.callbacks.types.urgent if flag("urgent") else None,
         type=args.get("type"),
         subject=args.get("subject"),
     )
@@ -51,7 +49,7 @@ def badge() -> Response:
 
 def read() -> Response:
     user_id, body = writer_id(), json_body()
-    ids = None if body.get("ids") is None else _ids(body)
+    ids = None if body.get("ids") is None else ids_in(body)
     # A released client may send other members, so only up_to heeds a type.
     type = body.get("type") if ids is None else None
     return save(user_id, edit.mark_read(user_id, ids=ids, up_to=body.get("up_to"), type=type))
@@ -59,15 +57,9 @@ def read() -> Response:
 
 def unread() -> Response:
     user_id = writer_id()
-    return save(user_id, edit.mark_unread(user_id, _ids(json_body())))
+    return save(user_id, edit.mark_unread(user_id, ids_in(json_body())))
 
 
 def remove() -> Response:
     user_id = writer_id()
-    return save(user_id, edit.remove(user_id, ids=_ids(json_body())))
-
-
-def _ids(body: dict[str, Any]) -> list[int]:
-    if not isinstance(body.get("ids"), list):
-        raise InvalidNotification("ids must be a list of ids.")
-    return validate.ids(body["ids"], MAX_IDS)
+    return save(user_id, edit.remove(user_id, ids=ids_in(json_body())))

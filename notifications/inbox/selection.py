@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import sqlalchemy as sa
 
 from .. import validate
 from ..db.sql import Sql
-from ..db.statements import Expression, encoded, given
+from ..db.statements import Expression, Select, encoded, given
 
 # The names of the fields that a selection has. A statement is built once for each shape.
 Shape = frozenset[str]
+Hinted = TypeVar("Hinted", Select, sa.sql.Update)
 
 _CHECKS: Mapping[str, Callable[[object], object]] = {
     "ids": validate.ids,
@@ -35,7 +36,9 @@ class Selection:
     type: str | None = None
     subject: str | None = None  # and all that it covers
     actor_id: str | None = None
-    is_read: Literal[True] | None = None
+    group_ids: list[str] | None = None
+    is_settled: Literal[True] | None = None  # read, and not due to return
+    archived: Literal[True] | None = None  # those in the archive, in place of the inbox
     user_ids: list[str] | None = None  # several, in place of every user
     prefix: str | None = None  # that of one tenant's users
 
@@ -63,24 +66,31 @@ class Selection:
         return self.key is not None or self.actor_id is not None
 
 
+def table_of(sql: Sql, shape: Shape) -> sa.Table:
+    return sql.tables.of_items("archived" in shape)
+
+
 def where(
     sql: Sql, shape: Shape, table: sa.Table | None = None, *, but_for_the_user: bool = False
 ) -> Expression:
-    """The condition on the inbox, or on another table that has the same columns."""
-    row = (sql.tables.notifications if table is None else table).c
+    """The condition on the items' table, or on another that has the same columns."""
+    row = (table_of(sql, shape) if table is None else table).c
     equal = (
         ["key", "type", "actor_id"] if but_for_the_user else ["user_id", "key", "type", "actor_id"]
     )
     conditions = [row[name] == given(name) for name in equal if name in shape]
     if "user_ids" in shape:
         conditions.append(sql.is_among(row.user_id, "user_ids"))
+    if "group_ids" in shape:
+        conditions.append(sql.is_among(row.group_id, "group_ids"))
     if "ids" in shape:
         conditions.append(sql.is_among(row.id, "ids"))
         if "user_id" not in shape:  # a range too, or the planner may scan for a long list
             ends = encoded("ids", "least", min), encoded("ids", "greatest", max)
             conditions.append(row.id.between(*ends))
-    if "is_read" in shape:
-        conditions.append(row.read_at.is_not(None))
+    if "is_settled" in shape:
+        is_archived = "archived" in shape
+        conditions.append(row.snoozed_until.is_(None) if is_archived else row.read_at.is_not(None))
     if "up_to" in shape:
         conditions.append(row.id <= given("up_to"))
     if "prefix" in shape:
@@ -94,7 +104,7 @@ def where(
             subject < beyond,
             (subject == itself) | (subject >= below),
         ]
-    if shape <= {"key", "subject", "prefix"} and shape & {"key", "subject"}:
+    if shape <= {"key", "subject", "prefix", "archived"} and shape & {"key", "subject"}:
         # The condition of an index across users.
         conditions.append(sa.func.length(row.subject if "subject" in shape else row.key) > 0)
     return sa.and_(sa.true(), *conditions)
@@ -103,8 +113,15 @@ def where(
 _ENDS = {"below": "{}/".format, "beyond": "{}0".format}
 
 
-def index_for(shape: Shape, *, unread_only: bool = False) -> str | None:
-    """The short name of the inbox's index that is the short way to these rows."""
+def by_index(sql: Sql, statement: Hinted, shape: Shape, *, unread_only: bool = False) -> Hinted:
+    """Have it read the items' table by the index that is the short way to these rows."""
+    index = _index_for(shape, unread_only)
+    if "archived" in shape and index not in (None, "id"):
+        index = f"archive_{index}"
+    return sql.by(statement, index, table_of(sql, shape))
+
+
+def _index_for(shape: Shape, unread_only: bool) -> str | None:
     if "ids" in shape:
         return "id"
     if not shape & {"user_id", "user_ids"}:

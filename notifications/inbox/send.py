@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -58,6 +59,15 @@ def notify(
     return Notify(user_ids, content, key, bool(replace))
 
 
+def as_history(call: Notify, created_at: object, read_at: object) -> Notify:
+    """One of the two times may be None."""
+    created, read = (
+        None if time is None else validate.past_moment(name, time)
+        for name, time in {"created_at": created_at, "read_at": read_at}.items()
+    )
+    return dataclasses.replace(call, created_at=created, read_at=read, is_history=True)
+
+
 def _content(
     fields: Mapping[str, object], actor: object, has_render: bool
 ) -> dict[str, str | None]:
@@ -89,6 +99,8 @@ class Notify(Change):
     key: str | None
     replace: bool
     created_at: datetime | None = None  # if that is not now
+    read_at: datetime | None = None
+    is_history: bool = False  # it is stored as it is, and nobody is alerted
 
     @property
     def recipients(self) -> Users:
@@ -114,8 +126,9 @@ class Notify(Change):
 
     def _insert(self, writer: Writer, user_ids: list[str]) -> None:
         values = self.values(user_ids)
-        columns = tuple(name for name in [*self.content, "key"] if values[name] is not None)
-        options = self.audience(writer), columns, self.created_at is None, len(user_ids) == 1
+        optional = [*self.content, "key", "created_at", "read_at", "is_quiet"]
+        columns = tuple(name for name in optional if values[name] is not None)
+        options = self.audience(writer), columns, len(user_ids) == 1
         writer.send(_insert, *options, **values)
         writer.wakeups.new += user_ids
 
@@ -142,6 +155,8 @@ class Notify(Change):
             **self.content,
             "key": self.key,
             "created_at": self.created_at,
+            "read_at": self.read_at,
+            "is_quiet": self.is_history or None,
             "user_id": user_ids[0],
             "user_ids": user_ids,
         }
@@ -175,11 +190,9 @@ def _those_who_get_it(sql: Sql, audience: Audience) -> Statement:
     return sa.select(user).where(*audience.conditions(sql, user, for_the_inbox=False))
 
 
-def _insert(
-    sql: Sql, audience: Audience, columns: tuple[str, ...], is_new: bool, is_for_one: bool
-) -> Statement:
-    values: dict[str, Any] = {name: given(name) for name in columns}
-    values["created_at"] = sql.now if is_new else sql.time("created_at")
+def _insert(sql: Sql, audience: Audience, columns: tuple[str, ...], is_for_one: bool) -> Statement:
+    values: dict[str, Any] = {"created_at": sql.now}
+    values |= {name: sql.time(name) if name.endswith("_at") else given(name) for name in columns}
     if "actors" in columns:
         values["actor_count"] = sa.literal(1)
     insert, users = sql.insert(sql.tables.notifications), sql.each("user_ids")

@@ -29,6 +29,7 @@ _UNUSED_ON_MYSQL: dict[str, Any] = {f"{name}_length": {"user_id": 1} for name in
 _NAMES = {
     "notifications": "notifications",
     "wakeups": "notifications_doorbell",
+    "archive": "sse_notifications_archive",
     "calls": "sse_notifications_calls",
     "schedule": "sse_notifications_schedule",
     "preferences": "sse_notifications_preferences",
@@ -46,6 +47,7 @@ class Tables:
     prefix: str
     notifications: sa.Table
     wakeups: sa.Table
+    archive: sa.Table
     calls: sa.Table
     schedule: sa.Table
     preferences: sa.Table
@@ -65,6 +67,10 @@ class Tables:
     def impersonal(self) -> tuple[sa.Table, ...]:
         """These tables say nothing of any user, and so need no row-level security."""
         return self.wakeups, self.clicks, self.types
+
+    def of_items(self, archived: bool) -> sa.Table:
+        """An item is a row of one of these two."""
+        return self.archive if archived else self.notifications
 
     def index_name(self, short_name: str) -> str:
         return _index_name(self.prefix, short_name)
@@ -140,12 +146,8 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
     table(
         "notifications",
         _id(),
-        _user_id(),
-        *[_column(field) for field in FIELDS if field.kind is not Kind.ID],
-        sa.Column("key", types.exact(KEY_LENGTH)),
-        *_content_beside_the_fields(),
-        # A group's keys are held by its calls. This is the latest one's, to show.
-        sa.Column("last_key", types.exact(KEY_LENGTH)),
+        *_an_item(),
+        sa.Column("is_quiet", sa.Boolean()),
         index("user_id_id", "user_id", "id"),
         index("unread", "user_id", "id", where="read_at IS NULL", **_UNUSED_ON_MYSQL),
         index("type", "user_id", "type", "id"),
@@ -175,6 +177,24 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         sa.Column("payload", types.text(8000), nullable=False),
         _time("created_at"),
         counts_up=True,
+    )
+    # The items that users have put away, under their own ids. In a table of their own, no list,
+    # count or stream has to pass them, and a new notification has no more indexes to write.
+    table(
+        "archive",
+        sa.Column("id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        *_an_item(),
+        _time("archived_at"),
+        _time("snoozed_until", nullable=True),
+        sa.Column("was_unread", sa.Boolean(), nullable=False),  # for Undo
+        index("archive_user_id_id", "user_id", "id"),
+        index("archive_type", "user_id", "type", "id"),
+        index("archive_subject", "user_id", "subject", where="subject IS NOT NULL"),
+        index("archive_all_subjects", "subject", where="length(subject) > 0"),
+        index_of_set("archive_key", "key", "user_id"),
+        index_of_set("archive_group", "group_id"),
+        index_of_set("archive_actor", "actor_id"),
+        index_of_set("archive_due", "snoozed_until", "id"),
     )
     # Each call that was merged into a group, so that it can hold its key and be taken back.
     table(
@@ -234,6 +254,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         _time("waits_from"),
         sa.Column("failures", sa.Integer(), nullable=False),
         _time("first_failed_at", nullable=True),
+        sa.Column("is_urgent", sa.Boolean()),  # such entries go out apart from the others
         index("outbox_due", "channel", "waits_from"),
     )
     # Until when nothing more may go to a user on a channel.
@@ -256,6 +277,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         _time("used_at"),  # when its browser was last seen signed in as this user
         # The id that was last pushed to it, so that a retry for another device skips this one.
         sa.Column("took", sa.BigInteger(), key="last_pushed_id"),
+        sa.Column("last_urgent_id", sa.BigInteger()),  # the same, among the urgent items
         # Its browser was last seen signed out, or signed in as someone else.
         sa.Column("is_paused", sa.Boolean()),
         sa.Column("failure", types.text()),  # the push service's answer, if the last push failed
@@ -321,6 +343,18 @@ def _content_beside_the_fields() -> list[sa.Column[Any]]:
     return [
         sa.Column("actor_id", types.exact(USER_ID_LENGTH)),
         sa.Column("unrendered", types.text()),
+    ]
+
+
+def _an_item() -> list[sa.Column[Any]]:
+    """The columns, but for the id, that an item takes along between the inbox and the archive."""
+    return [
+        _user_id(),
+        *[_column(field) for field in FIELDS if field.in_inbox and field.kind is not Kind.ID],
+        sa.Column("key", types.exact(KEY_LENGTH)),
+        *_content_beside_the_fields(),
+        # A group's keys are held by its calls. This is the latest one's, to show.
+        sa.Column("last_key", types.exact(KEY_LENGTH)),
     ]
 
 

@@ -18,6 +18,7 @@ from ..tenants import has_own_tables
 from ..web import held_slot, teardown
 from ..web.arguments import argument, flag
 from ..web.identity import require_user_id
+from ..web.locales import page_language
 from ..web.replies import Refusal, stream_reply
 from . import frames
 from .connection import Subscriber, poll, stream, whole_opening
@@ -64,7 +65,7 @@ def subscribe() -> Response:
 
 def _subscriber(state: State, environ: Mapping[str, Any]) -> Subscriber:
     user_id = require_user_id(state)
-    language = state.language().for_later(state.tenants.current())
+    language = page_language(state).for_later(state.tenants.current())
     cursor = environ.get("HTTP_LAST_EVENT_ID") or argument("last_event_id")
     return Subscriber(user_id, frames.parse_cursor(cursor), language, wants_ready=flag("ready"))
 

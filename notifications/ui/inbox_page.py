@@ -33,8 +33,8 @@ def notification_inbox(
 ) -> Markup:
     """The inbox for a page of its own, or nothing if nobody is signed in.
 
-    It reads ``unread``, ``type`` and ``before`` from the query string, and takes the arguments of
-    ``notification_bell``.
+    It reads ``unread``, ``archived``, ``type`` and ``before`` from the query string, and takes the
+    arguments of ``notification_bell``.
     """
     given = as_text(labels)
     check_labels("notification_inbox", given)
@@ -56,7 +56,7 @@ def notification_inbox(
         types=list(types),
         view=view,
         page=page,
-        rows=[_row(item) for item in page.items] if page else [],
+        rows=[_row(item, visitor.options) for item in page.items] if page else [],
     )
 
 
@@ -65,22 +65,36 @@ class View:
     """Which part of the inbox an address asks for."""
 
     unread_only: bool
+    archived: bool
     type: str | None
     before: int | None = None
 
     @classmethod
     def requested(cls, types: Collection[str]) -> View:
         """What makes no sense is ignored, as a tag can't refuse its page."""
-        type = request.args.get("type")
-        view = cls(request.args.get("unread") == "1", type if type in types else None)
+        type, archived = request.args.get("type"), request.args.get("archived") == "1"
+        unread_only = request.args.get("unread") == "1" and not archived
+        view = cls(unread_only, archived, type if type in types else None)
         with suppress(InvalidNotification):
             return replace(view, before=validate.whole("before", request.args.get("before"), 1))
         return view
 
+    @property
+    def empty_label(self) -> str:
+        """As in listing.js."""
+        if self.type or self.before:
+            return "empty_filtered"
+        return "empty_archive" if self.archived else "empty_unread" if self.unread_only else "empty"
+
     def parameters(self, **changes: Any) -> list[tuple[str, object]]:
         """List another view's query, with the host's own. It has no ``before`` unless given."""
         view = replace(replace(self, before=None), **changes)
-        ours = {"unread": int(view.unread_only), "type": view.type, "before": view.before}
+        ours = {
+            "unread": int(view.unread_only),
+            "archived": int(view.archived),
+            "type": view.type,
+            "before": view.before,
+        }
         hosts = [pair for pair in request.args.items(multi=True) if pair[0] not in ours]
         return [*hosts, *((name, value) for name, value in ours.items() if value)]
 
@@ -104,6 +118,7 @@ def _load(visitor: Visitor, view: View) -> Page | None:
                 limit=PAGE_SIZE,
                 before=view.before,
                 unread_only=view.unread_only,
+                archived=view.archived,
                 type=view.type,
             )
     except (OutOfReach, SQLAlchemyError) as error:
@@ -111,7 +126,7 @@ def _load(visitor: Visitor, view: View) -> Page | None:
         return None
 
 
-def _row(item: Item) -> dict[str, object]:
+def _row(item: Item, options: Mapping[str, Any]) -> dict[str, object]:
     title, body, *_ = [text for text in (item.title, item.body) if text and text.strip()] + ["", ""]
     actors = item["actors"]
     return {
@@ -119,6 +134,9 @@ def _row(item: Item) -> dict[str, object]:
         "title": title,
         "body": body,
         "url": _web_address(item.url),
+        "icon": dict(options.get("icons", ())).get(item.type),
+        "is_urgent": not item.read_at and item.type in options.get("urgent", ()),
+        "has_menu": not item.archived_at and bool(item.subject or options.get("snooze")),
         "type_part": "type-" + re.sub(r"[^\w-]", "-", item.type, flags=re.ASCII),
         "faces": [_face(actor, 1 if len(actors) > 1 else 2) for actor in actors],
     }

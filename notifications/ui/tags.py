@@ -15,6 +15,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 from sqlalchemy.exc import SQLAlchemyError
 
+from ..declared import Types
 from ..errors import OutOfReach, log, summary
 from ..inbox.read import head
 from ..item import compact
@@ -22,6 +23,7 @@ from ..rendering import Language
 from ..state import State, current_state
 from ..stream.frames import format_position
 from ..web.identity import account_tag, current_user_id
+from ..web.locales import signed
 from ..web.replies import STREAM_ENDPOINT
 from ..words import Words
 from . import assets
@@ -82,9 +84,15 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
         "unread": unread,
         "heartbeat": state.settings.heartbeat_seconds,
         "locale": language.locale,
+        "language": signed(language.locale),
         "headers": as_text(headers),
     }
-    return Visitor(user_id, language, options | more)
+    return Visitor(user_id, language, options | _looks_of_types(state.callbacks.types) | more)
+
+
+def _looks_of_types(types: Types) -> dict[str, Any]:
+    icons = [(name, type.icon) for name, type in types.declared.items() if type.icon]
+    return {name: value for name, value in [("urgent", types.urgent), ("icons", icons)] if value}
 
 
 def _language(state: State) -> Language:

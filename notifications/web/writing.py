@@ -8,6 +8,7 @@ from typing import Any
 from flask import Response, request
 from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
 
+from .. import validate
 from ..db.changes import Change
 from ..errors import InvalidNotification
 from ..state import current_state
@@ -16,6 +17,7 @@ from .identity import require_user_id
 from .replies import Refusal, json_reply
 
 MAX_BODY_BYTES = 64 * 1024
+MAX_IDS = 1000
 
 
 def admit() -> None:
@@ -53,6 +55,12 @@ def json_body() -> dict[str, Any]:
     if not isinstance(body, dict):
         raise InvalidNotification("The body must be a JSON object.")
     return body
+
+
+def ids_in(body: dict[str, Any]) -> list[int]:
+    if not isinstance(body.get("ids"), list):
+        raise InvalidNotification("ids must be a list of ids.")
+    return validate.ids(body["ids"], MAX_IDS)
 
 
 def _number(text: str) -> float:

@@ -8,7 +8,7 @@ from ..support.host import Host, host_environment
 from ..support.postgres import sql
 from ..support.servers import Gunicorn
 from ..support.system import PATIENCE, program
-from .people import PLAIN_HOST, Person
+from .people import PHONE, PLAIN_HOST, Person
 from .site import declare_types
 
 expect.set_options(timeout=PATIENCE * 1000)
@@ -90,6 +90,13 @@ def me(person):
     return person()
 
 
+@pytest.fixture(scope="package")
+def port_with_a_schedule(site):
+    """A server whose rows offer Snooze. It leaves the schedule for the tests to run."""
+    with site.gunicorn(background=False) as server:
+        yield server.port
+
+
 @pytest.fixture
 def me_with_no_page_cache(browser, site):
     """In a Chromium of their own, with the back/forward cache off, as Playwright has it."""
@@ -99,4 +106,4 @@ def me_with_no_page_cache(browser, site):
 
 @pytest.fixture
 def me_on_a_phone(person):
-    return person(viewport={"width": 360, "height": 640}, is_mobile=True, has_touch=True)
+    return person(**PHONE)

@@ -10,7 +10,7 @@ from wsproto import ConnectionType, WSConnection, events
 
 from ..support.push import PushService, encode
 from ..support.system import wait_until
-from .firefox import start_firefox
+from .selenium_browsers import start_firefox
 
 ALERTS = "[...Services.wm.getEnumerator('alert:alert')]"
 

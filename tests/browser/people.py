@@ -24,6 +24,7 @@ CONNECTION = """<script type="module">
   import { connect } from "{{ url_for('sse_notifications.static', filename='connection.js') }}";
   window.inbox = connect({{ notification_options()|tojson }});
 </script>"""
+PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
 # Chromium resolves this name to loopback, yet it is no secure context and has no Web Locks.
 PLAIN_HOST = "plain.test"
 
@@ -118,6 +119,9 @@ class Person:
     def unread_titles(self):
         return [item.title for item in self.call("inbox", unread_only=True).items]
 
+    def archived_titles(self):
+        return [item.title for item in self.call("inbox", archived=True).items]
+
     def tab(self):
         return Tab(self.context.new_page())
 
@@ -195,6 +199,48 @@ class Tab:
     def control(self, title, name):
         titled = self.page.locator("[part=title]").get_by_text(title, exact=True)
         return self.part("item").filter(has=titled).locator(f"[part~={name}]")
+
+    def choose(self, title, name):
+        """Press an entry of a row's menu, which may first have to learn what it can offer."""
+        self.offers(title, name).control(title, "menu-button").click()
+        self.page.get_by_role("menuitem", name=name).click()
+        return self
+
+    def offers(self, title, name):
+        wait_until(lambda: name in self.menu_of(title), f"{name} for {title}")
+        return self
+
+    def menu_of(self, title):
+        self.control(title, "menu-button").click()
+        names = self.part("entry").evaluate_all("(all) => all.map((e) => e.firstChild.data)")
+        self.page.keyboard.press("Escape")
+        return names
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+        return self
+
+    def sees(self, locator):
+        """It is on the screen, whole, and nothing covers it."""
+        expect(locator).to_be_in_viewport(ratio=1)
+        assert locator.evaluate(
+            """(node) => {
+              const { x, y, width, height } = node.getBoundingClientRect();
+              const top = node.getRootNode().elementFromPoint(x + width / 2, y + height / 2);
+              return node.contains(top);
+            }"""
+        )
+        return self
+
+    def stop_the_server(self):
+        self.page.route("**/notifications/**", lambda route: route.abort())
+        return self
+
+    def lose_the_answer(self, pattern):
+        """The next such request is carried out, and the page never hears."""
+        route_once(self.page, pattern, lambda route: route.fetch() and route.abort())
+        return self
 
     def look_away(self):
         """Take the mouse off the list, which then catches up."""

@@ -29,7 +29,9 @@ def declare_types(notifier):
     notifier.add_type("invite", label="Invitations", channels={"email": False})
     notifier.add_type("warning", label="Warnings", required=True, channels=["email"])
     notifier.add_type("wordy", label="W" * 200)
-    for number in range(46):
+    notifier.add_type("alarm", urgent=True)
+    notifier.add_type("export", icon="/face.svg")
+    for number in range(44):
         notifier.add_type(f"type {number}")
 
     @notifier.action("invite", "accept", label="Accept")

@@ -68,9 +68,8 @@ def test_newcomer_sees_groups_an_invitation_both_pages_and_another_language(demo
     bell.part("toast", "action-accept").click()
     expect(bell.part("toast", "outcome")).to_have_text("You already follow this topic.")
 
-    bell.open_panel().control(
-        "Blue Bot and Amber Bot replied to “Say hello to newcomer”", "mute"
-    ).click()
+    bell.open_panel()
+    bell.choose("Blue Bot and Amber Bot replied to “Say hello to newcomer”", "Mute this")
     bell.part("preferences-link").click()
     expect(bell.tag("preferences").part("muted")).to_contain_text("replied to")
     page.get_by_role("button", name="العربية").click()

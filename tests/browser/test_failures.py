@@ -1,24 +1,24 @@
 """A change shows at once, is visibly taken back if it fails, and can be tried again."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
-from .people import BELL, document
+from .people import BELL, INBOX, PREFERENCES, document
 
-ERROR = "Something went wrong."
+ERROR, NO_ANSWER = "Something went wrong.", "The server did not answer."
+BELOW_THE_FOLD = f'<div style="height: 200vh"></div>{INBOX}'
 
 
 @pytest.mark.parametrize(
-    ("control", "route"), [("toggle", "read"), ("mark-all", "read"), ("dismiss", "remove")]
+    ("control", "route"), [("toggle", "read"), ("mark-all", "read"), ("dismiss", "archive")]
 )
 def test_try_again_redoes_the_change_that_failed(me, control, route):
-    me.context.clock.install()
     me.send("a")
     me.break_route(route)
     tab = me.open().open_panel().lists("a")
     tab.part(control).click()
-    if control == "dismiss":
-        me.context.clock.run_for(6000)
     expect(tab.says(ERROR).badge_shows(1).part("unread", "note")).to_contain_text("Not saved")
     with tab.page.expect_response(f"**/{route}?*"):
         tab.part("retry").click()
@@ -38,19 +38,20 @@ def test_change_shows_at_once_and_a_hung_server_has_ten_seconds(me):
     expect(tab.badge_shows(1).part("unread", "title")).to_have_text(["b"])
     tab.wait_for(lambda: held)
     me.context.clock.run_for(10_000)
-    expect(tab.says(ERROR).badge_shows(2).part("unread", "title")).to_have_text(["b", "a"])
+    expect(tab.says(NO_ANSWER).badge_shows(2).part("unread", "title")).to_have_text(["b", "a"])
 
     me.call("mark_all_read")  # the request got through after all
     tab.says("").has_unread(0)
 
 
-def test_change_with_the_server_stopped_says_that_it_failed(me):
+def test_change_with_the_server_stopped_says_that_nothing_answered(me):
     me.send("a")
     tab = me.open().open_panel().lists("a")
     tab.page.route("**/notifications/*", lambda route: route.abort())
     me.relay.cut()
     tab.says("Offline. Reconnecting…").part("toggle").click()
-    expect(tab.says(ERROR).badge_shows(1).part("retry")).to_be_visible()
+    expect(tab.says(NO_ANSWER).badge_shows(1).part("retry")).to_be_visible()
+    expect(tab.part("note")).to_contain_text("Not confirmed")
 
 
 def test_count_is_not_lowered_twice_when_the_stream_is_quicker_than_the_answer(me):
@@ -86,15 +87,106 @@ def test_failed_click_on_a_toast_comes_back_as_a_toast(me):
     tab.has_unread(0).toasts()
 
 
-def test_dismissal_that_fails_after_the_panel_has_closed_is_a_toast(me):
+def test_archiving_that_fails_after_the_panel_has_closed_is_a_toast(me):
     me.send("a")
-    me.break_route("remove")
+    me.break_route("archive")
     tab = me.open(document(BELL + BELL))
     tab.bell = tab.page.locator("notification-bell").last  # not the one that toasts new items
     tab.open_panel().part("dismiss").click()
     tab.page.keyboard.press("Escape")
     tab.toasts(ERROR).badge_shows(1).part("close").click()
     tab.toasts().open_panel().lists("a").says("")
+
+
+def test_failure_is_on_a_phones_screen_although_the_page_has_an_inbox(me_on_a_phone):
+    me = me_on_a_phone
+    me.send("a")
+    tab = me.open(document(BELL + BELOW_THE_FOLD))
+    tab.tag("inbox").lists("a")
+    tab.part("button").tap()
+    tab.lists("a").stop_the_server().part("dismiss").tap()
+    tab.says(NO_ANSWER).page.touchscreen.tap(180, 400)
+    tab.toasts(NO_ANSWER).sees(tab.part("toast", "redo")).page.unroute_all()
+    tab.part("redo").tap()
+    tab.has_unread(0).toasts()
+
+
+@pytest.mark.parametrize("what", ["mute", "act", "refusal"])
+def test_mute_or_action_that_fails_after_the_panel_has_closed_is_a_toast(me, what):
+    data = {"refusal": "The team is full."} if what == "refusal" else {}
+    me.send("Join us", type="invite", subject="team:1", data=data)
+    tab = me.open().open_panel()
+    held = tab.hold("**/mute?*" if what == "mute" else "**/act?*", once=True)
+    if what == "mute":
+        tab.choose("Join us", "Mute this")
+    else:
+        tab.part("action-accept").click()
+    route = tab.press("Escape").wait_for(lambda: held)[0]
+    if what == "refusal":
+        route.continue_()
+        expect(tab.toasts("The team is full.").part("redo")).to_be_hidden()
+        return
+    route.fulfill(status=500)
+    expect(tab.toasts(ERROR).part("toast", "body")).to_have_text("Join us")
+    tab.part("redo").click()
+    tab.toasts().wait_for(lambda: me.call("is_muted", "team:1") or me.call("inbox").items[0].acted)
+
+
+@pytest.mark.parametrize(
+    ("tag", "control", "route"),
+    [(INBOX, "dismiss", "archive"), (INBOX, "action", "act"), (PREFERENCES, "on", "preferences")],
+)
+def test_page_with_no_bell_shows_a_failure_after_its_tag_is_scrolled_away(me, tag, control, route):
+    me.send("Join us", type="invite")
+    tab = me.open(document(f'{tag}<div style="height: 900vh"></div>'))
+    expect(tab.part(control).first).to_be_enabled()
+    held = tab.hold(f"**/{route}?*", once=True)
+    tab.part(control).first.click()
+    tab.page.evaluate("scrollTo(0, 99999)")
+    tab.wait_for(lambda: held)[0].fulfill(status=500)
+    tab.says(ERROR).sees(tab.part("retry")).sees(tab.part("about"))
+    assert tab.violations() == []
+    tab.part("give-up").click()
+    tab.says("")
+
+
+@pytest.mark.parametrize("route", ["read", "archive", "act", "mute"])
+def test_change_that_was_saved_is_never_called_failed_for_its_lost_answer(me, route):
+    me.stop_the_clock()  # so the check can't run out of time on a busy machine
+    me.send("a", type="invite", subject="team:1")
+    tab = me.open().open_panel().offers("a", "Mute this")
+    me.relay.stall()  # so only the check can tell
+    tab.part("panel").evaluate(
+        """(panel) => {
+          window.said = "";
+          new MutationObserver(() => (said += panel.innerText))
+            .observe(panel, { subtree: true, childList: true });
+        }"""
+    )
+    tab.lose_the_answer(f"**/{route}?*")
+    with tab.page.expect_response("**/preferences?*" if route == "mute" else "**/items?*limit=1&*"):
+        if route == "mute":
+            tab.choose("a", "Mute this")
+        else:
+            tab.part(
+                {"read": "toggle", "archive": "dismiss", "act": "action-accept"}[route]
+            ).click()
+    if route != "mute":
+        expect(tab.part("done" if route == "act" else "badge")).to_have_text(
+            "Accept" if route == "act" else "0"
+        )
+    me.context.clock.run_for(2500)
+    tab.says("")
+    assert not re.search("did not answer|wrong|Not confirmed|Not saved", tab.page.evaluate("said"))
+
+
+def test_doubt_ends_when_the_server_is_back_although_the_panel_is_closed(me):
+    ids = me.send("a")
+    tab = me.open().open_panel().lists("a").stop_the_server()
+    tab.part("dismiss").click()
+    tab.press("Escape").toasts(NO_ANSWER).page.unroute_all()
+    me.call("archive", ids)  # it had got through
+    tab.toasts().badge_shows(0)
 
 
 def test_filter_whose_list_failed_to_load_is_taken_back_and_can_be_tried_again(me):

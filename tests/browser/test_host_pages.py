@@ -232,3 +232,17 @@ def test_long_labels_wrap_as_a_group_below_the_heading(person):
     assert heading["y"] + heading["height"] <= first["y"] == second["y"]
     assert first["height"] == second["height"] < 40
     assert tab.part("header").evaluate("(box) => box.scrollWidth === box.clientWidth")
+
+
+@pytest.mark.parametrize(
+    ("bar", "color"),
+    [
+        ('class="navbar bg-dark bg-gradient" data-bs-theme="dark"', LIGHT),
+        ('class="navbar bg-light bg-gradient"', "rgb(33, 37, 41)"),
+        ('style="background: linear-gradient(#123, oklch(0.2 0.1 280))"', LIGHT),
+    ],
+)
+def test_icon_can_be_seen_on_a_gradient(me, bar, color):
+    head = f'<link rel="stylesheet" href="{npm_file("bootstrap/dist/css/bootstrap.min.css")}">'
+    tab = me.open(document(f"<nav {bar}>{BELL}</nav>", head))
+    expect(tab.part("button")).to_have_css("color", color)

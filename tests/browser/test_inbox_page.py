@@ -85,8 +85,10 @@ def test_it_is_live_has_days_and_filters_and_marks_only_what_is_in_view(person):
     expect(tab.part("unread", "title")).to_have_text(["Bo and Ann Lee liked it", *"dcba"])
     tab.wait_for(lambda: held)[0].continue_()
     tab.has_unread(5).part("types").select_option("Invitations")
-    tab.says("You're all caught up").page.reload()
-    expect(taken_over(tab).says("You're all caught up").part("types")).to_have_value("invite")
+    tab.says("Nothing matches this filter").page.reload()
+    expect(taken_over(tab).says("Nothing matches this filter").part("types")).to_have_value(
+        "invite"
+    )
 
     # A filter that can't be loaded is taken back, in the address too.
     me.break_route("items")
@@ -205,3 +207,18 @@ def test_worst_rows_fit_a_phone_in_the_page_the_panel_and_a_toast(person, locale
     bell.part("button").tap()
     expect(bell.part("item")).to_have_count(2)
     assert bell.overflows() == []
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_empty_list_says_what_it_lacks_and_no_more(person, scripts):
+    me = person(java_script_enabled=scripts)
+    me.send("unread")
+    for query, message in [
+        ("?type=like", "Nothing matches this filter"),
+        ("?type=like&unread=1", "Nothing matches this filter"),
+        ("?archived=1&unread=1", "Nothing is archived"),
+    ]:
+        tab = me.visit(document(INBOX), query)
+        if scripts:
+            expect(tab.bell.locator(".rendered")).to_have_count(0)
+        tab.says(message)

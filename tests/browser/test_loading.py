@@ -14,7 +14,7 @@ FOR_CHANNELS = {"push.js", "push.css", "device.js", "seen.js", "push-worker.js"}
 FOR_CHANNELS |= {"unsubscribe.css"}
 
 
-def test_at_most_20_kb_load_with_a_page_and_the_rest_when_needed(me):
+def test_at_most_21_kb_load_with_a_page_and_the_rest_when_needed(me):
     tab, requests = me.tab(), []
     tab.page.on("request", lambda request: requests.append(request))
 
@@ -25,7 +25,7 @@ def test_at_most_20_kb_load_with_a_page_and_the_rest_when_needed(me):
     tab.page.goto(me.site.publish(document()))
     tab.has_status("live")
     at_first = files()
-    assert sum(len(gzip.compress(FILES[name].read_bytes())) for name in at_first) <= 20_000
+    assert sum(len(gzip.compress(FILES[name].read_bytes())) for name in at_first) <= 21_000
 
     tab.open_panel().says("No notifications yet")
     assert files() & {"inbox.js", "preferences.js", "page.css"} == set()

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from playwright.sync_api import expect
 
 from ..support.system import wait_until
-from .people import BELL, document, route_once
+from .people import BELL, PHONE, document, route_once
 
 
 def test_badge_is_drawn_with_no_script_at_all(person):
@@ -74,15 +74,15 @@ def test_scrolling_loads_older_items_and_a_change_keeps_them(me):
     expect(tab.row("item 0")).to_be_in_viewport()
 
 
-def test_items_are_marked_filtered_and_dismissed(me):
+def test_items_are_marked_filtered_and_archived(me):
     me.send("one", "two")
     tab = me.open().open_panel()
     tab.row("one").get_by_role("button", name="Mark as read").click()
     expect(tab.has_unread(1).part("unread", "title")).to_have_text(["two"])
     tab.part("filter").click()
     expect(tab.lists("two").part("filter")).to_have_attribute("aria-pressed", "true")
-    tab.row("two").get_by_role("button", name="Dismiss").click()
-    tab.page.keyboard.press("Escape")  # which ends the time to undo
+    tab.row("two").get_by_role("button", name="Archive").click()
+    tab.page.keyboard.press("Escape")
     tab.has_unread(0).open_panel().says("You're all caught up")
     tab.part("filter").click()
     tab.row("one").get_by_role("button", name="Mark as unread").click()
@@ -204,8 +204,8 @@ def test_keyboard_reaches_everything_and_focus_is_never_dropped(me):
     press("Tab", "Enter")
     expect(tab.control("two", "undo")).to_be_focused()
     press("Enter")
-    expect(tab.control("two", "link")).to_be_focused()
-    press("Tab", "Tab", "Enter")
+    expect(tab.row("two")).to_be_focused()
+    press("Tab", "Tab", "Tab", "Enter", "ArrowDown")
     me.context.clock.run_for(6000)
     tab.lists("four", "three", "one")
     expect(tab.row("one").locator("[part=link]")).to_be_focused()
@@ -316,3 +316,29 @@ def test_blank_title_gives_way_to_the_body_or_a_label(me):
     me.send("\n", body="The body")
     expect(tab.toasts("The body", "Notification").part("announcer")).to_have_text("The body")
     expect(tab.open_panel().lists("The body", "Notification").part("body")).to_have_text(["", ""])
+
+
+def test_links_at_the_foot_are_a_few_tabs_away_however_long_the_list(me):
+    me.send(*map(str, range(30)))
+    tab = me.open(document("{{ notification_bell(inbox_url='/plain') }}")).open_panel()
+    expect(tab.part("item")).to_have_count(20)
+    expect(tab.press("Tab", "Tab", "Tab").part("inbox-link")).to_be_focused()
+    assert tab.part("inbox-link").bounding_box()["y"] > tab.part("scroller").bounding_box()["y"]
+
+
+def test_double_click_on_the_bell_leaves_it_open(me):
+    tab = me.open()
+    tab.part("button").dblclick()
+    expect(tab.says("No notifications yet").part("panel")).to_be_visible()
+
+
+def test_phone_on_its_side_gives_the_rows_its_whole_height(person):
+    me = person(**{**PHONE, "viewport": {"width": 667, "height": 320}})
+    me.send(*"abcdefgh")
+    me.set_cookie("locale", "de")
+    bell = "{{ notification_bell(inbox_url='/plain', preferences_url='/plain') }}"
+    tab = me.open(document(bell))
+    tab.part("button").tap()
+    assert tab.lists(*"hgfedcba").part("scroller").bounding_box()["height"] >= 300
+    for name in ("filter", "mark-all", "inbox-link", "preferences-link"):
+        tab.sees(tab.part(name))

@@ -126,7 +126,7 @@ def test_old_mute_is_found_by_a_search_and_known_to_the_bell_without_loading_the
         host.db.session.commit()
     me.context.on("request", lambda request: asked.append(request.url))
     bell = me.open().open_panel()
-    expect(bell.part("item", "mute")).to_have_text("Unmute")
+    bell.offers("Old news", "Unmute")
     assert not [url for url in asked if "me/mutes?" in url]
     tab = me.open(document(PREFERENCES))
     for shown in range(40, 140, 20):
@@ -135,4 +135,4 @@ def test_old_mute_is_found_by_a_search_and_known_to_the_bell_without_loading_the
     tab.part("search").fill("oldest")
     expect(tab.part("muted", "title")).to_have_text(["The oldest"])
     tab.part("unmute").click()
-    expect(bell.part("item", "mute")).to_have_text("Mute this")
+    bell.offers("Old news", "Mute this")

@@ -13,9 +13,9 @@ from ..support.postgres import sql
 from ..support.push import SETTINGS, Subscriber
 from ..support.system import wait_until
 from .conftest import Site
-from .firefox import FirefoxUser
 from .firefox_push import Desktop, FirefoxPushService
 from .people import BELL, PREFERENCES, Person, document
+from .selenium_browsers import SeleniumUser
 
 # Whatever a test does, Chromium can't subscribe.
 NO_SERVICE = """
@@ -52,7 +52,7 @@ def firefox(service):
 
 @pytest.fixture
 def fox(firefox, site):
-    return FirefoxUser(firefox, site)
+    return SeleniumUser(firefox, site)
 
 
 @pytest.fixture

@@ -1,9 +1,12 @@
 """What a row can have beyond its text: faces, a group, buttons and a mute. And its language."""
 
+import pytest
 from playwright.sync_api import expect
 
+from notifications import Actor
+
 from ..support.system import wait_until
-from .people import BELL, document, route_once
+from .people import BELL, INBOX, document, route_once
 
 DARK = '<meta name="color-scheme" content="dark">'
 
@@ -29,7 +32,7 @@ def test_group_has_one_toast_and_one_row_which_grow_in_place(me):
     toast.evaluate("(toast) => toast.isFirst = true")
     me.like("Bo", avatar="/face.svg")
     me.like("<b>")
-    tab.toasts("<b>, Bo and 1 other liked it")
+    tab.toasts("<b>, Bo and ann van Lee liked it")
     assert (toast.evaluate("(t) => t.isFirst"), faces(toast)) == (True, ["B", "/face.svg", "A"])
     expect(tab.part("announcer")).to_have_text("ann van Lee liked it")
     me.call("remove", key="post:1 <b>")
@@ -63,13 +66,58 @@ def test_group_has_one_toast_and_one_row_which_grow_in_place(me):
     wait_until(lambda: me.unread_titles() == ["unseen"])
 
 
-def test_dismissed_group_that_grows_is_back_in_the_list_and_the_badge(me):
+def test_group_that_grows_before_it_is_archived_stays_in_the_list_and_the_badge(me):
     me.like("Ann")
     tab = me.open().open_panel().lists("Ann liked it")
-    me.stop_the_clock()
+    held = tab.hold("**/archive?*")
     tab.control("Ann liked it", "dismiss").click()
     me.like("Bo")
-    tab.lists("Bo and Ann liked it").badge_shows(1)
+    tab.lists("Bo and Ann liked it").wait_for(lambda: held)[0].continue_()
+    expect(tab.badge_shows(1).part("dismiss")).to_be_visible()
+
+
+def test_text_that_grows_under_the_mouse_is_not_cut_through_a_line_or_written_over(me):
+    me.like("Ann")
+    tab = me.open().open_panel().lists("Ann liked it")
+    tab.part("dismiss").hover()
+    height = tab.part("item").bounding_box()["height"]
+    me.like("Bartholomew " * 6, body="and a body, which it had none of")
+    expect(tab.part("new")).to_be_visible()
+    row, time = (tab.part(name).bounding_box() for name in ("item", "time"))
+    assert row["height"] == height and time["y"] + time["height"] <= row["y"] + height
+    tab.part("dismiss").click()
+    undo, title = (tab.part(name).bounding_box() for name in ("undo", "title"))
+    assert undo["y"] + undo["height"] <= title["y"] + 1 < row["y"] + height - title["height"] + 2
+    tab.part("undo").click()
+    expect(tab.look_away().part("body")).to_be_visible()
+
+
+def test_update_shows_in_place_in_the_list_and_the_toast_with_no_new_toast(me):
+    me.context.clock.install()
+    me.send("older")
+    tab = me.open(document(BELL + INBOX))
+    me.send("0%", key="k", type="export")
+    tab.toasts("0%")
+    me.call("update", "k", title="50%")
+    tab.toasts("50%").tag("inbox").lists("50%", "older")
+    me.context.clock.run_for(9000)
+    me.call("update", "k", title="100%", url="/plain")
+    expect(tab.tag("inbox").control("100%", "link")).to_have_attribute("href", "/plain")
+    tab.toasts().received("0%").has_unread(2)
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_types_icon_shows_where_there_is_no_actor(person, scripts):
+    me = person(java_script_enabled=scripts)
+    me.send("by someone", type="export", actor=Actor("ann", "Ann"))
+    me.send("by nobody", type="export")
+    me.send("plain")
+    tab = me.visit(document(INBOX))
+    if scripts:
+        expect(tab.part("toggle")).to_have_count(3)
+    expect(tab.part("icon")).to_have_count(1)
+    expect(tab.control("by nobody", "icon")).to_have_attribute("src", "/face.svg")
+    assert tab.control("by nobody", "icon").bounding_box()["width"] == 36
 
 
 def test_button_is_pending_then_done_or_refused_in_a_row_and_in_a_toast(me):
@@ -97,7 +145,7 @@ def test_button_is_pending_then_done_or_refused_in_a_row_and_in_a_toast(me):
     expect(accept).to_be_focused()
 
     route_once(tab.page, "**/act?*", lambda route: route.abort())
-    for message in ("Something went wrong.", "<b>The team is full.</b>"):
+    for message in ("The server did not answer.", "<b>The team is full.</b>"):
         tab.control("refused", "action-accept").click()
         expect(outcome := tab.control("refused", "outcome")).to_have_text(message)
         expect(outcome).to_be_in_viewport(ratio=1)
@@ -131,34 +179,30 @@ def test_mute_can_be_undone_and_is_offered_only_where_it_would_work(me):
     me.send("post", subject="topic:7/post:1")
     me.send("topic", subject="topic:7")
     tab = me.open().open_panel()
-    offers = tab.part("item", "mute").locator("visible=true")
-    expect(offers).to_have_text(["Mute this"] * 3)
+    tab.offers("topic", "Mute this").offers("post", "Mute this")
+    expect(tab.control("no subject", "menu-button")).to_be_hidden()
+    assert tab.menu_of("required") == ["Mark as read"]
 
-    def press(*keys):
-        for key in keys:
-            tab.page.keyboard.press(key)
-
-    press("ArrowDown", "Tab", "Enter")
+    tab.control("topic", "menu-button").focus()
+    tab.press("Enter", "ArrowDown", "Enter")
     expect(tab.control("topic", "undo")).to_be_focused()
-    expect(offers).to_have_text(["Unmute", "Mute this"])
     wait_until(lambda: me.call("is_muted", "topic:7"))
     assert tab.violations() == []
-    press("Enter")
+    tab.offers("post", "Unmute").offers("neighbour", "Mute this").control("topic", "undo").click()
     wait_until(lambda: not me.call("is_muted", "topic:7"))
 
     me.break_route("mute")
-    press("Tab", "Enter")
+    tab.choose("topic", "Mute this")
     expect(tab.says("Something went wrong.").control("topic", "note")).to_contain_text("Not saved")
     me.break_route(None)
     tab.part("retry").click()
     me.context.clock.run_for(6000)
-    expect(tab.says("").control("topic", "mute")).to_have_text("Unmute")
+    tab.says("").offers("topic", "Unmute")
     me.call("mute", "topic:70")  # on another device
-    expect(offers).to_have_text(["Unmute"] * 3)
-    tab.control("post", "mute").click()
+    tab.offers("neighbour", "Unmute").choose("post", "Unmute")
     wait_until(lambda: not me.call("is_muted", "topic:7"))
 
-    press("Escape")
+    tab.press("Escape")
     me.send("noisy", subject="topic:8")
     tab.toasts("noisy").part("toast", "mute").click()
     wait_until(lambda: me.call("is_muted", "topic:8"))
@@ -184,15 +228,12 @@ def test_read_on_open_marks_once_and_still_shows_what_was_new(me):
     expect(tab.page).to_have_title("Plain")
 
 
-def test_words_and_plurals_are_the_readers_and_the_stream_follows_a_change(me):
-    leader = me.open()
+def test_words_and_plurals_are_the_readers(me):
     me.set_cookie("locale", "ru")
     tab = me.open(document(BELL + "{{ notification_bell(labels={'title_unread': '{count}!'}) }}"))
-    wait_until(lambda: len(me.relay.cursors) == 2 and me.relay.streams)
     me.like("Ann")
     me.like("Bo")
-    for each in (leader, tab):
-        each.toasts("Bo и Ann liked it").part("toast").hover()
+    tab.toasts("Bo и Ann liked it").part("toast").hover()
     expect(tab.part("toast", "time")).to_have_text("сейчас")
     tab.look_away()
     for more, burst, name in [

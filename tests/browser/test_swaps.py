@@ -81,9 +81,9 @@ def test_swap_to_a_signed_out_page_ends_the_stream(me):
     me.wait_for_streams(0)
 
 
-def test_dismissal_that_fails_after_a_swap_is_reported_by_the_next_bell(me):
+def test_archiving_that_fails_after_a_swap_is_reported_by_the_next_bell(me):
     me.send("a")
-    me.break_route("remove")
+    me.break_route("archive")
     tab = me.open().open_panel()
     tab.part("dismiss").click()
     tab.bell.evaluate("(bell) => bell.replaceWith(bell.cloneNode(true))")

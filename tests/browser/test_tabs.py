@@ -175,3 +175,17 @@ def test_bell_works_where_the_browser_refuses_locks(me):
     tab = me.open()
     me.send("a")
     tab.received("a")
+
+
+def test_each_tab_keeps_to_its_own_language_after_a_switch(me):
+    me.like("Ann")
+    me.like("Bo")
+    english = me.open()
+    me.set_cookie("locale", "de")
+    german = me.open()
+    english.open_panel().lists("Bo and Ann liked it").press("Escape")
+    me.relay.cut()
+    me.relay.mend()
+    me.like("Cy")
+    english.toasts("Cy, Bo and Ann liked it")
+    german.toasts("Cy, Bo und Ann liked it")

@@ -1,5 +1,7 @@
 """Toasts: for what is new and unread, once, and out of the way."""
 
+from datetime import datetime, timedelta, timezone
+
 import pytest
 from playwright.sync_api import expect
 
@@ -25,6 +27,27 @@ def test_burst_is_one_summary_that_opens_the_panel(me):
     me.send(*"abcdef")
     tab.toasts("6 new notifications").part("toast", "link").click()
     tab.lists(*"fedcba").toasts().has_unread(6)
+
+
+def test_summary_from_a_collapsed_navbar_unfolds_into_its_items(me_on_a_phone):
+    me = me_on_a_phone
+    me.context.clock.install()
+    tab = me.open(document(f"<nav hidden>{BELL}</nav>"))
+    me.send(*"abcdefghij", url="/plain")
+    tab.page.get_by_text("10 new notifications", exact=True).first.tap()
+    me.context.clock.run_for(60_000)
+    expect(tab.page.locator("[part~=toast]")).to_have_count(11)
+    tab.sees(tab.page.locator("[part~=type-summary] [part=close]"))
+    tab.page.locator("[part~=toast] a").first.tap()
+    expect(tab.page).to_have_title("Plain")
+
+
+def test_history_is_counted_and_listed_with_its_date_and_gets_no_toast(me):
+    tab = me.open()
+    me.send("imported", created_at=datetime.now(timezone.utc) - timedelta(days=800))
+    me.send("news")
+    tab.has_unread(2).toasts("news").open_panel()
+    expect(tab.control("imported", "time")).to_have_text("2 years ago")
 
 
 def test_toast_leaves_by_itself_but_not_from_under_the_pointer(me):
@@ -96,7 +119,7 @@ def test_escape_closes_the_focused_toast_and_gives_the_focus_back(me):
     me.send("a", "b")
     tab.toasts("b", "a").page.keyboard.press("Shift+Tab")
     tab.page.keyboard.press("Escape")
-    expect(tab.toasts("b").part("toast", "link")).to_be_focused()
+    expect(tab.toasts("b").part("toast")).to_be_focused()
     tab.page.keyboard.press("Escape")
     expect(field).to_be_focused()
     tab.toasts().has_unread(2)

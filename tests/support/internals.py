@@ -61,6 +61,7 @@ CONSTANTS = {
     "runner retry": "runner.RETRY_SECONDS",
     "calls in a runner's commit": "features.schedule.due.CALLS_PER_COMMIT",
     "recipients in a runner's commit": "features.schedule.due.RECIPIENTS_PER_COMMIT",
+    "snoozes in a runner's commit": "features.archive.snoozing.ITEMS_PER_COMMIT",
     "rows in a statement": "db.writer.ROWS_PER_STATEMENT",
     "types' reread": "db.declarations.REREAD_SECONDS",
     "mutes": "features.mutes.muting.MAX_MUTES",

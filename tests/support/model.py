@@ -42,6 +42,7 @@ def covers(subject, other):
 @dataclass
 class Inbox:
     entries: list = field(default_factory=list)  # oldest first
+    archive: list = field(default_factory=list)
     waiting: list = field(default_factory=list)
     muted: set = field(default_factory=set)
     off: set = field(default_factory=set)
@@ -53,7 +54,8 @@ class Inbox:
     def notify(self, call, replace=False, later=False):
         if replace:
             self.take_back(lambda other: other.key == call.key)
-        held = [*self.waiting, *(other for entry in self.entries for other in entry.calls)]
+        stored = [*self.entries, *self.archive]
+        held = [*self.waiting, *(other for entry in stored for other in entry.calls)]
         if call.key and call.key in [other.key for other in held]:
             return
         if later:
@@ -87,6 +89,22 @@ class Inbox:
 
     def take_back(self, is_chosen):
         self.waiting = [call for call in self.waiting if not is_chosen(call)]
-        for entry in self.entries:
+        for entry in [*self.entries, *self.archive]:
             entry.calls = [call for call in entry.calls if not is_chosen(call)]
         self.entries = [entry for entry in self.entries if entry.calls]
+        self.archive = [entry for entry in self.archive if entry.calls]
+
+    def put_away(self, id):
+        for entry in [entry for entry in self.entries if entry.id == id]:
+            self.entries.remove(entry)
+            entry.read = True
+            self.archive = sorted([*self.archive, entry], key=lambda each: each.id)
+
+    def update(self, key, title):
+        def updated(call):
+            return call._replace(title=title) if call.key == key else call
+
+        self.waiting = list(map(updated, self.waiting))
+        for entry in [*self.entries, *self.archive]:
+            if not TYPES.get(entry.calls[0].type, {}).get("group"):
+                entry.calls = list(map(updated, entry.calls))

@@ -16,7 +16,14 @@ BODY_LENGTH = 300
 TITLES_IN_A_SUMMARY = 4
 
 
-def payload(items: list[Item], words: Words, home: str, count: int, most: int = MAX_BYTES) -> bytes:
+def payload(
+    items: list[Item],
+    words: Words,
+    home: str,
+    count: int,
+    most: int = MAX_BYTES,
+    icon: str | None = None,
+) -> bytes:
     """``home`` is where a click leads if the item doesn't say. ``count`` may be above the items'.
 
     What is not needed to show it is left out, if it would pass ``most`` bytes.
@@ -35,7 +42,7 @@ def payload(items: list[Item], words: Words, home: str, count: int, most: int = 
             "body": shortened(newest.body or "", BODY_LENGTH),
             "item": {"id": newest.id, "type": newest.type, "group_id": newest.group_id},
         }
-        avatar = next((actor["avatar"] for actor in newest.actors), None)
+        avatar = next((actor["avatar"] for actor in newest.actors), icon)
         # Without its url, the worker asks for the item at a click.
         extras: dict[str, Any] = {"url": newest.url or home, "icon": avatar}
     else:

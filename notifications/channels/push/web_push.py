@@ -16,6 +16,7 @@ from ...features.devices.stored import Device
 from ...item import Item
 from ...recipient import Recipient
 from ...settings import Settings
+from ...state import current_state
 from ..attempt import Attempt, TryLater, Unreachable, current_attempt
 from ..base import Channel
 from . import keys, payload
@@ -66,11 +67,11 @@ class WebPush(Channel):
         attempt = current_attempt()
         self._require_settings(current_app, attempt.settings)
         with attempt.access.reading() as reader:
-            found = devices.of_user(reader, attempt.stored_id)
+            found = devices.of_user(reader, attempt.stored_id, attempt.is_urgent)
         tries = [each for device in found if (each := self._try(attempt, device, items))]
         retries = [each for each in tries if each.needs_a_retry]
         if items[-1].id and (notes := [n for each in tries if (n := each.note(bool(retries)))]):
-            attempt.access.commit(NotePushes(attempt.stored_id, notes))
+            attempt.access.commit(NotePushes(attempt.stored_id, notes, attempt.is_urgent))
         attempt.faults += [str(each) for each in tries if each.has_failed]
         if retries:
             longest = max(retries, key=lambda each: each.answer.retry_after)
@@ -123,8 +124,10 @@ class WebPush(Channel):
         if len(items) == 1 and items[0].group_id:  # it replaces one that is still on its way
             headers["Topic"] = items[0].group_id
 
+        icon = current_state().callbacks.types.icon_of(items[-1].type)
+
         def post(most_bytes: int) -> Answer:
-            message = payload.payload(items, attempt.words, home, count, most_bytes)
+            message = payload.payload(items, attempt.words, home, count, most_bytes, icon)
             body = keys.encrypt(device, message)
             if current_app.testing and self._reaches_vendors:
                 return Answer(201, "was not asked, as this is a test")

@@ -94,6 +94,9 @@ class MySQLFeed(Poller):
 
 def _after_any(sql: Sql, cursors: int) -> Statement:
     item = sql.tables.notifications.c
-    ranges = [sql.is_user(given(f"user{n}")) & (item.id > given(f"id{n}")) for n in range(cursors)]
+    ranges = [
+        sql.is_user(sql.tables.notifications, given(f"user{n}")) & (item.id > given(f"id{n}"))
+        for n in range(cursors)
+    ]
     rows = sql.by(sa.select(item.user_id, *sql.row()).where(sa.or_(*ranges)), "user_id_id")
     return rows.order_by(item.user_id, item.id).limit(READ_ROWS + 1)

@@ -65,9 +65,9 @@ class MySQLSql(Sql):
         # For ORDER BY id with a LIMIT, the planner may walk the primary key through every user.
         return f"FORCE INDEX ({'PRIMARY' if index == 'id' else self.tables.index_name(index)})"
 
-    def is_user(self, user: Expression) -> Expression:
+    def is_user(self, items: sa.Table, user: Expression) -> Expression:
         # In another collation, the column isn't taken for constant, and all its rows are sorted.
-        return super().is_user(user.op("COLLATE")(sa.literal_column(EXACT)))
+        return super().is_user(items, user.op("COLLATE")(sa.literal_column(EXACT)))
 
     def count_unread(self, user: Expression, *conditions: Expression) -> Expression:
         # A derived table can't see the outer query's user, so the limit is found by skipping.

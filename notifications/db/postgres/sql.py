@@ -54,11 +54,11 @@ class PostgresSql(Sql):
             identity.scalar_table_valued("identity"), type_=sa.Text
         )
 
-    def is_user(self, user: Expression) -> Expression:
+    def is_user(self, items: sa.Table, user: Expression) -> Expression:
         # With a plain "=" the planner may order by the primary key and filter, which reads most
         # of the table for a user whose many notifications are old.
         users = postgresql.array([sa.cast(user, sa.Text)])
-        return self.tables.notifications.c.user_id == sa.any_(users)
+        return items.c.user_id == sa.any_(users)
 
     def walk_limit(self, rows: int | Expression) -> Expression:
         # The planner expects the typical user, who is under the limit, and may then fetch and

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 from flask import Blueprint, Flask, request_finished
 
 from ...db.changes import Change
+from ...db.reader import Reader
 from ...db.writer import Writer
 from ...feature import Feature
+from ...inbox.export import Export, records
+from ...inbox.selection import Selection
 from ...state import State
 from . import cookie, routes, sightings, stored
 from .changes import RemoveDevices
@@ -18,6 +22,12 @@ from .changes import RemoveDevices
 class Devices(Feature):
     def forget(self, writer: Writer, user_id: str) -> None:
         RemoveDevices(user_id).apply(writer)
+
+    def export(self, reader: Reader, user_id: str) -> Export:
+        found = records(reader, "devices", ["endpoint", "used_at", "is_paused"], Selection(user_id))
+        for device in found:  # the rest of its address is as secret as its keys
+            device["service"] = urlsplit(device.pop("endpoint") or "").hostname
+        return {"devices": found}
 
     def add_routes(self, app: Flask, blueprint: Blueprint) -> None:
         routes.add_routes(blueprint)

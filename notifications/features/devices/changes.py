@@ -115,14 +115,18 @@ class NotePushes(UsersChange):
     """An expired device keeps its row for a while, by which its browser knows to renew."""
 
     pushes: list[Pushed]
+    is_urgent: bool
 
     def apply(self, writer: Writer) -> None:
         for push in self.pushes:
-            writer.send(_note_push, push.has_expired, user=self.user_id, **asdict(push))
+            writer.send(
+                _note_push, push.has_expired, self.is_urgent, user=self.user_id, **asdict(push)
+            )
 
 
-def _note_push(sql: Sql, has_expired: bool) -> Statement:
-    values = {name: given(name) for name in ("last_pushed_id", "failure", "refusals")}
+def _note_push(sql: Sql, has_expired: bool, is_urgent: bool) -> Statement:
+    values = {name: given(name) for name in ("failure", "refusals")}
+    values["last_urgent_id" if is_urgent else "last_pushed_id"] = given("last_pushed_id")
     noted = sql.tables.devices.update().where(_is_the_device(sql)).values(values)
     return noted.values(endpoint=sa.null(), used_at=sql.now) if has_expired else noted
 

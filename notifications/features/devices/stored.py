@@ -44,19 +44,21 @@ def id_of(endpoint: str) -> str:
     return hashlib.sha256(endpoint.encode()).hexdigest()
 
 
-def of_user(reader: Reader, user_id: str) -> list[Device]:
+def of_user(reader: Reader, user_id: str, is_urgent: bool = False) -> list[Device]:
+    """Each has the id that was last pushed to it, of the urgent items or of the others."""
     return [
         Device(endpoint, key, auth, last, bool(paused), refusals or 0, bool(why), parse_time(seen))
         for endpoint, key, auth, last, paused, refusals, why, seen in reader.query(
-            _of_user, user=user_id
+            _of_user, is_urgent, user=user_id
         )
     ]
 
 
-def _of_user(sql: Sql) -> Statement:
+def _of_user(sql: Sql, is_urgent: bool) -> Statement:
     device = sql.tables.devices.c
     keys = device.endpoint, device.p256dh, device.auth
-    record = device.last_pushed_id, device.is_paused, device.refusals, device.failure
+    last = device.last_urgent_id if is_urgent else device.last_pushed_id
+    record = last, device.is_paused, device.refusals, device.failure
     found = sa.select(*keys, *record, sql.iso(device.used_at))
     usable = found.where(device.user_id == given("user"), device.endpoint.is_not(None))
     return usable.order_by(device.used_at.desc())

@@ -11,13 +11,15 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from ...db.changes import Change
+from ...db.reader import Reader
 from ...db.sql import Sql
 from ...db.statements import Expression, Statement, given
 from ...db.writer import Users, Writer
 from ...feature import Feature
 from ...inbox.edit import marking
+from ...inbox.export import CONTENT, Export, Record, records
 from ...inbox.prune import Pruner
-from ...inbox.selection import Selection, Shape, index_for, where
+from ...inbox.selection import Selection, Shape, by_index, table_of, where
 from ...inbox.send import Notify, has_key
 from .merge import merge
 from .take_back import take_back
@@ -30,7 +32,7 @@ class Groups(Feature):
         return has_key(sql, calls, user, _has_item(sql, calls.c.group_id))
 
     def store(self, writer: Writer, call: Notify, user_ids: list[str]) -> bool:
-        if call.replace or not call.rules(writer).group:
+        if call.replace or call.is_history or not call.rules(writer).group:
             return False
         if wanted := call.those_who_get_it(writer, user_ids):
             merge(writer, call, wanted)
@@ -51,6 +53,18 @@ class Groups(Feature):
     def remove(self, writer: Writer, selection: Selection) -> None:
         if selection.is_of_calls:
             take_back(writer, selection)
+
+    def export(self, reader: Reader, user_id: str) -> Export:
+        calls = []
+        for items in (Selection(user_id), Selection(user_id, archived=True)):
+            groups = [id for (id,) in reader.query(_of_items, items.shape, **vars(items))]
+            for start in range(0, len(groups), reader.sql.most_rows):
+                chosen = Selection(None, group_ids=groups[start : start + reader.sql.most_rows])
+                calls += records(reader, "calls", ["group_id", *CONTENT, "key"], chosen)
+        return {"grouped": calls}
+
+    def export_caused(self, reader: Reader, chosen: Selection) -> list[Record]:
+        return records(reader, "calls", CONTENT, chosen)
 
     def prune(self, pruner: Pruner) -> None:
         for groups in pruner.walk(_whether_each_has_its_item):
@@ -73,7 +87,8 @@ class _DeleteCalls(Change):
 
 
 def _has_item(sql: Sql, group_id: Expression) -> Expression:
-    return sql.has_row(sql.tables.notifications, sql.tables.notifications.c.group_id == group_id)
+    tables = sql.tables.notifications, sql.tables.archive
+    return sa.or_(*(sql.has_row(items, items.c.group_id == group_id) for items in tables))
 
 
 def _of_calls(sql: Sql, shape: Shape) -> Statement:
@@ -81,10 +96,10 @@ def _of_calls(sql: Sql, shape: Shape) -> Statement:
 
 
 def _of_items(sql: Sql, shape: Shape) -> Statement:
-    item = sql.tables.notifications.c
+    item = table_of(sql, shape).c
     # By its count, as a condition on group_id would invite the index of every user's groups.
     groups = sa.select(item.group_id).where(where(sql, shape), item["count"].is_not(None))
-    return sql.by(groups, index_for(shape))
+    return by_index(sql, groups, shape)
 
 
 def _mark(sql: Sql, read: bool) -> Statement:

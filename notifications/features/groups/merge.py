@@ -32,7 +32,7 @@ class _Group(NamedTuple):
 
 def merge(writer: Writer, call: Notify, user_ids: list[str]) -> None:
     values = call.values(user_ids)
-    found = writer.query(_unread_groups, values["subject"] is not None, **values)
+    found = writer.query(unread_groups, values["subject"] is not None, **values)
     # There are two only if the user has marked an old one unread. Then the newer is the open one.
     oldest_first = sorted((_Group(*group), user_id) for user_id, *group in found)
     open_groups = {user_id: group for group, user_id in oldest_first}
@@ -54,7 +54,7 @@ def merge(writer: Writer, call: Notify, user_ids: list[str]) -> None:
         )
     # A new row, for a new id: cursors have passed the old one.
     if open_groups:
-        writer.send(_delete_items, ids=[group.id for group in open_groups.values()])
+        writer.send(delete_items, ids=[group.id for group in open_groups.values()])
     longest = max(len(latest or "") for latest in {item["latest"] for item in items})
     for part in writer.in_parts(items, bytes_each=longest + 1):
         writer.send(_insert_items, call.created_at is None, rows=part, **values)
@@ -77,7 +77,7 @@ def _new_group_id() -> str:
     return f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
 
 
-def _unread_groups(sql: Sql, has_subject: bool) -> Statement:
+def unread_groups(sql: Sql, has_subject: bool) -> Statement:
     item, calls = sql.tables.notifications.c, sql.tables.calls
     by_this_actor = calls.c.actor_id == given("actor_id"), calls.c.group_id == item.group_id
     group = [item.id, item.group_id, item["count"], item.actor_count, item.actors]
@@ -92,7 +92,7 @@ def _unread_groups(sql: Sql, has_subject: bool) -> Statement:
     )
 
 
-def _delete_items(sql: Sql) -> Statement:
+def delete_items(sql: Sql) -> Statement:
     inbox = sql.tables.notifications
     return inbox.delete().where(sql.is_among(inbox.c.id, "ids"))
 

@@ -23,8 +23,9 @@ def take_back(writer: Writer, chosen: Selection) -> None:
             writer.removed.append((user_id, row))
     writer.send(_delete_calls, shape, **values)
     for group_ids in writer.in_parts(list(owners)):
-        writer.send(_delete_empty_groups, groups=group_ids)
-        writer.send(_restate_groups, groups=group_ids)
+        for archived in (False, True):
+            writer.send(_delete_empty_groups, archived, groups=group_ids)
+            writer.send(restate_groups, archived, groups=group_ids)
     writer.wakeups.inbox += owners.values()
 
 
@@ -42,21 +43,22 @@ def _delete_calls(sql: Sql, shape: Shape) -> Statement:
     return sql.tables.calls.delete().where(where(sql, shape, sql.tables.calls))
 
 
-def _delete_empty_groups(sql: Sql) -> Statement:
-    inbox, calls = sql.tables.notifications, sql.tables.calls
-    has_calls = sql.has_row(calls, calls.c.group_id == inbox.c.group_id)
-    return inbox.delete().where(sql.is_among(inbox.c.group_id, "groups"), ~has_calls)
+def _delete_empty_groups(sql: Sql, archived: bool) -> Statement:
+    items, calls = sql.tables.of_items(archived), sql.tables.calls
+    has_calls = sql.has_row(calls, calls.c.group_id == items.c.group_id)
+    return items.delete().where(sql.is_among(items.c.group_id, "groups"), ~has_calls)
 
 
-def _restate_groups(sql: Sql) -> Statement:
+def restate_groups(sql: Sql, archived: bool) -> Statement:
     """Makes each item say what its remaining calls do."""
-    inbox, later, call = sql.tables.notifications, sql.tables.calls, sql.tables.calls.alias().c
+    items = sql.tables.of_items(archived)
+    later, call = sql.tables.calls, sql.tables.calls.alias().c
 
     def of_all(value: Expression) -> Expression:
-        return sa.select(value).where(call.group_id == inbox.c.group_id).scalar_subquery()
+        return sa.select(value).where(call.group_id == items.c.group_id).scalar_subquery()
 
     def of_latest(value: Expression, *conditions: Expression, skip: int = 0) -> Expression:
-        calls = sa.select(value).where(call.group_id == inbox.c.group_id, *conditions)
+        calls = sa.select(value).where(call.group_id == items.c.group_id, *conditions)
         return calls.order_by(call.follows.desc()).limit(1).offset(skip).scalar_subquery()
 
     acted_again = sql.has_row(
@@ -74,7 +76,7 @@ def _restate_groups(sql: Sql) -> Statement:
     )
     for other in others:
         actors = actors + sa.func.coalesce("," + other, "")
-    restated = inbox.update().where(sql.is_among(inbox.c.group_id, "groups"))
+    restated = items.update().where(sql.is_among(items.c.group_id, "groups"))
     return restated.values(
         count=of_all(sa.func.count()),
         actor_count=of_all(sa.func.count(call.actor_id.distinct())),

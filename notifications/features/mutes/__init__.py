@@ -5,12 +5,14 @@ from __future__ import annotations
 import sqlalchemy as sa
 from flask import Blueprint, Flask
 
+from ...db.reader import Reader
 from ...db.sql import Sql
 from ...db.statements import Expression, Statement, given
 from ...db.writer import Writer
 from ...feature import Feature
 from ...inbox.edit import delete_users_rows
-from ...inbox.selection import has_prefix
+from ...inbox.export import Export, records
+from ...inbox.selection import Selection, has_prefix
 from ...inbox.send import Audience
 from ...schema import NAMED_ACTORS
 from . import routes
@@ -26,6 +28,10 @@ class Mutes(Feature):
 
     def forget_actor(self, writer: Writer, actor_id: str, prefix: str) -> None:
         writer.send(_clear_labels, actor_id=actor_id, prefix=prefix)
+
+    def export(self, reader: Reader, user_id: str) -> Export:
+        names = ["subject", "label", "created_at"]
+        return {"mutes": records(reader, "mutes", names, Selection(user_id))}
 
     def add_routes(self, app: Flask, blueprint: Blueprint) -> None:
         routes.add_routes(blueprint)

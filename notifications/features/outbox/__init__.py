@@ -10,9 +10,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ...db.reader import Reader
 from ...db.writer import Writer
 from ...feature import Feature
 from ...inbox.edit import delete_users_rows
+from ...inbox.export import Export, records
 from ...inbox.prune import Pruner
 from ...inbox.selection import Selection
 from ...inbox.send import Notify
@@ -25,7 +27,9 @@ class Outbox(Feature):
     def before_storing(
         self, writer: Writer, call: Notify, user_ids: list[str]
     ) -> Callable[[], None] | None:
-        return entries.prepare(writer, call, user_ids) if call.rules(writer).channels else None
+        if call.is_history or not call.rules(writer).channels:
+            return None
+        return entries.prepare(writer, call, user_ids)
 
     def before_marking(self, writer: Writer, selection: Selection, *, read: bool) -> int:
         if not read and writer.declarations.has_channels:  # what has been read is never sent
@@ -35,6 +39,13 @@ class Outbox(Feature):
     def forget(self, writer: Writer, user_id: str) -> None:
         for table in ("outbox", "leases"):
             writer.send(delete_users_rows, table, user_id=user_id)
+
+    def export(self, reader: Reader, user_id: str) -> Export:
+        user = Selection(user_id)
+        return {
+            "unsent": records(reader, "outbox", ["channel", "item_id", "queued_at"], user),
+            "channels": records(reader, "leases", ["channel", "busy_until", "failure"], user),
+        }
 
     def prune(self, pruner: Pruner) -> None:
         sweep.prune(pruner)

@@ -11,6 +11,7 @@ from ...db.reader import Reader
 from ...db.sql import Sql
 from ...db.statements import Expression, Select, Statement, given
 from ...item import Row, parse_time
+from .entries import of_urgency
 
 MAX_ITEMS = 100
 ENTRIES_PER_LOOK = 200
@@ -31,6 +32,7 @@ class Health:
     failing: int  # those of them whose last attempt failed
     failure: str | None  # why, for one of them
     is_being_sent: bool
+    longest_wait: float  # in seconds
 
 
 def due_users(reader: Reader, timing: Timing, now: datetime) -> list[str]:
@@ -66,20 +68,27 @@ def _now_and_first_waits(sql: Sql, *channels: str) -> Statement:
     return sa.select(*map(sql.iso, [sql.now, *firsts]))
 
 
-def unsent(reader: Reader, channel: str, user_id: str, first_id: int) -> tuple[list[Row], int]:
+def unsent(
+    reader: Reader, channel: str, user_id: str, first_id: int, is_urgent: bool
+) -> tuple[list[Row], int]:
     """The newest of the user's unread items that have an entry, oldest first.
 
     With them comes the number of older ones.
     """
     values = {"user_id": user_id, "channel": channel, "first": first_id}
-    rows = [Row._make(row) for row in reversed(reader.query(_newest_unsent, **values))]
-    is_full = len(rows) == MAX_ITEMS
-    return rows, reader.value(_count_older, oldest=rows[0].id, **values) if is_full else 0
+    rows = [Row._make(row) for row in reversed(reader.query(_newest_unsent, is_urgent, **values))]
+    if len(rows) < MAX_ITEMS:
+        return rows, 0
+    return rows, reader.value(_count_older, is_urgent, oldest=rows[0].id, **values)
 
 
-def _unsent(sql: Sql, *columns: Expression) -> Select:
+def _unsent(sql: Sql, is_urgent: bool, *columns: Expression) -> Select:
     item, entry = sql.tables.notifications.c, sql.tables.outbox.c
-    is_users = entry.user_id == given("user_id"), entry.channel == given("channel")
+    is_users = (
+        entry.user_id == given("user_id"),
+        entry.channel == given("channel"),
+        of_urgency(sql, is_urgent),
+    )
     ids, groups = (sa.select(column).where(*is_users) for column in (entry.item_id, entry.group_id))
     return sql.by(sql.in_id_order(given("user_id"), *columns, newest_first=True), "unread").where(
         item.read_at.is_(None),
@@ -88,18 +97,21 @@ def _unsent(sql: Sql, *columns: Expression) -> Select:
     )
 
 
-def _newest_unsent(sql: Sql) -> Statement:
-    return _unsent(sql, *sql.row()).limit(sql.walk_limit(MAX_ITEMS))
+def _newest_unsent(sql: Sql, is_urgent: bool) -> Statement:
+    return _unsent(sql, is_urgent, *sql.row()).limit(sql.walk_limit(MAX_ITEMS))
 
 
-def _count_older(sql: Sql) -> Statement:
+def _count_older(sql: Sql, is_urgent: bool) -> Statement:
     is_older = sql.tables.notifications.c.id < given("oldest")
-    return _unsent(sql, sa.func.count()).where(is_older).order_by(None)
+    return _unsent(sql, is_urgent, sa.func.count()).where(is_older).order_by(None)
 
 
 def health(reader: Reader, channel: str) -> Health:
-    [(waiting, failing, failure, is_being_sent)] = reader.query(_health, channel=channel)
-    return Health(waiting, failing, failure, bool(is_being_sent))
+    [(waiting, failing, failure, is_being_sent, first, now)] = reader.query(
+        _health, channel=channel
+    )
+    wait = parse_time(now) - parse_time(first or now)
+    return Health(waiting, failing, failure, bool(is_being_sent), wait.total_seconds())
 
 
 def _health(sql: Sql) -> Statement:
@@ -114,4 +126,6 @@ def _health(sql: Sql) -> Statement:
         users.where(entry.failures > 0).scalar_subquery(),
         failures.order_by(lease.busy_until.desc()).limit(1).scalar_subquery(),
         sql.has_row(leases, is_its, lease.holder.is_not(None), lease.busy_until > sql.now),
+        sql.iso(users.with_only_columns(sa.func.min(entry.queued_at)).scalar_subquery()),
+        sql.iso(sql.now),
     )

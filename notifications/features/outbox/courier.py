@@ -63,7 +63,9 @@ class Courier:
             with self.turns.take(name, about=user_id) as turn, self._context():
                 # Read only now, so that what the user has read since the claim is left out.
                 with self._access.reading() as reader:
-                    rows, older = backlog.unsent(reader, name, user_id, lease.first_id)
+                    rows, older = backlog.unsent(
+                        reader, name, user_id, lease.first_id, lease.is_urgent
+                    )
                 if not rows:
                     return result
                 result = replace(result, last_id=max(lease.last_id, rows[-1].id))
@@ -72,6 +74,7 @@ class Courier:
             with self._rendering(name, user_id, rows):
                 items = list(map(language.item, rows))
             attempt = self.new_attempt(user_id, recipient, language, lease.at, older)
+            attempt.is_urgent = lease.is_urgent
             try:
                 with sending, self._context():
                     self.hand_over(channel, recipient, language, items, attempt)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from datetime import datetime, timezone
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,6 +15,9 @@ from ...db.writer import Writer
 from ...declared import INBOX
 from ...inbox.selection import Selection, Shape, covering, where
 from ...inbox.send import Notify
+
+# An urgent entry waits from this time, so it is due at once, whatever its channel's delay.
+LONG_AGO = datetime(2000, 1, 1, tzinfo=timezone.utc)
 
 
 def prepare(writer: Writer, call: Notify, user_ids: list[str]) -> Callable[[], None]:
@@ -27,8 +31,9 @@ def prepare(writer: Writer, call: Notify, user_ids: list[str]) -> Callable[[], N
     # Not the table's highest: under SERIALIZABLE, that read conflicts with every other insert.
     before = max(int(newest or 0) for _, newest, _ in found)
     rows = [{"owner": user_id, "old_id": replaced} for user_id, _, replaced in found]
-    options = any(row["old_id"] for row in rows), call.created_at is not None
+    options = any(row["old_id"] for row in rows), call.created_at is not None, rules.urgent
     values = {"user_ids": user_ids, "rows": rows, "before": before, "required": rules.required}
+    values["long_ago"] = LONG_AGO
 
     def add() -> None:
         for listed in rules.channels:
@@ -44,7 +49,9 @@ def _newest_and_replaced(sql: Sql, replaces: bool) -> Statement:
     return sa.select(user, sql.newest_id(user), replaced if replaces else sa.null())
 
 
-def _insert(sql: Sql, listed: ListedChannel, replaces: bool, is_backdated: bool) -> Statement:
+def _insert(
+    sql: Sql, listed: ListedChannel, replaces: bool, is_backdated: bool, is_urgent: bool
+) -> Statement:
     items, calls = sql.tables.notifications.alias("item"), sql.tables.calls
     item = items.c
     since: Expression = item.created_at
@@ -67,7 +74,8 @@ def _insert(sql: Sql, listed: ListedChannel, replaces: bool, is_backdated: bool)
         "follows": latest_call.scalar_subquery(),
         "failures": sa.literal(0),
         "queued_at": since,
-        "waits_from": since,
+        "waits_from": sql.time("long_ago") if is_urgent else since,
+        "is_urgent": sa.true() if is_urgent else sa.null(),
     }
     source = source.join(items, item.id == sql.newest_id(user))
     conditions = [item.id > given("before"), *_is_wanted(sql, listed, item)]
@@ -114,6 +122,11 @@ def _delete_settled(sql: Sql, of_one_channel: bool) -> Statement:
 def on_the_channel(sql: Sql, table: sa.Table) -> Expression:
     """The condition that a row is of the given ``user_ids`` and ``channel``."""
     return sql.is_among(table.c.user_id, "user_ids") & (table.c.channel == given("channel"))
+
+
+def of_urgency(sql: Sql, is_urgent: bool) -> Expression:
+    column = sql.tables.outbox.c.is_urgent
+    return column.is_not(None) if is_urgent else column.is_(None)
 
 
 def drop_unwanted(writer: Writer, chosen: Selection, channel: str | None = None) -> None:

@@ -1,4 +1,7 @@
-"""The statements of ``leases``. Each is about the given ``user_ids`` on the given ``channel``."""
+"""The statements of ``leases``. Each is about the given ``user_ids`` on the given ``channel``.
+
+A lease is for a user's urgent entries or for their others, as ``is_urgent`` says.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import sqlalchemy as sa
 
 from ...db.sql import Sql, insert_from
 from ...db.statements import Expression, Statement, given
-from .entries import on_the_channel
+from .entries import of_urgency, on_the_channel
 
 
 def holders(sql: Sql) -> Statement:
@@ -16,7 +19,8 @@ def holders(sql: Sql) -> Statement:
 
 def busy(sql: Sql) -> Statement:
     leases = sql.tables.leases
-    until = sa.select(leases.c.user_id, sql.iso(leases.c.busy_until))
+    is_resting = leases.c.holder.is_(None) & leases.c.failure.is_(None)
+    until = sa.select(leases.c.user_id, sql.iso(leases.c.busy_until), is_resting)
     return until.where(on_the_channel(sql, leases), leases.c.busy_until > sql.time("now"))
 
 
@@ -41,21 +45,25 @@ def delete_leases(sql: Sql) -> Statement:
 
 
 def waiting(sql: Sql) -> Statement:
+    """A row for each user's urgent entries, and one for their others."""
     entry, least = sql.tables.outbox.c, sa.func.min
     ids = least(entry.item_id), sa.func.max(entry.item_id)
-    users = sa.select(entry.user_id, *ids, least(entry.failures), sql.iso(least(entry.waits_from)))
+    times = sql.iso(least(entry.waits_from)), sql.iso(least(entry.queued_at))
+    users = sa.select(entry.user_id, entry.is_urgent, *ids, least(entry.failures), *times)
     users = users.where(on_the_channel(sql, sql.tables.outbox))
-    return users.group_by(entry.user_id).order_by(least(entry.item_id))
+    return users.group_by(entry.user_id, entry.is_urgent).order_by(least(entry.item_id))
 
 
-def postpone(sql: Sql) -> Statement:
+def postpone(sql: Sql, urgent_too: bool) -> Statement:
     start = sql.time("start")
-    return _update_entries(sql, sql.tables.outbox.c.waits_from < start).values(waits_from=start)
+    early = _update_entries(sql, sql.tables.outbox.c.waits_from < start).values(waits_from=start)
+    return early if urgent_too else early.where(of_urgency(sql, False))
 
 
 def end_postponement(sql: Sql) -> Statement:
     entry = sql.tables.outbox.c
-    return _update_entries(sql, entry.failures == 0).values(waits_from=entry.queued_at)
+    start = sa.case((of_urgency(sql, True), sql.time("long_ago")), else_=entry.queued_at)
+    return _update_entries(sql, entry.failures == 0).values(waits_from=start)
 
 
 def restart_waits(sql: Sql) -> Statement:
@@ -63,22 +71,27 @@ def restart_waits(sql: Sql) -> Statement:
     return _update_entries(sql, sql.tables.outbox.c.queued_at < claimed).values(queued_at=claimed)
 
 
-def count_failure(sql: Sql) -> Statement:
+def count_failure(sql: Sql, is_urgent: bool) -> Statement:
     entry = sql.tables.outbox.c
-    return _update_entries(sql, entry.item_id <= given("last")).values(
+    return _update_entries(sql, _was_tried(sql, is_urgent)).values(
         waits_from=sql.time("start"),
         failures=entry.failures + 1,
         first_failed_at=sa.func.coalesce(entry.first_failed_at, sql.time("now")),
     )
 
 
-def delete_sent(sql: Sql) -> sa.sql.Delete:
+def delete_sent(sql: Sql, is_urgent: bool) -> sa.sql.Delete:
     outbox = sql.tables.outbox
-    return outbox.delete().where(on_the_channel(sql, outbox), outbox.c.item_id <= given("last"))
+    return outbox.delete().where(on_the_channel(sql, outbox), _was_tried(sql, is_urgent))
 
 
-def give_up(sql: Sql) -> Statement:
-    return delete_sent(sql).where(sql.tables.outbox.c.first_failed_at <= sql.time("too_old"))
+def give_up(sql: Sql, is_urgent: bool) -> Statement:
+    is_old = sql.tables.outbox.c.first_failed_at <= sql.time("too_old")
+    return delete_sent(sql, is_urgent).where(is_old)
+
+
+def _was_tried(sql: Sql, is_urgent: bool) -> Expression:
+    return (sql.tables.outbox.c.item_id <= given("last")) & of_urgency(sql, is_urgent)
 
 
 def _update_entries(sql: Sql, condition: Expression) -> sa.sql.Update:

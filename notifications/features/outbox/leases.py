@@ -31,7 +31,7 @@ RETRY_FOR = timedelta(days=1)
 
 @dataclass(frozen=True, slots=True)
 class Lease:
-    """The right to deliver one user's entries."""
+    """The right to deliver one user's entries: the urgent ones, or else the others."""
 
     user_id: str
     holder: str
@@ -40,6 +40,8 @@ class Lease:
     failures: int  # of the entry that has had the fewest
     at: datetime  # when it was claimed, by the database's clock
     overdue: timedelta  # at that time
+    is_urgent: bool = False
+    rests_until: datetime | None = None  # the min_interval that an urgent one has broken into
     claimed: float = field(default_factory=time.monotonic)
 
 
@@ -58,14 +60,22 @@ class _ChannelChange(Change):
     at: datetime | None  # a test's time, in place of the database's
 
     def _run(
-        self, run: Callable[..., T], builder: Builder, user_ids: Sequence[str], **values: object
+        self,
+        run: Callable[..., T],
+        builder: Builder,
+        user_ids: Sequence[str],
+        *options: bool,
+        **values: object,
     ) -> T:
         """Run a statement about these users on this channel, by a method of the writer."""
-        return run(builder, user_ids=user_ids, channel=self.timing.channel, **values)
+        return run(builder, *options, user_ids=user_ids, channel=self.timing.channel, **values)
 
-    def _postpone(self, writer: Writer, user_ids: Sequence[str], until: datetime) -> None:
+    def _postpone(
+        self, writer: Writer, user_ids: Sequence[str], until: datetime, urgent_too: bool = True
+    ) -> None:
         """Move their entries on, so that no runner's look at what is due has to pass them."""
-        self._run(writer.send, lease_sql.postpone, user_ids, start=until - self.timing.delay)
+        start = until - self.timing.delay
+        self._run(writer.send, lease_sql.postpone, user_ids, urgent_too, start=start)
 
     def _still_held(self, writer: Writer, leases: Sequence[Lease]) -> list[Lease]:
         user_ids = [lease.user_id for lease in leases]
@@ -83,17 +93,26 @@ class Claim(_ChannelChange):
         return self.user_ids
 
     def apply(self, writer: Writer) -> None:
-        holder, now, self.won = secrets.token_hex(16), writer.clock(self.at), []
+        holder, now = secrets.token_hex(16), writer.clock(self.at)
         entries.drop_settled(writer, self.user_ids, self.timing.channel)
         entries.drop_missed(writer, self.user_ids, self.timing.channel)
-        busy = dict(self._run(writer.query, lease_sql.busy, self.user_ids, now=now))
-        waiting = self._run(writer.query, lease_sql.waiting, self.user_ids)
-        for user_id, first_id, last_id, failures, waits_from in waiting:
-            overdue = now - self.timing.delay - parse_time(waits_from)
-            if user_id in busy:
-                self._postpone(writer, [user_id], parse_time(busy[user_id]))
-            elif overdue >= timedelta(0):
-                self.won.append(Lease(user_id, holder, first_id, last_id, failures, now, overdue))
+        found = self._run(writer.query, lease_sql.busy, self.user_ids, now=now)
+        busy = {user_id: (parse_time(until), is_resting) for user_id, until, is_resting in found}
+        won: dict[str, Lease] = {}
+        for user_id, is_urgent, first_id, last_id, failures, waits_from, queued_at in self._run(
+            writer.query, lease_sql.waiting, self.user_ids
+        ):
+            due_at = parse_time(waits_from) + self.timing.delay
+            until, is_resting = busy.get(user_id, (None, False))
+            if until and not (is_urgent and is_resting):
+                self._postpone(writer, [user_id], until, urgent_too=not is_resting)
+            elif due_at <= now and (is_urgent or user_id not in won):
+                overdue = now - (max(due_at, parse_time(queued_at)) if is_urgent else due_at)
+                ids = first_id, last_id
+                won[user_id] = Lease(
+                    user_id, holder, *ids, failures, now, overdue, bool(is_urgent), until
+                )
+        self.won = list(won.values())
         if user_ids := [lease.user_id for lease in self.won]:
             until = now + timedelta(seconds=LEASE_SECONDS)
             self._run(writer.send, lease_sql.take, user_ids, held_by=holder, until=until)
@@ -134,34 +153,44 @@ class Record(_ChannelChange):
         resting: list[str] = []
         free: list[str] = []
         for result in (result for result in self.results if result.lease in held):
-            user_id = result.lease.user_id
+            lease, user = result.lease, [result.lease.user_id]
             if result.failure is not None:
                 self._retry_later(writer, result, now)
                 continue
-            self._run(writer.send, lease_sql.delete_sent, [user_id], last=result.last_id)
-            (resting if result.is_sent and self.timing.min_interval else free).append(user_id)
+            self._run(
+                writer.send, lease_sql.delete_sent, user, lease.is_urgent, last=result.last_id
+            )
+            if lease.rests_until:
+                self._release(writer, user, lease.rests_until)
+            elif result.is_sent and self.timing.min_interval and not lease.is_urgent:
+                resting += user
+            else:
+                free += user
         # A replacement that came during the attempt has taken over the wait of what was just sent.
         settled = [r.lease for r in self.results if r.lease in held and r.last_id and not r.failure]
+        settled = [lease for lease in settled if not lease.is_urgent]
         if settled:
             claimed, user_ids = max(each.at for each in settled), [each.user_id for each in settled]
             self._run(writer.send, lease_sql.restart_waits, user_ids, claimed=claimed)
         # What came during the attempt was postponed for a lease that is now over.
-        self._run(writer.send, lease_sql.end_postponement, [lease.user_id for lease in held])
+        user_ids = [lease.user_id for lease in held]
+        self._run(writer.send, lease_sql.end_postponement, user_ids, long_ago=entries.LONG_AGO)
         if resting:
             self._release(writer, resting, now + self.timing.min_interval)
         if free:
             self._run(writer.send, lease_sql.delete_leases, free)
 
     def _retry_later(self, writer: Writer, result: Result, now: datetime) -> None:
-        user = [result.lease.user_id]
+        user, is_urgent = [result.lease.user_id], result.lease.is_urgent
         asked = min(result.retry_after, LONGEST_RETRY_SECONDS)
         doublings = min(result.lease.failures, 20)
         backoff = min(FIRST_RETRY_SECONDS * 2**doublings, LONGEST_RETRY_SECONDS)
         retry_at = now + timedelta(seconds=max(asked, backoff * random.uniform(1, 1.5)))
         tried = {"last": result.last_id, "now": now, "start": retry_at - self.timing.delay}
-        if self._run(writer.count, lease_sql.give_up, user, too_old=now - RETRY_FOR, **tried):
+        too_old = now - RETRY_FOR
+        if self._run(writer.count, lease_sql.give_up, user, is_urgent, too_old=too_old, **tried):
             self.given_up += user
-        self._run(writer.send, lease_sql.count_failure, user, **tried)
+        self._run(writer.send, lease_sql.count_failure, user, is_urgent, **tried)
         # New items don't sit out the backoff: only one of the user's devices may be failing.
         pause = timedelta(seconds=max(asked, FIRST_RETRY_SECONDS))
         self._release(writer, user, now + pause, result.failure)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from flask import Blueprint, Flask
 
+from ...db.reader import Reader
 from ...db.rules import Switches
 from ...db.sql import Sql
 from ...db.statements import Expression, given
@@ -11,6 +12,8 @@ from ...db.writer import Writer
 from ...declared import INBOX
 from ...feature import Feature
 from ...inbox.edit import delete_users_rows
+from ...inbox.export import Export, records
+from ...inbox.selection import Selection
 from ...inbox.send import Audience
 from . import routes, unsubscribe
 
@@ -26,6 +29,10 @@ class Preferences(Feature):
 
     def forget(self, writer: Writer, user_id: str) -> None:
         writer.send(delete_users_rows, "preferences", user_id=user_id)
+
+    def export(self, reader: Reader, user_id: str) -> Export:
+        found = records(reader, "preferences", ["type", "channel", "enabled"], Selection(user_id))
+        return {"preferences": [{**each, "type": each["type"] or None} for each in found]}
 
     def add_routes(self, app: Flask, blueprint: Blueprint) -> None:
         routes.add_routes(blueprint)

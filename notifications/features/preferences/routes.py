@@ -7,6 +7,7 @@ from flask import Blueprint, Response
 from ...errors import InvalidNotification
 from ...state import current_state
 from ...web.identity import require_user_id
+from ...web.locales import page_language
 from ...web.replies import json_reply
 from ...web.writing import json_body, save, writer_id
 from ..mutes.listing import page_of_mutes
@@ -22,7 +23,7 @@ def add_routes(blueprint: Blueprint) -> None:
 def describe() -> Response:
     state = current_state()
     user_id = require_user_id(state)
-    described = switches.describe(state.database, state.language(), user_id)
+    described = switches.describe(state.database, page_language(state), user_id)
     return json_reply(described | page_of_mutes(state.database, user_id, None))
 
 

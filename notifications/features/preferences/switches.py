@@ -73,6 +73,10 @@ def _choices(sql: Sql) -> Statement:
     return choices.where(switch.user_id == given("user_id"))
 
 
+def is_main_switch_on(database: Database, user_id: str, channel: str) -> bool:
+    return _read(database, user_id).get((None, channel), True)
+
+
 def in_effect(database: Database, types: Types, user_id: str) -> dict[str, dict[str, bool]]:
     switches = _read(database, user_id)
     return {name: _in_effect(type, switches) for name, type in types.declared.items()}

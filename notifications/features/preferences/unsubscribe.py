@@ -11,7 +11,7 @@ from ...rendering import Language
 from ...state import NAME, current_state
 from ...ui import assets
 from ...web.replies import Refusal
-from .switches import SetPreference
+from .switches import SetPreference, is_main_switch_on
 
 ENDPOINT = f"{NAME}.unsubscribe"
 _HEADERS = {
@@ -41,7 +41,11 @@ def unsubscribe(token: str) -> Response:
         link = None
     # Only a POST changes anything: mail scanners follow every link.
     step = "invalid" if link is None else "done" if request.method == "POST" else "ask"
-    if link and step == "done":
+    if link and step == "ask":
+        with tenants.fixed(tenant):
+            if not is_main_switch_on(state.database, link.user_id, link.channel):
+                step = "done"
+    elif link:
         change = SetPreference(link.user_id, None, link.channel, False)
         with tenants.fixed(tenant):
             state.process.user_commits.save(link.user_id, change)

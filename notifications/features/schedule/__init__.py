@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from ...db.changes import Change
+from ...db.reader import Reader
 from ...db.sql import Sql, insert_from
 from ...db.statements import Expression, Statement, given
 from ...db.writer import Users, Writer
-from ...errors import ConfigurationError
 from ...feature import Feature
+from ...inbox.export import CONTENT, Export, Record, records
 from ...inbox.selection import Selection, Shape, where
 from ...inbox.send import Audience, Notify, has_key
 from ...item import CONTENT_COLUMNS
@@ -21,18 +22,13 @@ from .chore import ScheduleChore
 
 
 def deliver_at(state: State, call: Notify, when: datetime) -> Change:
-    """It refuses what nothing would deliver, also at a past time, so that no hour hides that."""
-    if state.background is None:
-        raise ConfigurationError(
-            "deliver_at needs something to run the schedule.",
-            fix="Set NOTIFICATIONS_BACKGROUND to True, to run it in your web workers, or to False, "
-            "if you run 'flask notifications work'.",
-        )
-    state.database.require_shared_tables("deliver_at")
+    state.require_runner("deliver_at")
     return _Wait(call, when) if when > datetime.now(timezone.utc) else call
 
 
 class Schedule(Feature):
+    table_of_calls = "schedule"
+
     def holds_key(self, sql: Sql, user: Expression) -> Expression:
         return has_key(sql, sql.tables.schedule, user)
 
@@ -43,6 +39,13 @@ class Schedule(Feature):
     def remove(self, writer: Writer, selection: Selection) -> None:
         if selection.ids is None:
             writer.send(_delete, selection.shape, **vars(selection))
+
+    def export(self, reader: Reader, user_id: str) -> Export:
+        names = [*CONTENT, "key", "deliver_at"]
+        return {"scheduled": records(reader, "schedule", names, Selection(user_id))}
+
+    def export_caused(self, reader: Reader, chosen: Selection) -> list[Record]:
+        return records(reader, "schedule", [*CONTENT, "deliver_at"], chosen)
 
     def chore(self, state: State) -> Chore:
         return ScheduleChore(state.database, state.meter)

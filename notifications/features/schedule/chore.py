@@ -1,4 +1,4 @@
-"""The chore that delivers scheduled notifications."""
+"""The chore that delivers scheduled notifications, and brings back snoozed ones."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 from ...db.database import Database
 from ...db.store import rest_after
 from ...meter import Meter
-from .due import DeliverDue, seconds_until_due
+from .due import find_due, seconds_until_due
 
 IDLE_SECONDS = 5.0
 # The database's clock is read to the millisecond, so something may be due by that and not yet.
@@ -23,21 +23,21 @@ class ScheduleChore:
         self._meter = meter
 
     def run_once(self) -> float:
-        store, due = self._database.home.store(), None
+        store = self._database.home.store()
         with store.borrow() as reader:
             seconds = seconds_until_due(reader)
-            if seconds is not None and seconds <= 0:
-                due = DeliverDue.find(reader)
-        if due is None:
+            changes = find_due(reader) if seconds is not None and seconds <= 0 else []
+        if not changes:
             until = IDLE_SECONDS if seconds is None else seconds
             return min(max(until, SHORTEST_WAIT_SECONDS), IDLE_SECONDS)
-        started = time.monotonic()
-        store.commit_chore(due)
-        for was_due_at, recipients in due.moved:
-            self.delivered += recipients
-            self._meter.left_schedule(recipients, time.time() - was_due_at.timestamp())
-        if store.backend.has_one_writer:
-            rest_after(started)
+        for change in changes:
+            started = time.monotonic()
+            store.commit_chore(change)
+            for was_due_at, recipients in change.moved:
+                self.delivered += recipients
+                self._meter.left_schedule(recipients, time.time() - was_due_at.timestamp())
+            if store.backend.has_one_writer:
+                rest_after(started)
         return 0
 
     def finish(self) -> None:

@@ -18,6 +18,7 @@ from ...db.statements import Expression, Statement, given
 from ...db.writer import Users, Writer
 from ...inbox.send import Notify
 from ...item import CONTENT_COLUMNS, parse_time
+from ..archive.snoozing import Wake, first_return
 
 # One commit moves at most this much, so that it holds no lock for long.
 RECIPIENTS_PER_COMMIT = 2000
@@ -26,13 +27,20 @@ CALLS_PER_COMMIT = 25
 
 def seconds_until_due(reader: Reader) -> float | None:
     """Ask the database's clock. It is negative for what is overdue, and None if nothing waits."""
-    [(first, now)] = reader.query(_first_and_now)
-    return None if first is None else (parse_time(first) - parse_time(now)).total_seconds()
+    [(now, *firsts)] = reader.query(_now_and_firsts)
+    waits = [parse_time(first) - parse_time(now) for first in firsts if first is not None]
+    return min(waits).total_seconds() if waits else None
 
 
-def _first_and_now(sql: Sql) -> Statement:
+def _now_and_firsts(sql: Sql) -> Statement:
     first = sa.select(sa.func.min(sql.tables.schedule.c.deliver_at)).scalar_subquery()
-    return sa.select(sql.iso(first), sql.iso(sql.now))
+    return sa.select(sql.iso(sql.now), sql.iso(first), sql.iso(first_return(sql)))
+
+
+def find_due(reader: Reader, at: datetime | None = None) -> list[DeliverDue | Wake]:
+    """The first of what is due now, or ``at`` another time. Each is for one commit."""
+    found = DeliverDue.find(reader, at), Wake.find(reader, at or reader.clock())
+    return [each for each in found if each is not None]
 
 
 def newest_waiting(reader: Reader, user_id: str) -> int:

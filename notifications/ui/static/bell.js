@@ -4,7 +4,7 @@
 import { isLoaded } from "./loader.js";
 import { keepIconVisible } from "./panel/contrast.js";
 import { close, isOpen, managePopover } from "./panel/popover.js";
-import { allBells, isReachable, listenUntil, part, withCount, write } from "./tag/dom.js";
+import { listenUntil, part, showsToasts, withCount, write } from "./tag/dom.js";
 import { defineElement } from "./tag/element.js";
 import { Tag } from "./tag/tag.js";
 
@@ -25,7 +25,8 @@ class Bell extends Tag {
     this.#listen();
     this.#keepIconVisible();
     // After a swap, the last bell's changes may still be under way, and may yet fail.
-    if (isLoaded(this.bundle) || isOpen(this.#panel)) this.loadViews();
+    const isNeeded = isLoaded(this.bundle) || isOpen(this.#panel);
+    if (isNeeded || hasOpenToasts(this.connection)) this.loadViews();
   }
 
   draw() {
@@ -90,16 +91,11 @@ class Bell extends Tag {
 
   /** @param {Item} item */
   #receive(item) {
-    if (item.read_at || document.hidden || !this.#showsToasts()) return;
+    if (item.read_at || item.quiet || !showsToasts(this.element)) return;
+    if (document.hidden && !this.connection.options.urgent?.includes(item.type)) return;
     if (this.views) return this.views.announce(item);
     this.#waiting.push(item);
     this.loadViews();
-  }
-
-  /** Of several bells, the first that can be seen does. */
-  #showsToasts() {
-    const bells = allBells();
-    return (bells.find(isReachable) ?? bells[0]) === this.element;
   }
 
   /** Stands in for a toast whose code could not be loaded. */
@@ -111,6 +107,13 @@ class Bell extends Tag {
     setTimeout(() => notice.remove(), NOTICE_MS);
     this.#notice = notice;
   }
+}
+
+/** Of urgent items, as open-toasts.js keeps them. @param {Bell["connection"]} connection */
+function hasOpenToasts({ options: { urgent, url, account } }) {
+  try {
+    return urgent && localStorage.getItem(`notifications urgent ${url} ${account}`);
+  } catch {}
 }
 
 // All here, as a page that was swapped in with another nonce may not start a script of its own.

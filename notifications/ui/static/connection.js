@@ -8,8 +8,7 @@ import { SharedStream } from "./stream/shared-stream.js";
 /** @import { Options, Report, Status } from "./types.js" */
 
 const MAX_RECHECK_SECONDS = 30;
-// What a tab tells the others when it leaves its page or its login. Else it tells them its name,
-// or its `{ locale }`.
+// What a tab tells the others when it leaves its page or its login. Else it tells them its name.
 const LEFT = "left";
 
 /** @type {Map<string, Connection>} */
@@ -47,7 +46,8 @@ export class Connection extends EventTarget {
     this.#received = new Received(name);
     this.#newestId = Number(options.cursor ?? Infinity) || 0;
     this.#stream = new SharedStream({
-      name,
+      // Frames are in one language, so tabs in another have a stream of their own.
+      name: () => `${name} ${this.#options.locale}`,
       cursor: this.#newestId,
       heartbeat: options.heartbeat,
       subscribe: (cursor, signal) => this.#subscribe(cursor, signal),
@@ -60,7 +60,8 @@ export class Connection extends EventTarget {
 
   /** A page was just drawn for this account, so it is the one signed in. @param {Options} options */
   renew(options) {
-    Object.assign(this.#options.headers, options.headers);
+    const { headers, locale } = this.#options;
+    this.#options = { ...options, headers: { ...headers, ...options.headers } };
     for (const other of connections.values()) {
       if (other === this || other.#options.url !== options.url) continue;
       if (other.status === "signed-out") continue;
@@ -68,9 +69,13 @@ export class Connection extends EventTarget {
       other.check(); // unless that page came from a history cache
     }
     this.#signIn();
-    this.#useLocale(options.locale);
-    this.#otherTabs?.postMessage({ locale: options.locale });
+    if (options.locale !== locale && this.#stream.joined) this.#stream.join();
     return this;
+  }
+
+  /** Those of the page that was drawn last. */
+  get options() {
+    return this.#options;
   }
 
   start() {
@@ -94,7 +99,6 @@ export class Connection extends EventTarget {
 
   /** @param {string} route @param {object} body @param {{ signal?: AbortSignal }} [options] */
   async post(route, body, { signal } = {}) {
-    const reportBefore = this.#stream.lastReport;
     const init = {
       method: "POST",
       headers: { "Content-Type": "application/json" },
@@ -102,11 +106,18 @@ export class Connection extends EventTarget {
       keepalive: true, // a click on an item also leaves the page
       signal,
     };
-    const reply = await (await this.#fetch(route, {}, init)).json();
+    const reply = await this.counted(this.#fetch(route, {}, init).then((each) => each.json()));
+    if (this.#stream.lastReport.wait) this.#stream.catchUp(); // no stream tells the other tabs
+    return reply;
+  }
+
+  /** Take the count from the answer to a request that has just begun. @param {Promise<any>} answer */
+  async counted(answer) {
+    const reportBefore = this.#stream.lastReport;
+    const reply = await answer;
     // A count that the stream sent meanwhile may be the newer one.
     if (reportBefore === this.#stream.lastReport) this.unread = reply.unread;
     this.#emit("change");
-    if (this.#stream.lastReport.wait) this.#stream.catchUp(); // no stream tells the other tabs
     return reply;
   }
 
@@ -124,12 +135,6 @@ export class Connection extends EventTarget {
     if (!inDoubt) return;
     const seconds = Math.min(2 ** this.#rechecks, MAX_RECHECK_SECONDS);
     this.#recheckTimer = setTimeout(() => document.hidden || this.check(), seconds * 1000);
-  }
-
-  /** A stream keeps the language that it was opened in. @param {string} locale */
-  #useLocale(locale) {
-    if (locale !== this.#options.locale) this.#stream.reopen();
-    this.#options.locale = locale;
   }
 
   #signIn() {
@@ -172,7 +177,6 @@ export class Connection extends EventTarget {
     this.#otherTabs ??= new BroadcastChannel(this.#options.url);
     this.#otherTabs.onmessage = ({ data }) => {
       if (data === this.#name) this.#signIn();
-      else if (typeof data === "object") this.#useLocale(data.locale);
       else if (data !== LEFT || this.stopped) this.check();
     };
     if (!this.#stream.joined && !this.stopped && this.status !== "signed-out") this.#stream.join();

@@ -4,13 +4,19 @@ export const PATIENCE_MS = 10_000;
 
 /** @param {string} folder @param {string} names */
 const inside = (folder, names) => names.split(" ").map((name) => `${folder}/${name}`);
-const EDITS = inside("edits", "edits changes actions choices preferences-loading");
+const EDITS = [
+  ...inside("edits", "edits changes actions choices preferences-loading doubt failures"),
+  "edits/status-line",
+  "row/item",
+  "row/nodes",
+  "list/sight",
+];
 const LISTS = [
-  ...inside("list", "listing list days pointer feed"),
-  ...inside("row", "row avatars buttons time"),
+  ...inside("list", "listing list days pointer feed parting"),
+  ...inside("row", "row avatars buttons time menu snooze-times"),
   ...EDITS,
 ];
-const ROW_STYLES = inside("row", "rows avatars buttons");
+const ROW_STYLES = inside("row", "rows avatars buttons menu");
 /**
  * For each module that is loaded later: itself and all that it imports, directly or not, and that
  * bell.js doesn't; and its styles.
@@ -18,8 +24,12 @@ const ROW_STYLES = inside("row", "rows avatars buttons");
  */
 const BUNDLES = {
   views: [
-    [...inside("panel", "views panel"), ...inside("toasts", "toasts toast-home"), ...LISTS],
-    ["tag/base", "bell", ...ROW_STYLES, "toasts/toasts"],
+    [
+      ...inside("panel", "views panel"),
+      ...inside("toasts", "toasts toast-home urgent open-toasts"),
+      ...LISTS,
+    ],
+    ["tag/base", "bell", "panel/landscape", ...ROW_STYLES, "toasts/toasts"],
   ],
   inbox: [
     [...inside("inbox", "inbox place"), ...LISTS],

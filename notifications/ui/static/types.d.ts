@@ -18,6 +18,12 @@ export interface Item {
   actors?: Actor[];
   actions?: { name: string; label: string }[];
   acted?: string | null;
+  archived_at?: string | null;
+  snoozed_until?: string | null;
+  /** Only in a frame: it is history, or was put back, and so gets no toast. */
+  quiet?: boolean;
+  /** Our own mark, on an urgent item that a list keeps at its top. */
+  isPinned?: boolean;
 }
 
 export interface Actor {
@@ -32,6 +38,25 @@ export interface Attempt {
   state: "pending" | "done" | "failed";
   message?: string;
   label?: string;
+  /** Set if it failed where the user could not see its row. */
+  unseen?: Failure;
+}
+
+/** Something that the user asked for, and has to be told did not happen. */
+export interface Failure {
+  /** The item or the text that it was about. With none, it was "Mark all read". */
+  about?: Item | string;
+  /** The name of the label that says why, unless there is a handler's own `message`. */
+  label: string;
+  message?: string;
+  retry?: () => void;
+}
+
+/** What is said of all the failures together. */
+export interface FailureReport {
+  reason: string;
+  about: string;
+  canRetry: boolean;
 }
 
 export interface Mute {
@@ -50,18 +75,21 @@ export interface Preferences {
 
 export interface Filter {
   unreadOnly: boolean;
+  archived: boolean;
   /** Empty for every type. */
   type: string;
 }
 
 /** An item as a list shows it. */
 export interface ItemView extends Item {
-  /**
-   * `undoable` and `dismissed`: the user has dismissed it, and can or can no longer undo that.
-   * `unsaved`: a change to it failed. `gone`: it has left the list for some other reason.
-   * `muted`: the user has just muted its subject, and can undo that.
-   */
-  state?: "undoable" | "dismissed" | "unsaved" | "gone" | "muted";
+  /** The name of the label that its row shows as a note. row.js says which mean that it leaves. */
+  note?: string;
+  canUndo?: boolean;
+  /** When a snooze that the user has just asked for will end. */
+  until?: string;
+  /** It is unread, and of an urgent type. */
+  isUrgent?: boolean;
+  icon?: string;
   attempt?: Attempt;
   /** Which of the two its row offers. */
   mute?: "mute" | "unmute";
@@ -69,19 +97,24 @@ export interface ItemView extends Item {
 
 /** Something the user has asked for, about one `item` or all of a `type` that are `upTo` an id. */
 export interface Change {
-  route: "read" | "unread" | "remove";
+  /** `undo` puts an archived item back as it was, and `restore` as read. */
+  kind: "read" | "unread" | "archive" | "snooze" | "undo" | "restore" | "remove";
   item?: Item;
   upTo?: number;
   type?: string;
+  until?: string;
   /** What it adds to the unread count. */
   delta: number;
-  state: "undoable" | "queued" | "sending" | "failed";
+  state: "queued" | "sending" | "saved" | "failed" | "dropped";
+  /** It failed with no answer, so it may have been saved. */
+  isInDoubt?: boolean;
 }
 
 /** What a tag loads to draw its contents. */
 export interface TagViews {
-  /** What the status line should tell: the name of a label, or `unsaved`. */
+  /** The name of the label that the status line should show, if it has no `failure` to tell. */
   state: string;
+  failure: FailureReport | undefined;
   draw(): void;
   /** The user is moving on, so nothing may wait. */
   saveNow(): void;
@@ -108,8 +141,15 @@ export interface Options {
   unread: number;
   heartbeat: number;
   locale: string;
+  /** The locale with the server's signature, by which it answers in the page's language. */
+  language: string;
   headers: Record<string, string>;
   push?: PushOptions;
+  snooze?: boolean;
+  /** The names of the urgent types. */
+  urgent?: string[];
+  /** Each type that has an icon, with its URL. */
+  icons?: [string, string][];
 }
 
 /** Only where the application has a WebPush channel. */

@@ -1,10 +1,12 @@
 // The action buttons that the user has pressed. Unlike a mark, an action shows as done only once
 // the server says so, and is never repeated unasked.
 
-import { isWebAddress } from "../tag/dom.js";
+import { isInSight } from "../list/sight.js";
+import { isWebAddress } from "../row/nodes.js";
+import { briefly, isUnanswered, newestUpTo } from "./doubt.js";
 
 /** @import { Connection } from "../connection.js" */
-/** @import { Attempt, Item, ItemView } from "../types.js" */
+/** @import { Attempt, Failure, Item, ItemView } from "../types.js" */
 
 /** @type {Record<number, string>} */
 const LABEL_BY_STATUS = { 404: "gone", 409: "already_acted" };
@@ -18,6 +20,19 @@ export class Actions extends EventTarget {
   constructor(connection) {
     super();
     this.#connection = connection;
+    connection.addEventListener("stale", () => {
+      for (const [id, attempt] of this.#attempts) {
+        if (attempt.label === "no_answer") this.#noteIfDone(id, attempt);
+      }
+    });
+    connection.addEventListener("change", () => {
+      if (connection.status === "signed-out") this.#attempts.clear();
+    });
+  }
+
+  /** Those that no row has shown. @returns {Failure[]} */
+  get failures() {
+    return [...this.#attempts.values()].flatMap((attempt) => attempt.unseen ?? []);
   }
 
   /** @param {Item} item */
@@ -34,37 +49,57 @@ export class Actions extends EventTarget {
   }
 
   /**
-   * @param {ItemView} item @param {string} name
-   * @returns {Promise<string | undefined>} Where the handler sends the user, if anywhere.
+   * @param {ItemView} item @param {HTMLElement} button
+   * @param {AbortSignal} signal Aborts when the user has left the page that had the button.
    */
-  async run(item, name) {
+  async run(item, button, signal) {
+    const [{ id }, name] = [item, button.dataset.name ?? ""];
     if (item.acted || this.attemptOn(item)?.state === "pending") return;
-    this.#note(item, { name, state: "pending" });
+    /** @type {Attempt} */ const pending = { name, state: "pending" };
+    this.#note(id, pending);
     try {
-      const { url } = await this.#connection.post("items/act", { id: item.id, action: name });
-      this.#note(item, { name, state: "done" });
-      return url && isWebAddress(url) ? url : undefined;
+      const { url } = await this.#connection.post("items/act", { id, action: name });
+      this.#note(id, { name, state: "done" });
+      if (url && isWebAddress(url) && !signal.aborted) location.assign(url);
     } catch (error) {
-      this.#note(item, { name, state: "failed", ...(await reasonFor(error)) });
+      const { isFinal, ...reason } = await reasonFor(error);
+      if (reason.label === "no_answer") await briefly(this.#noteIfDone(id, pending));
+      if (this.#attempts.get(id) !== pending) return;
+      const retry = isFinal ? undefined : () => this.run(item, button, signal);
+      const unseen = isInSight(button) ? undefined : { ...reason, about: item, retry };
+      this.#note(id, { name, state: "failed", ...reason, unseen });
     }
   }
 
-  /** Forget the failures. */
-  giveUp() {
-    for (const [id, { state }] of this.#attempts) if (state === "failed") this.#attempts.delete(id);
+  /** Forget the failures that rows have shown, or all of them. @param {boolean} unseenToo */
+  giveUp(unseenToo) {
+    for (const [id, { state, unseen }] of this.#attempts) {
+      if (state === "failed" && (unseenToo || !unseen)) this.#attempts.delete(id);
+    }
   }
 
-  /** @param {Item} item @param {Attempt} attempt */
-  #note(item, attempt) {
-    this.#attempts.set(item.id, attempt);
+  /** @param {number} id @param {Attempt} attempt */
+  async #noteIfDone(id, { name }) {
+    const found = await newestUpTo(this.#connection, id, {});
+    if (found?.id === id && found.acted === name) this.#note(id, { name, state: "done" });
+  }
+
+  /** @param {number} id @param {Attempt} attempt */
+  #note(id, attempt) {
+    this.#attempts.set(id, attempt);
     if (attempt.state !== "pending") this.dispatchEvent(new Event("answered"));
     this.dispatchEvent(new Event("change"));
   }
 }
 
-/** Only a handler's own message is written for the user. @param {any} error */
-async function reasonFor({ cause: reply }) {
-  const body = await reply?.json().catch(() => null);
-  if (body?.error === "refused") return { message: body.message, label: "error" };
-  return { label: (body && LABEL_BY_STATUS[reply.status]) ?? "error" };
+/**
+ * Only a handler's own message is written for the user. After a final one, a retry can't help.
+ * @param {any} error @returns {Promise<{ label: string, message?: string, isFinal?: boolean }>}
+ */
+async function reasonFor(error) {
+  const body = await error.cause?.json?.().catch(() => null);
+  if (body?.error === "refused") return { message: body.message, label: "error", isFinal: true };
+  const label = body && LABEL_BY_STATUS[error.cause.status];
+  if (label) return { label, isFinal: true };
+  return { label: isUnanswered(error) ? "no_answer" : "error" };
 }

@@ -1,12 +1,25 @@
-// The marks and dismissals that the server has not yet confirmed. Lists draw their items
-// through `view()`, so a change shows at once, and is taken back by no longer counting.
+// The marks and moves that the server has not yet confirmed. Lists draw their items through
+// `view()`, so a change shows at once, and is taken back by no longer counting.
 
 import { PATIENCE_MS } from "../loader.js";
+import { briefly, isUnanswered, newestUpTo } from "./doubt.js";
 
 /** @import { Connection } from "../connection.js" */
-/** @import { Change, Item, ItemView } from "../types.js" */
+/** @import { Change, Failure, Item, ItemView } from "../types.js" */
 
-const UNDO_MS = 6000;
+/**
+ * Each kind's route. One that takes an item out of a list has that list, and the row's `note`.
+ * @type {Record<Change["kind"], { route: string, from?: "inbox" | "archive", note?: string }>}
+ */
+export const KINDS = {
+  read: { route: "read" },
+  unread: { route: "unread" },
+  archive: { route: "items/archive", from: "inbox", note: "dismissed" },
+  snooze: { route: "items/snooze", from: "inbox", note: "snoozed_until" },
+  undo: { route: "items/unarchive", from: "archive", note: "restored" },
+  restore: { route: "items/unarchive", from: "archive", note: "restored" },
+  remove: { route: "remove", from: "archive", note: "deleted" },
+};
 
 /** @param {Change} change @param {Item} item */
 function covers(change, { id, type }) {
@@ -20,9 +33,10 @@ function covers(change, { id, type }) {
  */
 export function applyChange(change, item) {
   if (!covers(change, item)) return item;
-  if (change.route === "remove") return null;
-  const read = change.route === "read";
-  if (read === !!item.read_at) return item;
+  const { from } = KINDS[change.kind];
+  if (from) return from === (item.archived_at ? "archive" : "inbox") ? null : item;
+  const read = change.kind === "read";
+  if (read === !!item.read_at || item.archived_at) return item;
   return { ...item, read_at: read ? new Date().toISOString() : null };
 }
 
@@ -44,39 +58,43 @@ export class Changes extends EventTarget {
     super();
     this.#connection = connection;
     connection.addEventListener("received", (event) => {
-      const { read_at, count = 1, group_id } = /** @type {CustomEvent<Item>} */ (event).detail;
+      const { read_at, count = 1 } = /** @type {CustomEvent<Item>} */ (event).detail;
       if (!read_at && count === 1) this.#countBefore++;
-      // A dismissed group that grows is back with a new id, and counts again.
-      const waiting = group_id ? this.#inState("undoable") : [];
-      this.#drop(waiting.filter(({ item }) => item?.group_id === group_id));
+    });
+    connection.addEventListener("stale", () => {
+      for (const change of this.#inState("failed")) this.#saveIfMade(change);
     });
     connection.addEventListener("change", () => {
       if (connection.status === "signed-out") this.#drop(this.#changes);
     });
     addEventListener("pagehide", () => this.saveNow());
-    // A phone may end a hidden page with no further event.
-    document.addEventListener("visibilitychange", () => document.hidden && this.saveNow());
   }
 
   get unread() {
     let count = this.#inState("sending").length ? this.#countBefore : this.#connection.unread;
-    for (const change of this.#inState("undoable", "queued", "sending")) count += change.delta;
+    for (const change of this.#inState("queued", "sending")) count += change.delta;
     return Math.max(count, 0);
   }
 
+  /** @returns {Failure[]} */
   get failures() {
-    return this.#inState("failed");
+    return this.#inState("failed").map((change) => ({
+      about: change.item,
+      label: change.isInDoubt ? "no_answer" : "error",
+      retry: () => this.#queue(change),
+    }));
   }
 
   /** @param {Item} item @returns {ItemView} */
   view(item) {
-    /** @type {ItemView} */ let view = { ...item, state: undefined };
+    /** @type {ItemView} */ let view = { ...item, note: undefined, canUndo: false };
     for (const change of this.#changes.filter((each) => covers(each, item))) {
-      if (change.state === "failed") {
-        if (applyChange(change, item) !== item) view = { ...view, state: "unsaved" };
-      } else {
-        const state = change.state === "undoable" ? "undoable" : "dismissed";
-        view = applyChange(change, view) ?? { ...view, state };
+      const { kind, until, state, isInDoubt } = change;
+      if (state !== "failed") {
+        const note = kind === "undo" ? undefined : view.note;
+        view = applyChange(change, { ...view, note }) ?? { ...view, note: KINDS[kind].note, until };
+      } else if (applyChange(change, item) !== item) {
+        view = { ...view, note: isInDoubt ? "unconfirmed" : "unsaved" };
       }
     }
     return view;
@@ -84,8 +102,8 @@ export class Changes extends EventTarget {
 
   /** @param {Item} item @param {boolean} read */
   mark(item, read) {
-    if (read === !!this.view(item).read_at) return;
-    this.#add({ route: read ? "read" : "unread", item, delta: read ? -1 : 1, state: "queued" });
+    if (read === !!this.view(item).read_at || item.archived_at) return;
+    this.add({ kind: read ? "read" : "unread", item, delta: read ? -1 : 1, state: "queued" });
   }
 
   /**
@@ -94,36 +112,16 @@ export class Changes extends EventTarget {
    * @param {number} count How many that makes read.
    */
   markReadUpTo(upTo, type, count) {
-    this.#add({ route: "read", upTo, type: type || undefined, delta: -count, state: "queued" });
+    this.add({ kind: "read", upTo, type: type || undefined, delta: -count, state: "queued" });
   }
 
-  /** The server can't bring an item back, so it is told once the time to undo is over. @param {Item} item */
-  dismiss(item) {
-    const { read_at, state } = this.view(item);
-    if (state === "undoable" || state === "dismissed") return;
-    /** @type {Change} */
-    const change = { route: "remove", item, delta: read_at ? 0 : -1, state: "undoable" };
-    this.#add(change);
-    setTimeout(() => change.state === "undoable" && this.#queue([change]), UNDO_MS);
-  }
-
-  /** @param {Item} item */
-  undo(item) {
-    this.#drop(this.#inState("undoable").filter((change) => covers(change, item)));
-  }
-
-  retry() {
-    this.#queue(this.failures);
-  }
-
-  /** @param {Change[]} [failures] */
-  giveUp(failures = this.failures) {
-    this.#drop(failures);
+  giveUp() {
+    this.#drop(this.#inState("failed"));
   }
 
   /** The user is moving on, so nothing may wait. */
   saveNow() {
-    for (const change of this.#inState("undoable", "queued")) this.#send(change);
+    for (const change of this.#inState("queued")) this.#send(change);
     this.#changed();
   }
 
@@ -133,28 +131,30 @@ export class Changes extends EventTarget {
   }
 
   /** @param {Change} change */
-  #add(change) {
-    // What the user asks now replaces what failed before, except that a mark is no dismissal.
-    const replaced = this.failures.filter(
+  add(change) {
+    // What the user asks now replaces what failed before, except that "Mark all read" is no move.
+    const replaced = this.#inState("failed").filter(
       (failed) =>
         (failed.item
           ? covers(change, failed.item)
           : !change.item && (!change.type || change.type === failed.type)) &&
-        (failed.route !== "remove" || change.item),
+        (!KINDS[failed.kind].from || change.item),
     );
-    this.#changes = [...this.#changes.filter((each) => !replaced.includes(each)), change];
+    this.#changes.push(change);
+    this.#drop(replaced);
     this.#sendWhatCan();
   }
 
-  /** @param {Change[]} changes */
-  #queue(changes) {
-    for (const change of changes) change.state = "queued";
+  /** @param {Change} change */
+  #queue(change) {
+    change.state = "queued";
     this.#sendWhatCan();
   }
 
-  /** @param {Change[]} changes */
-  #drop(changes) {
+  /** @param {Change[]} changes @param {Change["state"]} state */
+  #drop(changes, state = "dropped") {
     if (!changes.length) return;
+    for (const change of changes) change.state = state;
     this.#changes = this.#changes.filter((change) => !changes.includes(change));
     this.#sendWhatCan();
   }
@@ -171,24 +171,42 @@ export class Changes extends EventTarget {
   async #send(change) {
     if (!this.#inState("sending").length) this.#countBefore = this.#connection.unread;
     change.state = "sending";
-    const body = change.item
-      ? { ids: [change.item.id] }
-      : { up_to: change.upTo, type: change.type };
+    const { kind, item, until, upTo, type } = change;
+    const body = item ? { ids: [item.id], until, undo: kind === "undo" } : { up_to: upTo, type };
     try {
-      await this.#connection.post(change.route, body, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    } catch {
-      change.state = "failed";
-      const later = this.#changes.slice(this.#changes.indexOf(change) + 1);
-      const isReplaced = change.item && later.some((other) => other.item?.id === change.item?.id);
-      return isReplaced ? this.#drop([change]) : this.#sendWhatCan();
+      const signal = AbortSignal.timeout(PATIENCE_MS);
+      await this.#connection.post(KINDS[kind].route, body, { signal });
+      this.#saved(change);
+    } catch (error) {
+      change.isInDoubt = isUnanswered(error);
+      if (change.isInDoubt) await briefly(this.#saveIfMade(change));
+      if (change.state === "sending") this.#failed(change);
     }
-    this.#countBefore += change.delta;
-    // "Mark all read" has also taken the dismissed items off the count.
-    for (const other of this.#inState("undoable")) {
-      if (!change.item && overlap(other, change)) other.delta = 0;
-    }
+  }
+
+  /** @param {Change} change */
+  #saved(change) {
+    if (!this.#changes.includes(change)) return;
+    if (change.state === "sending") this.#countBefore += change.delta;
     this.dispatchEvent(new CustomEvent("saved", { detail: change }));
-    this.#drop([change]);
+    this.#drop([change], "saved");
+  }
+
+  /** @param {Change} change */
+  #failed(change) {
+    change.state = "failed";
+    const later = this.#changes.slice(this.#changes.indexOf(change) + 1);
+    const isReplaced = change.item && later.some((other) => other.item?.id === change.item?.id);
+    if (isReplaced) this.#drop([change]);
+    else this.#sendWhatCan();
+  }
+
+  /** It is made if nothing is left that it would change. @param {Change} change */
+  async #saveIfMade(change) {
+    const { kind, item, upTo = 0, type = "" } = change;
+    const query = item ? { archived: KINDS[kind].from === "archive" } : { unread_only: true, type };
+    const found = await newestUpTo(this.#connection, item?.id ?? upTo, query);
+    if (found === undefined || (found && applyChange(change, found) === found)) this.#saved(change);
   }
 
   #changed() {

@@ -2,17 +2,26 @@
 // A choice shows at once, and is taken back if it can't be saved.
 
 import { PATIENCE_MS } from "../loader.js";
+import { briefly, isUnanswered } from "./doubt.js";
 import { loadPreferences } from "./preferences-loading.js";
 
 /** @import { Connection } from "../connection.js" */
-/** @import { Item, ItemView, Mute, Preferences } from "../types.js" */
+/** @import { Failure, Item, ItemView, Mute, Preferences } from "../types.js" */
 
 const UNDO_MS = 6000;
 const MANY_MUTES = 200;
 /** @type {Preferences} */
 const NONE = { types: [], channels: [], muted: [] };
 
-/** @typedef {{ value: boolean, route: string, body: object, hasFailed?: boolean }} Choice */
+/**
+ * @typedef {object} Choice
+ * @property {boolean} value
+ * @property {string} route
+ * @property {object} body
+ * @property {string} about Its name, for a failure.
+ * @property {boolean} [hasFailed]
+ * @property {boolean} [isInDoubt] It got no answer, so it may have been saved.
+ */
 
 /** @param {string | null} type Null is the channel's main switch. @param {string} channel */
 const switchKey = (type, channel) => JSON.stringify([type, channel]);
@@ -43,7 +52,10 @@ export class Choices extends EventTarget {
   constructor(connection) {
     super();
     this.#connection = connection;
-    connection.addEventListener("stale", () => this.invalidate());
+    connection.addEventListener("stale", () => {
+      this.invalidate();
+      if (this.failures.length) this.refresh();
+    });
     connection.addEventListener("change", () => {
       if (connection.status !== "signed-out") return;
       this.#clear();
@@ -55,8 +67,14 @@ export class Choices extends EventTarget {
     });
   }
 
-  get hasFailed() {
-    return [...this.#unsaved.values()].some((choice) => choice.hasFailed);
+  /** @returns {Failure[]} */
+  get failures() {
+    const failed = [...this.#unsaved].filter(([, choice]) => choice.hasFailed);
+    return failed.map(([key, choice]) => ({
+      about: choice.about,
+      label: choice.isInDoubt ? "no_answer" : "error",
+      retry: () => this.#choose(key, { ...choice, hasFailed: false, isInDoubt: false }),
+    }));
   }
 
   /** @param {string | null} type @param {string} channel */
@@ -72,13 +90,21 @@ export class Choices extends EventTarget {
   /** @param {string | null} type @param {string} channel @param {boolean} enabled */
   turn(type, channel, enabled) {
     const body = { type, channel, enabled };
-    this.#choose(switchKey(type, channel), { value: enabled, route: "me/preferences", body });
+    const { types, channels } = this.loaded;
+    const named = [types.find((t) => t.name === type), channels.find((c) => c.name === channel)];
+    const about = named.flatMap((each) => each?.label ?? []).join(" · ");
+    this.#choose(switchKey(type, channel), {
+      value: enabled,
+      route: "me/preferences",
+      body,
+      about,
+    });
   }
 
   /** @param {Mute} mute @param {boolean} value */
   setMuted({ subject, label }, value) {
     const [route, body] = value ? ["me/mute", { subject, label }] : ["me/unmute", { subject }];
-    this.#choose(muteKey(subject), { value, route, body });
+    this.#choose(muteKey(subject), { value, route, body, about: label ?? subject });
   }
 
   /** @param {Item} item */
@@ -86,7 +112,7 @@ export class Choices extends EventTarget {
     const muted = this.#mutesOver(item);
     clearTimeout(this.#justMuted.get(item.id));
     this.#justMuted.delete(item.id);
-    for (const subject of muted) this.setMuted({ subject, label: null }, false);
+    for (const subject of muted) this.setMuted({ subject, label: item.title }, false);
     if (muted.length || !item.subject) return;
     const timer = setTimeout(() => this.#justMuted.delete(item.id) && this.#changed(), UNDO_MS);
     this.#justMuted.set(item.id, timer);
@@ -100,10 +126,11 @@ export class Choices extends EventTarget {
       return { ...item, mute: undefined };
     }
     const isMuted = this.#mutesOver(item).length > 0;
-    let { state } = item;
-    if (isMuted && this.#justMuted.has(item.id)) state ??= "muted";
-    if (this.#unsaved.get(muteKey(item.subject))?.hasFailed) state ??= "unsaved";
-    return { ...item, state, mute: isMuted ? "unmute" : "mute" };
+    let { note } = item;
+    if (isMuted && this.#justMuted.has(item.id)) note ??= "muted";
+    const choice = this.#unsaved.get(muteKey(item.subject));
+    if (choice?.hasFailed) note ??= choice.isInDoubt ? "unconfirmed" : "unsaved";
+    return { ...item, note, canUndo: note === "muted", mute: isMuted ? "unmute" : "mute" };
   }
 
   /** Have `loaded` list this many mutes, if there are as many. @param {number} count */
@@ -137,12 +164,6 @@ export class Choices extends EventTarget {
   invalidate() {
     this.#isStale = true;
     this.#changed();
-  }
-
-  retry() {
-    for (const [key, choice] of this.#unsaved) {
-      if (choice.hasFailed) this.#choose(key, { ...choice, hasFailed: false });
-    }
   }
 
   giveUp() {
@@ -190,7 +211,12 @@ export class Choices extends EventTarget {
       this.#saved.set(key, choice.value);
       this.#cancelLoad(); // which may have read the position before
       this.dispatchEvent(new Event("saved"));
-    } catch {
+    } catch (error) {
+      choice.isInDoubt = isUnanswered(error);
+      if (choice.isInDoubt) {
+        this.#cancelLoad();
+        await briefly(this.#load());
+      }
       choice.hasFailed = true;
     }
     this.#sending.delete(key);
@@ -234,8 +260,8 @@ export class Choices extends EventTarget {
       for (const channel in channels) this.#saved.set(switchKey(name, channel), channels[channel]);
     }
     // A choice whose answer was lost may have been saved all the same.
-    for (const [key, { hasFailed, value }] of this.#unsaved) {
-      if (hasFailed && value === !!this.#saved.get(key)) this.#unsaved.delete(key);
+    for (const [key, { hasFailed, isInDoubt, value }] of this.#unsaved) {
+      if ((hasFailed || isInDoubt) && value === !!this.#saved.get(key)) this.#unsaved.delete(key);
     }
     if (loaded.muted.length > MANY_MUTES) this.#rest(loaded.muted.length);
   }

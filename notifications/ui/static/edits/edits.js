@@ -3,6 +3,7 @@
 import { Actions } from "./actions.js";
 import { Changes } from "./changes.js";
 import { Choices } from "./choices.js";
+import { Failures } from "./failures.js";
 
 /** @import { Connection } from "../connection.js" */
 /** @import { Item, ItemView } from "../types.js" */
@@ -19,25 +20,40 @@ export function editsOf(connection) {
 
 /** Fires `change` when any of its three does. */
 export class Edits extends EventTarget {
+  #connection;
+
   /** @param {Connection} connection */
   constructor(connection) {
     super();
+    this.#connection = connection;
     this.changes = new Changes(connection);
     this.actions = new Actions(connection);
     this.choices = new Choices(connection);
+    this.failures = new Failures(
+      () => this.#failed,
+      () => this.#changed(),
+    );
     for (const source of [this.changes, this.actions, this.choices]) {
-      source.addEventListener("change", () => this.dispatchEvent(new Event("change")));
+      source.addEventListener("change", () => this.#changed());
     }
   }
 
-  get hasFailed() {
-    return !!this.changes.failures.length || this.choices.hasFailed;
+  get canSnooze() {
+    return !!this.#connection.options.snooze;
   }
 
-  /** Items as their rows show them. @param {Item[]} items */
+  /** Items as their rows show them. @param {Item[]} items @returns {ItemView[]} */
   views(items) {
-    if (items.some((item) => item.subject)) this.choices.refresh(items);
-    return items.map((item) => this.choices.view(this.actions.view(this.changes.view(item))));
+    const mutable = items.filter((item) => item.subject && !item.archived_at);
+    if (mutable.length) this.choices.refresh(mutable);
+    const { urgent = [], icons = [] } = this.#connection.options;
+    const iconOf = new Map(icons);
+    return items.map((item) => {
+      let view = this.actions.view(this.changes.view(item));
+      if (!item.archived_at) view = this.choices.view(view);
+      const isUrgent = !view.read_at && urgent.includes(item.type);
+      return { ...view, isUrgent, icon: iconOf.get(item.type) };
+    });
   }
 
   /**
@@ -45,22 +61,30 @@ export class Edits extends EventTarget {
    * @param {string} name @param {HTMLElement} control @param {ItemView} item
    * @param {AbortSignal} signal Aborts when the user has left the page that had the button.
    */
-  async press(name, control, item, signal) {
-    if (name === "undo" && item.state === "undoable") this.changes.undo(item);
-    else if (name === "undo" || name === "mute") this.choices.toggleMute(item);
-    if (name !== "action") return;
-    const url = await this.actions.run(item, control.dataset.name ?? "");
-    if (url && !signal.aborted) location.assign(url);
+  press(name, control, item, signal) {
+    if (name === "mute" || (name === "undo" && item.note === "muted"))
+      this.choices.toggleMute(item);
+    if (name === "action") this.actions.run(item, control, signal);
   }
 
   retry() {
-    this.changes.retry();
-    this.choices.retry();
+    for (const failure of this.#failed) failure.retry?.();
+    this.actions.giveUp(true);
+    this.#changed();
   }
 
   giveUp() {
     this.changes.giveUp();
     this.choices.giveUp();
-    this.actions.giveUp();
+    this.actions.giveUp(true);
+    this.#changed();
+  }
+
+  get #failed() {
+    return [this.changes, this.actions, this.choices].flatMap((source) => source.failures);
+  }
+
+  #changed() {
+    this.dispatchEvent(new Event("change"));
   }
 }

@@ -29,7 +29,6 @@ export class Views {
       pageSize: PAGE,
       filter: this.#filterInAddress(),
       hasDays: true,
-      isShown: () => true,
       afterLoad: () => this.#place.restore(),
     });
     this.#place = new Place(setup, this.#listing, PAGE);
@@ -39,6 +38,10 @@ export class Views {
     on(this.#edits, "change", redraw);
     on(part(root, "header"), "change", () => this.#filter({ type: this.#types?.value }));
     onPress(part(root, "header"), (...press) => this.#press(...press), signal);
+  }
+
+  get failure() {
+    return this.#listing.failure;
   }
 
   get state() {
@@ -73,7 +76,9 @@ export class Views {
   #filterInAddress() {
     const query = new URLSearchParams(location.search);
     const option = [...(this.#types?.options ?? [])].find((o) => o.value === query.get("type"));
-    return { unreadOnly: query.get("unread") === "1", type: option?.value ?? "" };
+    const archived = query.get("archived") === "1";
+    const unreadOnly = query.get("unread") === "1" && !archived;
+    return { unreadOnly, archived, type: option?.value ?? "" };
   }
 
   /** @param {Filter} filter */
@@ -82,10 +87,11 @@ export class Views {
     this.#shownFilter = filter;
     if (this.#types) this.#types.value = filter.type;
     for (const tab of this.#setup.root.querySelectorAll("[part~=tab]")) {
-      const unreadOnly = tab.part.contains("filter");
-      tab.setAttribute("href", addressOf({ ...filter, unreadOnly }));
-      tab.ariaCurrent = `${unreadOnly === filter.unreadOnly}`;
-      tab.part.toggle("current", unreadOnly === filter.unreadOnly);
+      const its = filterOf(tab);
+      const isCurrent = its.unreadOnly === filter.unreadOnly && its.archived === filter.archived;
+      tab.setAttribute("href", addressOf({ ...filter, ...its }));
+      tab.ariaCurrent = `${isCurrent}`;
+      tab.part.toggle("current", isCurrent);
     }
     // The state is Turbo's or htmx's, if there is one.
     if (!isFirst) history.replaceState(history.state, "", addressOf(filter));
@@ -95,7 +101,7 @@ export class Views {
   #press(action, control, event) {
     if (action !== "tab" || opensElsewhere(event)) return;
     event.preventDefault();
-    this.#filter({ unreadOnly: control.part.contains("filter") });
+    this.#filter(filterOf(control));
   }
 
   /** @param {Partial<Filter>} change */
@@ -106,11 +112,17 @@ export class Views {
   }
 }
 
+/** @param {Element} tab */
+function filterOf(tab) {
+  return { unreadOnly: tab.part.contains("filter"), archived: tab.part.contains("archived") };
+}
+
 /** The host's own parameters stay. @param {Filter} filter */
-function addressOf({ unreadOnly, type }) {
+function addressOf({ unreadOnly, archived, type }) {
   const { href, searchParams: query } = new URL(location.href);
-  for (const name of ["unread", "type", "before"]) query.delete(name);
+  for (const name of ["unread", "archived", "type", "before"]) query.delete(name);
   if (unreadOnly) query.set("unread", "1");
+  if (archived) query.set("archived", "1");
   if (type) query.set("type", type);
   return Object.assign(new URL(href), { search: `${query}`, hash: "" }).href;
 }

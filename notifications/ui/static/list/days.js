@@ -1,7 +1,8 @@
 // The headings that part a list by the days of the reader's calendar.
 
+import { create } from "../row/nodes.js";
 import { dayName } from "../row/time.js";
-import { create, write } from "../tag/dom.js";
+import { write } from "../tag/dom.js";
 
 /** @import { Row } from "../row/row.js" */
 

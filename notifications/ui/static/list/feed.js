@@ -2,13 +2,16 @@
 
 import { applyChange } from "../edits/changes.js";
 import { PATIENCE_MS } from "../loader.js";
+import { keyOf } from "../row/item.js";
 
 /** @import { Connection } from "../connection.js" */
 /** @import { Change, Filter, Item } from "../types.js" */
 
-/** What stays the same when a group grows, which its id doesn't. @param {Item} item */
-export function keyOf(item) {
-  return item.group_id ? `group ${item.group_id}` : item.id;
+const MOST_PINNED = 100;
+
+/** The order of a list. @param {Item} a @param {Item} b */
+export function pinnedThenNewest(a, b) {
+  return Number(!!b.isPinned) - Number(!!a.isPinned) || b.id - a.id;
 }
 
 export class Feed {
@@ -16,11 +19,13 @@ export class Feed {
   isLoadingOlder = false;
   /** @type {Item[]} Newest first. */ #items = [];
   /** @type {Item[]} Items that stay although the filter no longer matches. */ #kept = [];
+  /** @type {Item[]} The unread urgent ones, however old. */ #pinned = [];
   /** @type {AbortController | undefined} */ #request;
   /** @type {Filter | undefined} A filter that was taken back, as its list didn't load. */
   #failedFilter;
   #loadedFilter;
   #pageSize;
+  #pins;
   #wanted;
   #nextBefore = 0;
   #isStale = false;
@@ -29,13 +34,14 @@ export class Feed {
 
   /**
    * @param {Connection} connection
-   * @param {{ pageSize: number, filter: Filter }} start
+   * @param {{ pageSize: number, filter: Filter, pins?: boolean }} start
    * @param {(wasAsked: boolean) => void} onChange Told whether the user asked for another list.
    */
-  constructor(connection, { pageSize, filter }, onChange) {
+  constructor(connection, { pageSize, filter, pins }, onChange) {
     /** The filter that the user has asked for. */
     this.filter = this.#loadedFilter = filter;
     this.#pageSize = this.#wanted = pageSize;
+    this.#pins = pins;
     this.#connection = connection;
     this.#onChange = onChange;
   }
@@ -43,8 +49,9 @@ export class Feed {
   /** A new filter shows at once, on what is loaded. */
   get items() {
     const matching = this.#items.filter((item) => this.matches(item));
-    const byKey = new Map([...this.#kept, ...matching].map((item) => [keyOf(item), item]));
-    return [...byKey.values()].sort((a, b) => b.id - a.id);
+    const all = [...this.#kept, ...matching, ...this.#pinned];
+    const byKey = new Map(all.map((item) => [keyOf(item), item]));
+    return [...byKey.values()].sort(pinnedThenNewest);
   }
 
   /** Items with a lower id have not been loaded. It is 0 if there are none. */
@@ -54,7 +61,8 @@ export class Feed {
 
   /** @param {Item} item */
   matches(item) {
-    const { unreadOnly, type } = this.filter;
+    const { unreadOnly, archived, type } = this.filter;
+    if (archived !== !!item.archived_at) return false;
     return !(unreadOnly && item.read_at) && (!type || item.type === type);
   }
 
@@ -107,6 +115,14 @@ export class Feed {
     const changed = (items) => items.flatMap((item) => applyChange(change, item) ?? []);
     this.#items = changed(this.#items);
     this.#kept = changed(this.#kept);
+    this.#pinned = changed(this.#pinned);
+    const back = change.kind === "undo" && !this.filter.archived && change.item;
+    if (back) {
+      const others = this.#items.filter(({ id }) => id !== back.id);
+      this.#items = [...others, { ...back, isPinned: false }].sort(pinnedThenNewest);
+      if (back.isPinned) this.#pinned.push(back);
+      if (back.read_at) this.keep(back);
+    }
     this.#cancel();
   }
 
@@ -123,6 +139,7 @@ export class Feed {
 
   clear() {
     this.#items = [];
+    this.#pinned = [];
     this.#nextBefore = 0;
     this.rewind();
   }
@@ -145,12 +162,17 @@ export class Feed {
     this.#request = request;
     this.#isStale = false;
     const wasAsked = this.state === "loading";
-    const loaded = await this.#fetch(before, request.signal).catch(() => null);
+    const fetches = Promise.all([
+      this.#fetch(before, request.signal),
+      before ? this.#pinned : this.#fetchPinned(request.signal),
+    ]);
+    const [loaded, pinned] = await fetches.catch(() => /** @type {const} */ ([null, null]));
     if (request.signal.aborted) return;
     this.#request = undefined;
     this.isLoadingOlder = false;
     if (loaded) {
       this.#items = loaded.items;
+      this.#pinned = pinned;
       this.#nextBefore = loaded.nextBefore;
       this.#loadedFilter = this.filter;
       this.#failedFilter = undefined;
@@ -166,15 +188,31 @@ export class Feed {
   /** @param {number} before @param {AbortSignal} cancelled */
   async #fetch(before, cancelled) {
     const items = before ? [...this.#items] : [];
-    const { unreadOnly, type } = this.filter;
+    const { unreadOnly, archived, type } = this.filter;
     do {
       const limit = Math.max(this.#wanted - items.length, 1);
-      const query = { before: before || "", limit, unread_only: unreadOnly, type };
-      const signal = AbortSignal.any([cancelled, AbortSignal.timeout(PATIENCE_MS)]);
-      const page = await this.#connection.get("items", query, { signal });
+      const query = { before: before || "", limit, unread_only: unreadOnly, archived, type };
+      const page = await this.#get(query, cancelled);
       items.push(...page.items);
       before = page.next_before ?? 0;
     } while (before && items.length < this.#wanted);
     return { items, nextBefore: before };
+  }
+
+  /** @param {AbortSignal} cancelled */
+  async #fetchPinned(cancelled) {
+    if (!(this.#pins && this.#connection.options.urgent)) return [];
+    const query = { urgent: true, unread_only: true, limit: MOST_PINNED };
+    const { items } = await this.#get(query, cancelled);
+    return items.map((item) => ({ ...item, isPinned: true }));
+  }
+
+  /**
+   * @param {object} query @param {AbortSignal} cancelled
+   * @returns {Promise<{ items: Item[], next_before: number | null }>}
+   */
+  #get(query, cancelled) {
+    const signal = AbortSignal.any([cancelled, AbortSignal.timeout(PATIENCE_MS)]);
+    return this.#connection.get("items", query, { signal });
   }
 }

@@ -1,20 +1,22 @@
 // A list that follows the inbox, with the buttons around it: the heart of the panel and of the page.
 
-import { applyChange } from "../edits/changes.js";
+import { StatusLine } from "../edits/status-line.js";
+import { isLeaving } from "../row/row.js";
 import { listenUntil, part, write } from "../tag/dom.js";
 import { Feed } from "./feed.js";
 import { List } from "./list.js";
 import { onPress } from "./pointer.js";
 
 /** @import { Edits } from "../edits/edits.js" */
-/** @import { Change, Filter, Item, Setup } from "../types.js" */
+/** @import { Filter, Item, Setup } from "../types.js" */
 
 /**
  * @typedef {object} Frame
  * @property {number} pageSize
  * @property {Filter} filter The one to start with.
  * @property {boolean} [hasDays]
- * @property {() => boolean} isShown
+ * @property {boolean} [pins] Unread urgent items stay at the top.
+ * @property {() => boolean} [isOpen] Only for a list that can be closed.
  * @property {() => void} [afterLoad] The feed has answered, and the list is drawn.
  */
 
@@ -23,6 +25,7 @@ export class Listing {
   #edits;
   #frame;
   #box;
+  #status;
   #wasSignedOut = false;
 
   /** @param {Setup} setup @param {Edits} edits @param {Frame} frame */
@@ -44,25 +47,33 @@ export class Listing {
       redraw,
       onUse: (item) => this.feed.keep(item),
     });
+    this.#status = new StatusLine(setup, edits, frame.isOpen);
     this.#listen();
+  }
+
+  get failure() {
+    return this.#status.failure;
   }
 
   /** What the status line should tell, if anything. */
   get state() {
     const { state, filter } = this.feed;
-    if (this.#edits.hasFailed) return "unsaved";
     if (state !== "ready") return state;
     if (this.list.rows.length) return "";
+    if (filter.type) return "empty_filtered";
+    if (filter.archived) return "empty_archive";
     return filter.unreadOnly ? "empty_unread" : "empty";
   }
 
   draw() {
-    if (this.#frame.isShown()) {
+    if (this.#isShown) {
       // If the status line went, a list that is scrolled to its end would slide into the space.
       const status = part(this.#box, "status");
-      status.style.minHeight = this.list.isHeld ? `${status.offsetHeight}px` : "";
+      status.style.minHeight =
+        this.list.isHeld && !status.popover ? `${status.offsetHeight}px` : "";
       this.list.show(this.feed.items, (item) => this.#isLoaded(item));
     }
+    this.#status.draw();
     part(this.#box, "mark-all").ariaDisabled = `${!this.#canMarkAll}`;
     this.#drawMoreButton();
   }
@@ -77,6 +88,7 @@ export class Listing {
   filter(change) {
     part(this.#box, "scroller").scrollTop = 0;
     this.list.release();
+    this.list.endUndo();
     this.feed.setFilter({ ...this.feed.filter, ...change });
   }
 
@@ -85,9 +97,10 @@ export class Listing {
     const { changes } = this.#edits;
     const { rows } = this.list;
     if (!this.#canMarkAll) return;
-    const upTo = rows[0].placed.id;
+    const upTo = Math.max(...rows.map((row) => row.placed.id));
     const { type } = this.feed.filter;
-    const unread = this.feed.items.filter((item) => !changes.view(item).read_at);
+    const views = this.feed.items.map((item) => changes.view(item));
+    const unread = views.filter((view) => !view.read_at && !isLeaving(view));
     const unseen = unread.filter((item) => item.id > upTo).length;
     // A group that has grown in its place is newer than the first row.
     const grown = rows.map((row) => row.item).filter((item) => item.id > upTo);
@@ -95,15 +108,20 @@ export class Listing {
     for (const item of grown) changes.mark(item, true);
   }
 
+  get #isShown() {
+    return this.#frame.isOpen?.() ?? true;
+  }
+
   get #canMarkAll() {
     const { changes } = this.#edits;
     const { filter, nextBefore, items } = this.feed;
-    if (!this.list.rows.length || !changes.unread) return false;
+    if (!this.list.rows.length || !changes.unread || filter.archived) return false;
     return !filter.type || !!nextBefore || items.some((item) => !changes.view(item).read_at);
   }
 
   /** Whether the feed would have this item if it still existed. @param {Item} item */
   #isLoaded(item) {
+    if (item.isPinned && !item.read_at) return true;
     return item.id >= this.feed.nextBefore && this.feed.matches(item);
   }
 
@@ -133,33 +151,22 @@ export class Listing {
     on(this.#edits.actions, "answered", () => this.#refresh());
     on(this.#edits.changes, "saved", ({ detail }) => {
       this.feed.apply(detail);
-      if (this.#frame.isShown()) this.feed.reload();
+      if (this.#isShown) this.feed.reload();
     });
     onPress(this.#box, (action) => this.#press(action), signal);
   }
 
   /** A closed panel keeps its items, to open at once, only for as long as they are right. */
   #refresh() {
-    if (this.#frame.isShown()) this.feed.reload();
+    if (this.#isShown) this.feed.reload();
     else this.feed.clear();
   }
 
   /** @param {boolean} wasAsked */
   #feedChanged(wasAsked) {
-    const { changes } = this.#edits;
     if (wasAsked) this.list.releaseTouch();
     this.#setup.redraw();
-    if (this.feed.state !== "ready") return;
-    changes.giveUp(changes.failures.filter((change) => this.#isMade(change)));
-    this.#frame.afterLoad?.();
-  }
-
-  /** A change whose answer was lost may have been made all the same. @param {Change} change */
-  #isMade(change) {
-    const { items, nextBefore, filter } = this.feed;
-    const isAllLoaded = !nextBefore && (!filter.type || filter.type === change.type);
-    const canTell = change.item ? this.#isLoaded(change.item) : isAllLoaded;
-    return canTell && items.every((item) => applyChange(change, item) === item);
+    if (this.feed.state === "ready") this.#frame.afterLoad?.();
   }
 
   /** @param {string} action */
@@ -169,12 +176,9 @@ export class Listing {
       this.list.focusLast();
       this.feed.loadOlder();
     }
-    if (action === "retry") {
-      this.#edits.retry();
-      if (this.feed.state === "error") {
-        this.list.release();
-        this.feed.retry();
-      }
+    if (action === "retry" && this.feed.state === "error") {
+      this.list.release();
+      this.feed.retry();
     }
   }
 }

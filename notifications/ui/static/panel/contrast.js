@@ -11,12 +11,17 @@ export function keepIconVisible(bell, icon) {
     // A colour that was chosen within the bar stays, as does one on a picture.
     if (getComputedStyle(bar.parentElement).color !== text || bar === document.body) return;
     const { backgroundColor, backgroundImage } = getComputedStyle(bar);
-    if (backgroundImage !== "none") return;
-    const behind = measure(backgroundColor, icon);
-    if (behind.alpha < 0.7) continue;
-    const ratio = (behind.luminance + 0.05) / (measure(text, icon).luminance + 0.05);
+    if (backgroundImage.includes("url(")) return;
+    // A gradient that lets the colour show through, as Bootstrap's does, hardly changes it.
+    const stops = backgroundImage.match(/\b(?:rgba?|(?:ok)?l(?:ab|ch)|color)\([^)]*\)/g) ?? [];
+    const [solid] = [stops, [backgroundColor]]
+      .map((colors) => colors.map((color) => measure(color, icon)).filter((c) => c.alpha >= 0.7))
+      .filter((layer) => layer.length);
+    if (!solid) continue;
+    const behind = solid.reduce((sum, { luminance }) => sum + luminance, 0) / solid.length;
+    const ratio = (behind + 0.05) / (measure(text, icon).luminance + 0.05);
     const isFaint = Math.max(ratio, 1 / ratio) < LEAST_CONTRAST;
-    if (isFaint) icon.style.color = behind.luminance < 0.18 ? "white" : "black";
+    if (isFaint) icon.style.color = behind < 0.18 ? "white" : "black";
     return;
   }
 }

@@ -23,14 +23,20 @@ export class Panel {
     this.#setup = setup;
     this.#edits = edits;
     this.#element = part(setup.root, "panel");
+    const unreadOnly = part(setup.root, "filter").ariaPressed === "true";
     this.#listing = new Listing(setup, edits, {
       pageSize: PAGE,
-      filter: { unreadOnly: part(setup.root, "filter").ariaPressed === "true", type: "" },
-      isShown: () => isOpen(this.#element),
+      filter: { unreadOnly, archived: false, type: "" },
+      pins: true,
+      isOpen: () => isOpen(this.#element),
       afterLoad: () => this.#readOnOpen(),
     });
     this.#listen();
     if (isOpen(this.#element)) this.#listing.feed.reload();
+  }
+
+  get failure() {
+    return this.#listing.failure;
   }
 
   get state() {
@@ -53,6 +59,7 @@ export class Panel {
     const on = listenUntil(signal);
     on(this.#element, "beforetoggle", ({ newState }) => newState === "closed" && this.#closing());
     on(this.#element, "toggle", () => {
+      this.#edits.failures.chooseAgain();
       if (!isOpen(this.#element)) return list.clear();
       feed.reload();
       redraw();
@@ -74,8 +81,8 @@ export class Panel {
   #closing() {
     this.#hasLoadedSinceOpening = false;
     this.#listing.feed.rewind();
-    this.#edits.giveUp();
-    // Undo is out of reach now, and the next click may be on "Sign out".
+    this.#edits.actions.giveUp(false);
+    // The next click may be on "Sign out".
     this.#edits.changes.saveNow();
   }
 

@@ -24,6 +24,8 @@ export function managePopover(panel, button, signal) {
     panel.classList.toggle("above", above);
   }
 
+  // The second half of a double click would shut what the first has opened.
+  on(button, "click", (event) => event.detail > 1 && event.preventDefault());
   on(window, "resize", () => isOpen(panel) && place());
   on(window, "scroll", () => isOpen(panel) && place());
   on(panel, "beforetoggle", ({ newState }) => {

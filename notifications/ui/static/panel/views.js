@@ -27,6 +27,10 @@ export class Views {
     return this.#edits.changes.unread;
   }
 
+  get failure() {
+    return this.#panel.failure;
+  }
+
   get state() {
     return this.#panel.state;
   }

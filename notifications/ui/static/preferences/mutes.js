@@ -1,7 +1,8 @@
 // The list of what the user has muted. There may be thousands, so it has a search and grows in steps.
 
 import { onPress } from "../list/pointer.js";
-import { create, listenUntil, part, write } from "../tag/dom.js";
+import { create } from "../row/nodes.js";
+import { listenUntil, part, write } from "../tag/dom.js";
 
 /** @import { Choices } from "../edits/choices.js" */
 /** @import { Mute, Setup } from "../types.js" */

@@ -1,6 +1,7 @@
 // The preferences page: the switches, and the list of what is muted.
 
 import { editsOf } from "../edits/edits.js";
+import { StatusLine } from "../edits/status-line.js";
 import { listenUntil, part } from "../tag/dom.js";
 import { Mutes } from "./mutes.js";
 import { Switches } from "./switches.js";
@@ -12,17 +13,20 @@ const SAVED_MS = 2500;
 export class Views {
   #choices;
   #sections;
+  #status;
   #savedTimer = 0;
 
   /** @param {Setup} setup */
   constructor(setup) {
     const { root, connection, signal, redraw } = setup;
-    const { choices } = editsOf(connection);
+    const edits = editsOf(connection);
+    const { choices } = edits;
+    this.#status = new StatusLine(setup, edits);
     this.#choices = choices;
     this.#sections = [new Switches(setup, choices), new Mutes(setup, choices)];
 
     const on = listenUntil(signal);
-    on(choices, "change", redraw);
+    on(edits, "change", redraw);
     on(choices, "saved", () => {
       clearTimeout(this.#savedTimer);
       this.#savedTimer = setTimeout(() => {
@@ -30,15 +34,16 @@ export class Views {
         if (!signal.aborted) redraw();
       }, SAVED_MS);
     });
-    on(part(root, "retry"), "click", () => {
-      choices.retry();
-      choices.invalidate();
-    });
+    on(part(root, "retry"), "click", () => choices.invalidate());
+  }
+
+  get failure() {
+    return this.#status.failure;
   }
 
   get state() {
-    const { state, hasFailed } = this.#choices;
-    if (hasFailed) return "unsaved";
+    const { state, failures } = this.#choices;
+    if (failures.length) return "";
     if (state !== "ready") return state;
     if (this.#sections.every((section) => section.element.hidden)) return "no_preferences";
     return this.#savedTimer ? "saved" : "";
@@ -47,6 +52,7 @@ export class Views {
   draw() {
     this.#choices.refresh();
     for (const section of this.#sections) section.draw();
+    this.#status.draw();
   }
 
   saveNow() {}

@@ -1,6 +1,7 @@
 // The table of switches: a row for each type, and a column for each channel.
 
-import { create, listenUntil, part, write } from "../tag/dom.js";
+import { create } from "../row/nodes.js";
+import { listenUntil, part, write } from "../tag/dom.js";
 
 /** @import { Choices } from "../edits/choices.js" */
 /** @import { Preferences, Setup } from "../types.js" */

@@ -1,6 +1,7 @@
 // The faces of an item's actors: a picture where there is one that loads, and else initials.
+// An item with no actor shows its type's icon.
 
-import { create, isWebAddress } from "../tag/dom.js";
+import { create, isWebAddress } from "./nodes.js";
 
 /** @import { Actor } from "../types.js" */
 
@@ -10,12 +11,19 @@ const letters = new Intl.Segmenter();
 /** @type {WeakMap<Element, string>} */
 const drawn = new WeakMap();
 
-/** The title names them, so screen readers skip these. @param {HTMLElement} box @param {Actor[]} actors */
-export function drawAvatars(box, actors) {
-  const content = JSON.stringify(actors);
+/**
+ * The title names them, so screen readers skip these.
+ * @param {HTMLElement} box @param {Actor[]} actors @param {string} [icon] For an item with none.
+ */
+export function drawAvatars(box, actors, icon) {
+  const content = JSON.stringify([actors, icon]);
   if (drawn.get(box) === content) return;
   drawn.set(box, content);
   box.replaceChildren(...actors.map((actor) => avatar(actor, actors.length > 1 ? 1 : 2)));
+  if (actors.length || !icon || !isWebAddress(icon)) return;
+  const image = box.appendChild(create("img", "icon"));
+  image.addEventListener("error", () => (image.style.visibility = "hidden"));
+  Object.assign(image, { alt: "", referrerPolicy: "no-referrer", src: icon });
 }
 
 /** @param {Actor} actor @param {number} mostLetters */

@@ -1,6 +1,7 @@
 // The action buttons of a row, and what came of pressing one.
 
-import { create, part, write } from "../tag/dom.js";
+import { part, write } from "../tag/dom.js";
+import { create } from "./nodes.js";
 
 /** @import { ItemView, Labels } from "../types.js" */
 
@@ -10,7 +11,7 @@ import { create, part, write } from "../tag/dom.js";
  */
 export function drawButtons(box, item, labels, titleId) {
   const { actions = [], acted, attempt } = item;
-  box.hidden = !actions.length;
+  box.hidden = !actions.length || (!!item.archived_at && !acted);
   if (box.hidden) return;
   // Before it has anything to say, or screen readers would miss that.
   const outcome = part(box, "outcome") ?? box.appendChild(create("div", "outcome"));

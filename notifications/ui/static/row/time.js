@@ -9,6 +9,8 @@ const DAY = 24 * HOUR;
  * @property {Intl.RelativeTimeFormat} words Has "now" and "yesterday".
  * @property {Intl.RelativeTimeFormat} numbers
  * @property {Intl.DateTimeFormat} exact
+ * @property {Intl.DateTimeFormat} clock
+ * @property {Intl.DateTimeFormat} weekday With the time of day.
  * @property {Intl.DateTimeFormat} day Of this year.
  * @property {Intl.DateTimeFormat} date
  */
@@ -56,6 +58,13 @@ export function dayName(time, locale) {
   return (time.getFullYear() === now.getFullYear() ? day : date).format(time);
 }
 
+/** A time to come, as briefly as is clear. @param {Date} time @param {string | undefined} locale */
+export function soon(time, locale) {
+  const { clock, weekday, exact } = formats(locale);
+  const days = calendarDay(time) - calendarDay(new Date());
+  return (days === 0 ? clock : days > 0 && days < 7 ? weekday : exact).format(time);
+}
+
 /** @param {Date} time */
 function calendarDay(time) {
   return Date.UTC(time.getFullYear(), time.getMonth(), time.getDate()) / DAY;
@@ -67,6 +76,12 @@ function formats(locale) {
     words: new Intl.RelativeTimeFormat(locale, { numeric: "auto" }),
     numbers: new Intl.RelativeTimeFormat(locale),
     exact: new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short" }),
+    clock: new Intl.DateTimeFormat(locale, { timeStyle: "short" }),
+    weekday: new Intl.DateTimeFormat(locale, {
+      weekday: "short",
+      hour: "numeric",
+      minute: "2-digit",
+    }),
     day: new Intl.DateTimeFormat(locale, { weekday: "long", month: "long", day: "numeric" }),
     date: new Intl.DateTimeFormat(locale, { dateStyle: "long" }),
   };

@@ -5,15 +5,15 @@
 const TIMEOUT_MS = 30_000;
 
 /**
- * Every request names its account, since the cookie may have become another's.
+ * Every request names its account, since the cookie may have become another's, and its language.
  * @param {Options} options
  * @param {string} route
  * @param {object} [query]
  * @param {RequestInit} [init]
  */
-export function request({ url, account, headers }, route, query, init) {
+export function request({ url, account, language, headers }, route, query, init) {
   const target = new URL(route, new URL(url, location.href));
-  target.search = `${new URLSearchParams({ ...query, account })}`;
+  target.search = `${new URLSearchParams({ ...query, account, language })}`;
   return fetch(target, {
     ...init,
     redirect: "manual",

@@ -12,7 +12,7 @@ const ANSWER_MS = 2000;
 
 /**
  * @typedef {object} Setup
- * @property {string} name The same in all tabs of an account.
+ * @property {() => string} name The same in all tabs that can share a stream.
  * @property {number} cursor
  * @property {number} heartbeat In seconds.
  * @property {(cursor: number, signal: AbortSignal) => Promise<Response>} subscribe
@@ -41,7 +41,7 @@ export class SharedStream {
 
   join(steal = false) {
     this.leave();
-    const { name } = this.#setup;
+    const name = this.#setup.name();
     this.#membership = new AbortController();
     this.#tabs = new BroadcastChannel(name);
     this.#tabs.onmessage = ({ data }) => {

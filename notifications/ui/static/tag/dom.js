@@ -29,18 +29,6 @@ export function withCount(labels, name, count) {
   return (labels[`${name}:${alike}`] ?? labels[name]).replace("{count}", `${count}`);
 }
 
-/** @template {keyof HTMLElementTagNameMap} T @param {T} tag @param {string} name Its part. */
-export function create(tag, name) {
-  const element = document.createElement(tag);
-  element.part.add(name);
-  return element;
-}
-
-/** Whether it is safe to follow or to load. @param {string} url */
-export function isWebAddress(url) {
-  return URL.canParse(url, location.href) && /^https?:/.test(new URL(url, location.href).protocol);
-}
-
 /**
  * Returns a function that adds listeners, all of which go when the signal aborts.
  * @param {AbortSignal} signal
@@ -59,4 +47,10 @@ export function isReachable(element) {
 /** The page's bells, without the stand-in that may hold the toasts. */
 export function allBells() {
   return [...document.querySelectorAll("notification-bell[data-options]")];
+}
+
+/** Of several bells, the first that can be seen does. @param {Element} bell */
+export function showsToasts(bell) {
+  const bells = allBells();
+  return (bells.find(isReachable) ?? bells[0]) === bell;
 }

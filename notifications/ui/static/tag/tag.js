@@ -60,11 +60,16 @@ export class Tag {
     this.element.setAttribute("unread", `${connection.unread}`);
     this.element.setAttribute("status", connection.status);
 
-    const state = this.views?.state ?? this.#loading;
-    const hasFailed = state === "error" || state === "unsaved";
-    part(root, "retry").hidden = !hasFailed || connection.status === "signed-out";
-    if (state === "loading" && root.querySelector(".rendered")) return;
-    write(part(root, "message"), this.labels[this.#message(state)] ?? "");
+    const [state, failure] = [this.views?.state ?? this.#loading, this.views?.failure];
+    const isSignedOut = connection.status === "signed-out";
+    part(root, "retry").hidden = isSignedOut || !(failure?.canRetry || state === "error");
+    // Not `:has()`, which WebKit fails to match again when rows come.
+    const content = part(root, "content");
+    content?.classList.toggle("empty", !content.querySelector("li"));
+    if (state === "loading" && !failure && root.querySelector(".rendered")) return;
+    const message = (!isSignedOut && failure?.reason) || this.labels[this.#message(state)];
+    write(part(root, "message"), message ?? "");
+    part(root, "status").classList.toggle("speaking", !!message);
   }
 
   putAway() {
@@ -115,7 +120,6 @@ export class Tag {
   #message(state) {
     const { status, stopped } = this.connection;
     if (status === "signed-out") return "signed_out";
-    if (state === "unsaved") return "error";
     if (state === "outdated" || status !== "offline") return state;
     if (stopped) return state === "error" ? state : "stopped";
     return "offline";

@@ -1,14 +1,16 @@
-// Toasts for new items, and for a change that failed while no panel was open to say so.
+// Toasts for new items, and for what has failed while no panel is open to say so.
 
-import { keyOf } from "../list/feed.js";
+import { applyChange } from "../edits/changes.js";
 import { onPress, watchMouse } from "../list/pointer.js";
 import { close, isOpen } from "../panel/popover.js";
-import { Row, wording } from "../row/row.js";
+import { keyOf, wording } from "../row/item.js";
+import { Row } from "../row/row.js";
 import { allBells, isReachable, listenUntil, part, withCount, write } from "../tag/dom.js";
 import { ToastHome } from "./toast-home.js";
+import { Urgent } from "./urgent.js";
 
 /** @import { Edits } from "../edits/edits.js" */
-/** @import { Item, Setup } from "../types.js" */
+/** @import { Change, Item, Setup } from "../types.js" */
 
 /** @typedef {ReturnType<typeof keyOf>} Key */
 
@@ -17,12 +19,10 @@ const SHOW_MS = 8000;
 const QUIET_MS = 30_000;
 const MOST_TOASTS = 3;
 const MOST_OF_SCREEN = 0.4;
+const TOAST_PIXELS = 110;
 // The ids of the two toasts that are no items.
 const SUMMARY = -1;
 const FAILURE = -2;
-
-/** @type {Toasts[]} Those of all the page's bells. The first speaks for their shared changes. */
-const stacks = [];
 
 export class Toasts {
   /** @type {Item[]} Oldest first. */ #items = [];
@@ -31,6 +31,7 @@ export class Toasts {
   /** @type {Map<Key, number>} When each group last had a toast. */ #toasted = new Map();
   /** @type {HTMLElement | null} What had the focus before a toast did. */ #cameFrom = null;
   #isSummary = false;
+  /** The summary's items are shown with it, as it had no panel to open. */ #isUnfolded = false;
   #gatherTimer = 0;
   #expiryTimer = 0;
   #dialogs = new MutationObserver(() => this.#draw());
@@ -41,10 +42,12 @@ export class Toasts {
   #announcer;
   #home;
   #hasMouse;
+  #urgent;
+  #report;
 
   /** @param {Setup} setup @param {Edits} edits */
   constructor(setup, edits) {
-    const { root, connection, signal } = setup;
+    const { root, connection, labels, signal } = setup;
     this.#setup = setup;
     this.#edits = edits;
     this.#changes = edits.changes;
@@ -54,12 +57,14 @@ export class Toasts {
     this.#hasMouse = watchMouse(this.#box, () => this.#draw(), signal);
 
     const on = listenUntil(signal);
-    stacks.push(this);
-    signal.addEventListener("abort", () => stacks.splice(stacks.indexOf(this), 1));
+    this.#urgent = new Urgent(setup, () => this.#draw());
+    const isAvailable = () => getComputedStyle(this.#box).display !== "none";
+    this.#report = edits.failures.addSpeaker({ place: "toasts", isAvailable }, labels, signal);
     on(connection, "stale", () => this.dropRead());
     on(edits, "change", () => this.#draw());
     on(edits.actions, "answered", () => this.#items.length && this.#startExpiry());
     on(part(root, "panel"), "toggle", () => this.#keep(() => false));
+    on(edits.changes, "saved", ({ detail }) => this.#dropWhatIsSettled(detail));
     on(window, "resize", () => this.#draw());
     on(this.#box, "focusin", ({ relatedTarget }) => {
       if (relatedTarget && !this.#box.contains(relatedTarget)) this.#cameFrom = relatedTarget;
@@ -75,9 +80,11 @@ export class Toasts {
 
   /** @param {Item} item */
   add(item) {
-    if (item.group_id && this.#merge(item)) return;
+    const isUrgent = this.#setup.connection.options.urgent?.includes(item.type);
+    if (!isUrgent && item.group_id && this.#merge(item)) return;
     // Now, as screen readers miss what is written to a region that has only just appeared.
     if (!this.#arriving.length) this.#home.settle();
+    if (isUrgent) this.#urgent.add(item);
     this.#arriving.push(item);
     this.#gatherTimer ||= setTimeout(() => this.#showArrivals(), GATHER_MS);
   }
@@ -108,6 +115,7 @@ export class Toasts {
     this.#gatherTimer = 0;
     this.#arriving = [];
     this.#items = [];
+    this.#urgent.forget();
     this.#empty();
   }
 
@@ -137,7 +145,8 @@ export class Toasts {
     const arrived = this.#arriving;
     this.#arriving = [];
     this.#gatherTimer = 0;
-    if (!anyPanelIsOpen()) this.#items.push(...arrived);
+    const urgent = this.#setup.connection.options.urgent ?? [];
+    if (!anyPanelIsOpen()) this.#items.push(...arrived.filter((i) => !urgent.includes(i.type)));
     this.#draw();
 
     const titles = arrived.map((item) => wording(item, labels).title).reverse();
@@ -153,11 +162,19 @@ export class Toasts {
 
   #expire() {
     const inUse = this.#hasMouse() ? ":focus-visible, [part~=toast]:hover" : ":focus-visible";
-    if (this.#box.querySelector(`${inUse}, [part~=pending]`)) return;
+    if (this.#isUnfolded || this.#box.querySelector(`${inUse}, [part~=pending]`)) return;
     clearInterval(this.#expiryTimer);
     write(this.#announcer, "");
     this.#keep(() => false);
     if (!this.#rows.size && !this.#arriving.length) this.#home.comeBack();
+  }
+
+  /** The stream would say so too, but later. @param {Change} change */
+  #dropWhatIsSettled(change) {
+    for (const item of this.#urgent.items) {
+      if (applyChange(change, item) !== item) this.#urgent.close(item);
+    }
+    this.#items = this.#items.filter((item) => applyChange(change, item));
   }
 
   /** @param {(item: Item) => boolean} stays */
@@ -169,8 +186,10 @@ export class Toasts {
   #draw() {
     if (this.#setup.signal.aborted) return;
     const failure = this.#failure();
-    if (!this.#items.length) this.#isSummary = false;
-    if (!this.#items.length && !failure.length) {
+    const lasting = [...this.#urgentToShow(), ...failure];
+    if (!this.#items.length) this.#isSummary = this.#isUnfolded = false;
+    this.#box.classList.toggle("unfolded", this.#isUnfolded);
+    if (!this.#items.length && !lasting.length) {
       if (this.#box.firstChild) this.#empty();
       return;
     }
@@ -182,9 +201,11 @@ export class Toasts {
     const isHeld = this.#hasMouse();
     const shownBefore = new Set(this.#rows.keys());
     /** @param {Item[]} items */
-    const show = (items) => this.#show([...items, ...failure], isHeld ? shownBefore : new Set());
+    const show = (items) => this.#show([...items, ...lasting], isHeld ? shownBefore : new Set());
     const areFew = !this.#isSummary && this.#items.length <= MOST_TOASTS;
-    if (areFew) show(this.#items);
+    if (this.#isUnfolded) show([this.#summary(), ...this.#items]);
+    else if (areFew) show(this.#items);
+    if (this.#isUnfolded) return;
     if (!areFew || (this.#items.length > 1 && this.#isTooTall)) {
       // Under the pointer the toasts stay as they are, and the summary waits.
       this.#isSummary ||= !isHeld;
@@ -195,6 +216,13 @@ export class Toasts {
     if (isHeld) return;
     for (const gap of this.#box.querySelectorAll(".gap")) gap.remove();
     this.#stayOffTheBell();
+  }
+
+  /** An open panel has them at its top. Older ones wait until these are closed. */
+  #urgentToShow() {
+    if (anyPanelIsOpen()) return [];
+    const fitting = Math.floor((innerHeight * MOST_OF_SCREEN) / TOAST_PIXELS);
+    return this.#urgent.items.slice(-Math.min(Math.max(fitting, 1), MOST_TOASTS));
   }
 
   get #isTooTall() {
@@ -217,6 +245,7 @@ export class Toasts {
       const row = this.#rows.get(keyOf(item)) ?? new Row(template, item, labels);
       row.update(item);
       row.element.classList.toggle("failure", item.id === FAILURE);
+      part(row.element, "redo").hidden = !(item.id === FAILURE && this.#report()?.canRetry);
       // The stack stands on the bottom of the screen, so one more on top moves no other.
       if (!row.element.parentNode) this.#box.prepend(row.element);
       this.#rows.set(keyOf(item), row);
@@ -224,8 +253,8 @@ export class Toasts {
     if (!control || isReachable(control)) return;
     const row = [...this.#rows.values()].find(({ element }) => element.contains(control));
     // After a click of the mouse, the focus would keep the other toasts for ever.
-    if (byKeyboard && row) row.focus();
-    else if (byKeyboard && this.#rows.size) part(this.#box, "link").focus();
+    if (byKeyboard && row) row.catchFocus();
+    else if (byKeyboard && this.#rows.size) part(this.#box, "toast").focus();
     else this.#cameFrom?.focus({ preventScroll: true });
   }
 
@@ -263,14 +292,8 @@ export class Toasts {
 
   /** One toast for all failures, or none. */
   #failure() {
-    const { labels } = this.#setup;
-    const { failures } = this.#changes;
-    const isSaidElsewhere = anyPanelIsOpen() || document.querySelector("notification-inbox");
-    if (!failures.length || isSaidElsewhere || stacks[0] !== this) return [];
-    const about = failures.map(({ item }) =>
-      item ? wording(item, labels).title : labels.mark_all_read,
-    );
-    return [notice(FAILURE, labels.error, about.join("\n"))];
+    const report = this.#report();
+    return report ? [notice(FAILURE, report.reason, report.about)] : [];
   }
 
   /** @param {string} action @param {HTMLElement} control */
@@ -284,10 +307,16 @@ export class Toasts {
     const isNotice = item.id === SUMMARY || item.id === FAILURE;
     if (action === "link" && isNotice && this.#openPanel()) return;
     if (item.id === FAILURE) {
-      if (action === "close") this.#changes.giveUp();
-      else this.#changes.retry();
+      if (action === "close") this.#edits.giveUp();
+      else this.#edits.retry();
       return;
     }
+    if (action === "link" && isNotice) {
+      this.#isUnfolded = !this.#isUnfolded;
+      this.#draw();
+      return this.#startExpiry();
+    }
+    if (!isNotice) this.#urgent.close(item);
     this.#keep(({ id }) => !isNotice && id !== item.id);
     if (action === "link" && !isNotice) this.#changes.mark(item, true);
   }

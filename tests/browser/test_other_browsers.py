@@ -1,4 +1,4 @@
-"""The main paths, in Firefox."""
+"""The main paths, in Firefox and in WebKit."""
 
 import pytest
 from selenium.webdriver import Keys
@@ -6,29 +6,57 @@ from selenium.webdriver import Keys
 from notifications import Actor
 
 from ..support.system import wait_until
-from .firefox import FirefoxUser, start_firefox
 from .people import BELL, INBOX, PREFERENCES
+from .selenium_browsers import SeleniumUser, start_firefox, start_webkit
 
 pytestmark = pytest.mark.long
 
 
-@pytest.fixture(scope="module")
-def firefox():
-    with start_firefox() as driver:
+@pytest.fixture(scope="module", params=[start_firefox, start_webkit], ids=["firefox", "webkit"])
+def driver(request):
+    with request.param() as driver:
         yield driver
 
 
 @pytest.fixture
-def me(firefox, site):
-    return FirefoxUser(firefox, site)
+def me(driver, site):
+    return SeleniumUser(driver, site)
 
 
-def test_dismissing_undoing_failing_and_selecting(me):
+def test_empty_states_bell_goes_when_the_rows_come(me):
+    me.open(BELL)
+    me.click("button")
+    me.shows("message", "No notifications yet")
+    picture = "return arguments[0].querySelector('svg').getBoundingClientRect().height"
+    assert me.run(picture, me.part("status")) == 40
+    me.send("a")
+    me.shows("item title", "a")
+    assert me.run(picture, me.part("status")) == 0
+
+
+def test_snoozing_from_the_menu_and_restoring(driver, site, port_with_a_schedule):
+    me = SeleniumUser(driver, site, port_with_a_schedule)
+    me.send("fire", type="alarm")
+    me.send("newer")
+    me.open(BELL)
+    me.click("button")
+    me.shows("item title", "fire", "newer")
+    me.click("menu-button")
+    me.click("snooze")
+    me.has("unread", 1)
+    me.open(INBOX, "?archived=1")
+    me.click("restore")
+    wait_until(lambda: me.titles() == ["fire", "newer"])
+
+
+def test_archiving_undoing_failing_and_selecting(me):
     me.send("a", "b")
     me.send("c", body="code 123456", url="/plain")
     me.open(BELL)
     me.click("button")
-    for part, text in [("item body", "123456"), ("item time", "now")]:
+    texts = [("item body", "123456"), ("item time", "now")]
+    # WebKit starts no selection within a link or a button, on any page.
+    for part, text in texts if me.driver.name == "firefox" else []:
         target = me.part(part, 0 if "body" in part else 1)
         left = -target.size["width"] // 2 + 1
         me.mouse().move_to_element_with_offset(target, left, 0).click_and_hold().perform()
@@ -110,6 +138,7 @@ def test_inbox_page_with_a_group_a_button_a_mute_and_back_and_then_the_preferenc
     me.shows("day", "today")
     me.click("action", 1)
     me.shows("done", "Decline")
+    me.click("menu-button")
     me.click("mute")
     wait_until(lambda: call("is_muted", me.user, "post:1"))
 

@@ -1,13 +1,17 @@
-"""Debian's Firefox under Selenium. Playwright drives only a Firefox of its own making."""
+"""Debian's Firefox and WebKit under Selenium. Playwright drives only builds of its own making."""
 
+import glob
 import os
 import secrets
 from contextlib import contextmanager
 
 from selenium import webdriver
 from selenium.webdriver.common.by import By
+from selenium.webdriver.remote.client_config import ClientConfig
+from selenium.webdriver.remote.remote_connection import RemoteConnection
 
-from ..support.system import program, wait_until
+from ..support.programs import Program
+from ..support.system import free_port, program, wait_until
 from .people import TAGS, document
 
 # With these, neither Firefox nor Selenium calls its maker.
@@ -16,7 +20,7 @@ OFFLINE = {
     "MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1",
     "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1",
 }
-# Firefox has no script that runs before each page, so the pages carry this.
+# Selenium has no script that runs before each page, so the pages carry this.
 RECORD = """<script>
   window.received = [];
   document.addEventListener("notifications:received", (event) => received.push(event.detail.title));
@@ -38,13 +42,27 @@ def start_firefox(preferences=(), args=()):
         yield driver
 
 
-class FirefoxUser:
+@contextmanager
+def start_webkit():
+    """WebKitGTK has no headless mode, so it gets a screen of its own."""
+    port, options = free_port(), webdriver.WebKitGTKOptions()
+    command = [program("xvfb-run"), "-a", program("WebKitWebDriver"), f"--port={port}"]
+    [options.binary_location, *_] = glob.glob("/usr/lib/*/webkit2gtk-*/MiniBrowser")
+    options.add_argument("--automation")
+    with Program(command, env={"WEBKIT_DISABLE_COMPOSITING_MODE": "1"}) as server:
+        server.wait_for_port(port)
+        client = ClientConfig(f"http://127.0.0.1:{port}")
+        with webdriver.Remote(RemoteConnection(client_config=client), options=options) as driver:
+            yield driver
+
+
+class SeleniumUser:
     """A new user, in the browser's current tab."""
 
-    def __init__(self, driver, site):
+    def __init__(self, driver, site, port=None):
         self.driver, self.site = driver, site
         self.user = secrets.token_hex(6)
-        self.origin = f"http://127.0.0.1:{site.port}"
+        self.origin = f"http://127.0.0.1:{port or site.port}"
         driver.get(f"{self.origin}/plain")
         driver.delete_all_cookies()
         self.set_cookie("user", self.user)

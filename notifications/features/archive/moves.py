@@ -1,0 +1,118 @@
+"""Moves items to the archive and back, for Python calls and routes alike."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from ... import validate
+from ...db.changes import UsersChange
+from ...db.reader import Reader
+from ...db.sql import MAX_UNREAD, Sql, insert_from
+from ...db.statements import Statement
+from ...db.writer import Writer
+from ...inbox import read
+from ...inbox.edit import Mark
+from ...inbox.selection import Selection, Shape, by_index, table_of, where
+
+
+def archive(user_id: str, ids: object) -> PutAway:
+    return PutAway(user_id, validate.ids(ids))
+
+
+def unarchive(user_id: str, ids: object, *, as_it_was: bool = False) -> PutBack:
+    return PutBack(user_id, validate.ids(ids), as_it_was)
+
+
+@dataclass(frozen=True, slots=True)
+class PutAway(UsersChange):
+    """Of an item that is archived already, it only changes whether and when it returns."""
+
+    ids: list[int]
+    until: datetime | None = None
+
+    def unread_after(self, reader: Reader) -> int:
+        return read.unread_if(reader, Selection(self.user_id, ids=self.ids), as_unread=False)
+
+    def apply(self, writer: Writer) -> None:
+        chosen = Selection(self.user_id, ids=self.ids)
+        archived, snoozes = replace(chosen, archived=True), self.until is not None
+        values = {**vars(chosen), "until": self.until}
+        changed = writer.count(_set_return, archived.shape, snoozes, **values)
+        writer.send(_copy_to_the_archive, chosen.shape, snoozes, **values)
+        if writer.count(delete_moved, chosen.shape, **values) or changed:
+            writer.wakeups.inbox.append(self.user_id)
+
+
+@dataclass(frozen=True, slots=True)
+class PutBack(UsersChange):
+    ids: list[int]
+    as_it_was: bool  # for Undo: one that was unread is so again
+
+    def unread_after(self, reader: Reader) -> int:
+        unread = read.unread(reader, Selection(self.user_id))
+        return min(unread + len(self._to_mark_unread(reader)), MAX_UNREAD)
+
+    def apply(self, writer: Writer) -> None:
+        chosen, unread = self._selection, self._to_mark_unread(writer)
+        writer.send(_copy_to_the_inbox, chosen.shape, **vars(chosen))
+        if writer.count(delete_moved, chosen.shape, **vars(chosen)):
+            # A stream that has opened meanwhile may have a lower position, and counts only to that.
+            writer.wakeups.new.append(self.user_id)
+            writer.wakeups.inbox.append(self.user_id)
+        if unread:
+            Mark(Selection(self.user_id, ids=unread), read=False).apply(writer)
+
+    @property
+    def _selection(self) -> Selection:
+        return Selection(self.user_id, ids=self.ids, archived=True)
+
+    def _to_mark_unread(self, reader: Reader) -> list[int]:
+        if not self.as_it_was:
+            return []
+        chosen = self._selection
+        return [id for (id,) in reader.query(_were_unread, chosen.shape, **vars(chosen))]
+
+
+def columns_of_both(sql: Sql, source: sa.Table) -> dict[str, Any]:
+    """The source's columns that the other table has too, by name."""
+    inbox, archive = sql.tables.notifications, sql.tables.archive
+    return {column.key: source.c[column.key] for column in inbox.c if column.key in archive.c}
+
+
+def delete_moved(sql: Sql, shape: Shape) -> Statement:
+    """Unlike a removal, this leaves a group its calls."""
+    return table_of(sql, shape).delete().where(where(sql, shape))
+
+
+def _set_return(sql: Sql, shape: Shape, snoozes: bool) -> Statement:
+    these = sql.tables.archive.update().where(where(sql, shape))
+    until = sql.time("until") if snoozes else sa.null()
+    return by_index(sql, these, shape).values(snoozed_until=until)
+
+
+def _copy_to_the_archive(sql: Sql, shape: Shape, snoozes: bool) -> Statement:
+    inbox = sql.tables.notifications
+    values = columns_of_both(sql, inbox) | {
+        "read_at": sa.func.coalesce(inbox.c.read_at, sql.now),
+        "was_unread": inbox.c.read_at.is_(None),
+        "archived_at": sql.now,
+    }
+    if snoozes:
+        values["snoozed_until"] = sql.time("until")
+    return insert_from(sql.insert(sql.tables.archive), values, inbox, where(sql, shape))
+
+
+def _copy_to_the_inbox(sql: Sql, shape: Shape) -> Statement:
+    archive = sql.tables.archive
+    values = columns_of_both(sql, archive) | {"is_quiet": sa.true()}
+    copy = insert_from(sql.insert(sql.tables.notifications), values, archive, where(sql, shape))
+    return sql.or_skip_taken_keys(copy)
+
+
+def _were_unread(sql: Sql, shape: Shape) -> Statement:
+    item = sql.tables.archive.c
+    return by_index(sql, sa.select(item.id).where(where(sql, shape), item.was_unread), shape)
