@@ -11,7 +11,7 @@ from flask_login import LoginManager
 from flask_migrate import Migrate
 from flask_wtf.csrf import CSRFProtect
 
-from demo import accounts, bots, config, forum, mail, wire
+from demo import accounts, bots, config, export, forum, mail, wire
 from demo.models import User, db
 from demo.notifying import notifier
 
@@ -27,10 +27,10 @@ def create_app(overrides: dict[str, Any] | None = None) -> Flask:
     Babel(app, locale_selector=accounts.chosen_language)
     login = LoginManager(app)
     login.user_loader(lambda id: db.session.get(User, int(id)))
-    login.unauthorized_handler(accounts.to_front_page)
+    login.unauthorized_handler(accounts.to_sign_in)
     notifier.init_app(app)
 
-    for module in (accounts, forum, bots, mail, wire):
+    for module in (accounts, forum, bots, export, mail, wire):
         app.register_blueprint(module.pages)
     app.jinja_env.globals.update(get_locale=get_locale, languages=accounts.LANGUAGES)
     app.after_request(protect_page)

@@ -22,7 +22,24 @@ LANGUAGES = {"en": "English", "de": "Deutsch", "ar": "العربية"}
 
 
 def chosen_language() -> str | None:
-    return session.get("language") or request.accept_languages.best_match(LANGUAGES)
+    """An account has one language, for the site and for its mail. The session holds a visitor's."""
+    chosen = current_user.language if current_user.is_authenticated else session.get("language")
+    return chosen or request.accept_languages.best_match(LANGUAGES)
+
+
+def is_another_accounts_page() -> bool:
+    """Tabs share one cookie, which may no longer be that of the account on a form's page."""
+    return request.form.get("account") != (current_user.get_id() or "")
+
+
+@pages.before_app_request
+def refuse_forms_of_another_account() -> ResponseReturnValue | None:
+    is_a_form = request.method == "POST" and request.blueprint not in ("sse_notifications", "wire")
+    if not is_a_form or request.endpoint == "accounts.sign_in" or not is_another_accounts_page():
+        return None
+    if current_user.is_authenticated or request.endpoint != "accounts.sign_out":
+        flash(_("Nothing was done, as that page's account is no longer signed in."))
+    return to_front_page()
 
 
 def typed_name(field: str) -> str:
@@ -36,12 +53,29 @@ def find_user(name: str) -> User | None:
     return db.session.scalar(sa.select(User).where(User.name == name))
 
 
-@pages.get("/login")
 @pages.get("/logout")
 @pages.get("/send")
 def to_front_page() -> ResponseReturnValue:
     """A form's address is also reached from the address bar, and from the history."""
     return redirect(url_for("forum.home"))
+
+
+def to_sign_in() -> ResponseReturnValue:
+    wanted = request.full_path.rstrip("?") if request.method == "GET" else None
+    return redirect(url_for("accounts.sign_in_page", next=wanted))
+
+
+def to_the_wanted_page() -> ResponseReturnValue:
+    wanted = request.args.get("next", "")
+    is_on_this_site = re.fullmatch(r"/(?!/)[^\\\s]*", wanted) and wanted.isprintable()
+    return redirect(wanted) if is_on_this_site else to_front_page()
+
+
+@pages.get("/login")
+def sign_in_page() -> ResponseReturnValue:
+    return (
+        to_the_wanted_page() if current_user.is_authenticated else render_template("sign_in.html")
+    )
 
 
 @pages.post("/login")
@@ -54,8 +88,11 @@ def sign_in() -> ResponseReturnValue:
     if user is None or not check_password_hash(user.password_hash, password):
         flash(_("That name is taken, and this is not its password."))
         return render_template("sign_in.html"), 401
+    if "language" in session:  # they have just chosen it, on this page
+        user.language = session.pop("language")
+        db.session.commit()
     login_user(user)
-    return to_front_page()
+    return to_the_wanted_page()
 
 
 def sign_up(name: str, password: str) -> User | None:
@@ -80,10 +117,11 @@ def sign_out() -> ResponseReturnValue:
 @pages.post("/language")
 def choose_language() -> ResponseReturnValue:
     if request.form["language"] in LANGUAGES:
-        session["language"] = request.form["language"]
         if current_user.is_authenticated:
-            current_user.language = session["language"]
+            current_user.language = request.form["language"]
             db.session.commit()
+        else:
+            session["language"] = request.form["language"]
     return redirect(request.referrer or url_for("forum.home"))
 
 

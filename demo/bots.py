@@ -7,6 +7,7 @@ from collections.abc import Callable
 import sqlalchemy as sa
 from flask import Blueprint
 from flask.typing import ResponseReturnValue
+from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_login import login_required
 
@@ -49,10 +50,19 @@ def unlike(user: User) -> None:
 
 def invite(user: User) -> None:
     bot = all_bots()[2]
-    notifying.invite(user, forum.topic_of(bot), bot)
+    topic = forum.topic_of(bot)
+    if user in topic.followers:
+        topic = forum.start_topic(bot, _("%(name)s has more to say", name=bot.name))
+    notifying.invite(user, topic, bot)
 
 
-DEEDS: dict[str, Callable[[User], None]] = {d.__name__: d for d in (reply, like, unlike, invite)}
+def alarm(user: User) -> None:
+    notifying.warn_of_a_sign_in(user)
+
+
+DEEDS: dict[str, Callable[[User], None]] = {
+    deed.__name__: deed for deed in (reply, like, unlike, invite, alarm)
+}
 
 
 def welcome(user: User) -> None:
@@ -60,7 +70,7 @@ def welcome(user: User) -> None:
         deed(user)
 
 
-@pages.post("/bots/<any(reply, like, unlike, invite):deed>")
+@pages.post("/bots/<any(reply, like, unlike, invite, alarm):deed>")
 @login_required
 def act(deed: str) -> ResponseReturnValue:
     DEEDS[deed](forum.me())

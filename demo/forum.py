@@ -23,13 +23,17 @@ def me() -> User:
 
 def topic_of(user: User) -> Topic:
     """Everyone has one, which is started when it is first needed."""
-    topic = db.session.scalar(sa.select(Topic).filter_by(author_id=user.id))
+    topic = db.session.scalar(sa.select(Topic).filter_by(author_id=user.id).order_by(Topic.id))
     if topic is None:
-        title = _("Say hello to %(name)s", name=user.name)
-        topic = Topic(author_id=user.id, title=title, followers={user})
-        topic.posts.append(Post(author=user, text=_("Hello! I'm new here.")))
-        db.session.add(topic)
-        db.session.flush()
+        topic = start_topic(user, _("Say hello to %(name)s", name=user.name))
+    return topic
+
+
+def start_topic(user: User, title: str) -> Topic:
+    topic = Topic(author_id=user.id, title=title, followers={user})
+    topic.posts.append(Post(author=user, text=_("Hello! I'm new here.")))
+    db.session.add(topic)
+    db.session.flush()
     return topic
 
 
@@ -54,7 +58,7 @@ def set_like(post: Post, user: User, likes: bool) -> None:
 def home() -> ResponseReturnValue:
     if not current_user.is_authenticated:
         return render_template("sign_in.html")
-    topics = db.session.scalars(sa.select(Topic).order_by(Topic.id.desc()).limit(10)).all()
+    topics = db.paginate(sa.select(Topic).order_by(Topic.id.desc()), per_page=10, max_per_page=10)
     return render_template("home.html", topics=topics)
 
 
@@ -84,7 +88,10 @@ def topic(id: int) -> ResponseReturnValue:
 def reply(id: int) -> ResponseReturnValue:
     topic, text = db.get_or_404(Topic, id), request.form["text"].replace("\0", "").strip()[:500]
     is_double_click = (topic.posts[-1].author, topic.posts[-1].text) == (me(), text)
-    if text and not is_double_click:
+    if not text:
+        flash(_("Write something first."))
+        return redirect(topic.url)
+    if not is_double_click:
         add_reply(topic, me(), text)
         db.session.commit()
     return redirect(topic.posts[-1].url)
@@ -106,6 +113,16 @@ def remind() -> ResponseReturnValue:
     db.session.commit()
     flash(_("Your reminder is on its way. Go to any page, and it will find you."))
     return redirect(url_for(".home"))
+
+
+@pages.post("/snooze")
+@login_required
+def snooze() -> ResponseReturnValue:
+    """Each row's menu offers longer times. This one is short enough to watch."""
+    newest = [item.id for item in notifier.inbox(current_user.id, limit=1).items]
+    notifier.snooze(current_user.id, newest, datetime.now(timezone.utc) + timedelta(seconds=10))
+    db.session.commit()
+    return "", 204
 
 
 @pages.app_errorhandler(sa.exc.IntegrityError)

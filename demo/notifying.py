@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from datetime import datetime, timedelta
 
-from flask import abort
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_babel import ngettext
@@ -118,8 +117,6 @@ def invite(guest: User, topic: Topic, host: User) -> None:
 @notifier.action("invitation", "accept", label=_l("Accept"))
 def accept(user_id: str, item: Item) -> str:
     user, topic = db.get_or_404(User, int(user_id)), db.get_or_404(Topic, item.data["id"])
-    if user in topic.followers:
-        abort(400, _("You already follow this topic."))
     topic.followers.add(user)
     return topic.url
 
@@ -137,7 +134,12 @@ def reminder_text(item: Item, locale: str) -> str:
 
 
 notifier.add_type(
-    "reminder", label=_l("Reminders"), render=reminder_text, required=True, channels=AWAY
+    "reminder",
+    label=_l("Reminders"),
+    render=reminder_text,
+    icon="/static/clock.svg",
+    required=True,
+    channels=AWAY,
 )
 
 
@@ -152,3 +154,58 @@ def remind(user: User, topic: Topic, at: datetime) -> None:
         url=topic.url,
         data={"topic": topic.title},
     )
+
+
+# Exports: one item, whose progress changes in place. Only its end is news.
+
+
+def export_text(item: Item, locale: str) -> str | tuple[str, str]:
+    percent = item.data["percent"]
+    if percent == 100:
+        return _("Your export is ready")
+    bar = "█" * (percent // 10) + "░" * (10 - percent // 10)
+    return _("Exporting your notifications"), f"{bar} {percent}%"
+
+
+notifier.add_type(
+    "export", label=_l("Exports"), render=export_text, icon="/static/export.svg", channels=AWAY
+)
+
+
+def export_started(user_id: int, key: str) -> None:
+    notifier.notify(user_id, type="export", key=key, data={"percent": 0})
+
+
+def export_went_on(user_id: int, key: str, percent: int) -> None:
+    notifier.update(user_id, key, data={"percent": percent})
+
+
+def export_finished(user_id: int, key: str, url: str) -> None:
+    notifier.notify(user_id, type="export", key=key, replace=True, url=url, data={"percent": 100})
+
+
+# Security alerts: they stay in sight until they are read, and are mailed at once.
+
+
+def alert_text(item: Item, locale: str) -> tuple[str, str]:
+    return _("Someone signed in from a new device"), _("This is only a sample.")
+
+
+notifier.add_type(
+    "security",
+    label=_l("Security alerts"),
+    render=alert_text,
+    icon="/static/alert.svg",
+    urgent=True,
+    required=True,
+    channels=AWAY,
+)
+
+
+def warn_of_a_sign_in(user: User) -> None:
+    notifier.notify(user.id, type="security")
+
+
+# What people send from the page "On the wire" has the default type.
+
+notifier.add_type("info", label=_l("Messages"), channels=AWAY)

@@ -10,7 +10,7 @@ from flask_wtf.csrf import CSRFError
 
 from notifications import InvalidNotification
 
-from .accounts import typed_name
+from .accounts import is_another_accounts_page, typed_name
 from .models import User, db
 from .notifying import notifier
 
@@ -29,8 +29,7 @@ def page() -> ResponseReturnValue:
 @pages.post("/send")
 def send() -> ResponseReturnValue:
     form = request.form
-    # Tabs share one cookie, so it may no longer be that of the account at the top of the page.
-    if not current_user.is_authenticated or form.get("sender") != current_user.get_id():
+    if not current_user.is_authenticated or is_another_accounts_page():
         return {"message": SIGNED_OUT}, 401
     recipients = sa.select(User.id).where(~User.is_bot)
     if not form.get("everyone"):

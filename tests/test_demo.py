@@ -5,6 +5,7 @@ import re
 import stat
 import time
 from datetime import datetime, timedelta, timezone
+from urllib.parse import urlencode
 
 import pytest
 from babel.messages.extract import extract_from_dir
@@ -45,7 +46,7 @@ def app(request, tmp_path, monkeypatch):
 
 def hidden_fields(client):
     page = client.get("/wire", follow_redirects=True).text
-    return dict(re.findall(r'type="hidden" name="(\w+)" value="(.+?)"', page))
+    return dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', page))
 
 
 def submit(client, path, **form):
@@ -134,7 +135,82 @@ def test_what_stays_unread_is_mailed_to_its_owners_page_and_push_needs_no_settin
 
 @pytest.mark.parametrize("path", ["/inbox", "/settings", "/wire", "/topics/1"])
 def test_page_of_the_forum_needs_a_login(app, path):
-    assert app.test_client().get(path).location == "/"
+    client = app.test_client()
+    sign_in = client.get(f"{path}?post=1").location
+    assert "Sign in" in client.get(sign_in).text
+    assert submit(client, sign_in, name="first", password="secret").location == f"{path}?post=1"
+
+
+@pytest.mark.parametrize(
+    "next", ["//elsewhere.example", "/\\elsewhere.example", "https://x", "/\t/x"]
+)
+def test_signing_in_leads_to_no_other_site(app, next):
+    path = f"/login?{urlencode({'next': next})}"
+    assert submit(app.test_client(), path, name="first", password="secret").location == "/"
+
+
+def test_old_tab_does_nothing_as_the_account_that_has_signed_in_since(app):
+    client = signed_in(app, "first")
+    old = {**hidden_fields(client), "text": "in the wrong name", "likes": "yes", "language": "de"}
+    submit(client, "/logout")
+    submit(client, "/login", name="second", password="secret")
+    before = items(client, "")
+    for path in ("/topics/1", "/posts/1/like", "/bots/reply", "/language", "/snooze", "/logout"):
+        assert "Nothing was done" in client.post(path, data=old, follow_redirects=True).text
+    assert items(client, "") == before
+    assert "wrong name" not in client.get("/topics/1").text
+
+
+def test_account_keeps_its_language_unless_another_is_chosen_as_it_signs_in(app):
+    submit(signed_in(app, "first"), "/language", language="de")
+    client = signed_in(app, "first")
+    assert '<html lang="de"' in client.get("/").text
+    submit(client, "/logout")
+    submit(client, "/language", language="ar")
+    submit(client, "/login", name="first", password="secret")
+    submit(client, "/logout")
+    submit(client, "/login", name="second", password="secret")
+    assert '<html lang="en"' in client.get("/").text
+    assert '<html lang="ar"' in signed_in(app, "first").get("/").text
+
+
+def test_every_invitation_can_be_accepted(app):
+    client, urls = signed_in(app, "first"), []
+    for _ in range(2):
+        submit(client, "/bots/invite")
+        for item in items(client, "type=invitation&unread_only=1"):
+            body = {"id": item["id"], "action": "accept"}
+            urls.append(client.post("/notifications/items/act", json=body).json["url"])
+    assert len(urls) == 3 and urls[0] == urls[1] != urls[2]
+
+
+def test_blank_reply_gets_a_message_and_home_leads_to_every_topic(app):
+    client = [signed_in(app, f"user {n}") for n in range(11)][-1]
+    assert (
+        "Write something first" in client.get(submit(client, "/topics/1", text=" ").location).text
+    )
+    [older] = re.findall(r'href="(.*?)">Older topics', client.get("/").text)
+    assert "Say hello to user 0" in client.get(older).text
+
+
+def test_message_is_mailed_and_an_alert_at_once(app):
+    client = signed_in(app, "first")
+    submit(client, "/send", to="first", title="From the wire")
+    submit(client, "/bots/alarm")
+    with testing.capture(app) as captured:
+        testing.run_due(app)
+        testing.run_due(app, at=datetime.now(timezone.utc) + timedelta(seconds=21))
+    alert, digest = ([item.title for item in each.items] for each in captured.deliveries)
+    assert alert == ["Someone signed in from a new device"] and "From the wire" in digest
+
+
+def test_snooze_button_takes_the_newest_away_for_ten_seconds(app):
+    client = signed_in(app, "first")
+    before = titles(client, "")
+    submit(client, "/snooze")
+    assert titles(client, "") == before[1:]
+    testing.run_due(app, at=datetime.now(timezone.utc) + timedelta(seconds=11))
+    assert titles(client, "") == before
 
 
 @pytest.mark.parametrize("language", ["de", "ar"])

@@ -47,9 +47,12 @@ form.addEventListener("submit", async (event) => {
   }
   sending = false;
 });
-find("[name=everyone]").addEventListener("change", () => {
+function showWhetherToIsUsed() {
   find("[name=to]").disabled = find("[name=everyone]").checked;
-});
+}
+find("[name=everyone]").addEventListener("change", showWhetherToIsUsed);
+// After Back, the browser ticks the box again by itself, and fires no event for that.
+addEventListener("pageshow", () => setTimeout(showWhetherToIsUsed));
 
 // This is the bell's own connection, so cutting it cuts the bell off too.
 const { connection = "", options = "" } = find("#demo").dataset;

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from ..support.servers import Gunicorn
 from ..support.system import ROOT
-from .people import route_once
+from .people import PHONE, route_once
 
 pytestmark = pytest.mark.long
 
@@ -66,9 +66,9 @@ def test_newcomer_sees_groups_an_invitation_both_pages_and_another_language(demo
     page.go_back()
     page.get_by_role("button", name="A bot invites you").click()
     bell.part("toast", "action-accept").click()
-    expect(bell.part("toast", "outcome")).to_have_text("You already follow this topic.")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Mint Bot has more to say")
 
-    bell.open_panel()
+    bell.has_status("live").open_panel()
     bell.choose("Blue Bot and Amber Bot replied to “Say hello to newcomer”", "Mute this")
     bell.part("preferences-link").click()
     expect(bell.tag("preferences").part("muted")).to_contain_text("replied to")
@@ -77,7 +77,7 @@ def test_newcomer_sees_groups_an_invitation_both_pages_and_another_language(demo
     assert bell.violations() == []
     bell.open_panel().part("inbox-link").click()
     expect(inbox.part("day")).to_have_text(["اليوم"])
-    expect(inbox.part("done")).to_have_text("قبول")
+    expect(inbox.part("done")).to_have_text(["قبول"] * 2)
     assert page.evaluate("refused") == []
 
 
@@ -151,3 +151,40 @@ def test_old_tab_keeps_a_true_log_until_its_account_has_gone(demo, person):
     expect(old.page.locator("output")).to_contain_text("no longer signed in")
     send(later, "own")
     later.received("own")
+
+
+def test_export_moves_in_place_and_an_alert_is_mailed_whole_and_for_its_owner_only(demo, person):
+    me = person(demo.port, **PHONE)
+    tab = enter(front_page(me), "exporter")
+    tab.sees(tab.page.locator("header").get_by_text("exporter"))
+    mail = front_page(me)
+    mail.page.goto("/mail")
+    mail.has_status("live").open_panel()
+
+    for deed in ("Export my notifications", "A bot raises an urgent alert"):
+        tab.page.get_by_role("button", name=deed).dispatch_event("click")
+        expect(tab.tag("inbox").part("icon").first).to_be_visible()
+    expect(tab.tag("inbox").part("type-export", "body")).to_contain_text("0%")
+    expect(tab.part("toast", "title").get_by_text("Your export is ready")).to_be_visible()
+    assert tab.page.evaluate("heard.received.length") == 3
+
+    frames = mail.page.locator("iframe")
+    expect(frames.last.content_frame.get_by_text("new device").first).to_be_visible()
+    mail.wait("document.querySelector('iframe').style.height")
+    assert frames.last.evaluate("(f) => f.contentDocument.body.scrollHeight <= f.clientHeight + 1")
+    expect(frames).to_have_count(2, timeout=60_000)  # the digest of what is still unread
+    expect(mail.part("panel")).to_be_visible()
+    tab.page.get_by_role("button", name="Sign out").click()
+    expect(frames).to_have_count(0)
+
+
+def test_link_survives_signing_in_and_back_leaves_the_form_true(demo, person):
+    tab = person(demo.port).tab()
+    tab.page.goto("/wire?from=mail#frames")
+    enter(tab, "linked")
+    assert tab.page.url.endswith("/wire?from=mail#frames")
+    tab.page.get_by_label("Everyone").check()
+    tab.page.get_by_role("link", name="Home").click()
+    tab.page.go_back()
+    is_checked = tab.has_status("live").page.get_by_label("Everyone").is_checked()
+    expect(tab.page.get_by_label("To", exact=True)).to_be_enabled(enabled=not is_checked)
