@@ -156,7 +156,7 @@ def remind(user: User, topic: Topic, at: datetime) -> None:
     )
 
 
-# Exports: one item, whose progress changes in place. Only its end is news.
+# Exports: one item, whose progress changes in place, with no new toast.
 
 
 def export_text(item: Item, locale: str) -> str | tuple[str, str]:
@@ -181,7 +181,7 @@ def export_went_on(user_id: int, key: str, percent: int) -> None:
 
 
 def export_finished(user_id: int, key: str, url: str) -> None:
-    notifier.notify(user_id, type="export", key=key, replace=True, url=url, data={"percent": 100})
+    notifier.update(user_id, key, url=url, data={"percent": 100})
 
 
 # Security alerts: they stay in sight until they are read, and are mailed at once.

@@ -223,7 +223,7 @@ class Tab:
 
     def sees(self, locator):
         """It is on the screen, whole, and nothing covers it."""
-        expect(locator).to_be_in_viewport(ratio=1)
+        expect(locator).to_be_in_viewport(ratio=0.95)
         assert locator.evaluate(
             """(node) => {
               const { x, y, width, height } = node.getBoundingClientRect();

@@ -85,6 +85,15 @@ def test_undo_is_in_sight(person, tag, row):
     tab.sees(tab.control("item 5", "undo"))
 
 
+def test_undo_of_a_mute_is_in_sight_on_a_half_visible_row(person):
+    me = person(viewport={"width": 800, "height": 500})
+    me.send(*[f"item {n}" for n in range(8)], body="line\n" * 4, subject="topic:1")
+    tab = me.open().open_panel().offers("item 2", "Mute this")
+    tab.control("item 2", "menu-button").evaluate("(b) => b.scrollIntoView({ block: 'end' })")
+    tab.control("item 2", "menu-button").press("Enter")
+    tab.press("ArrowDown", "Enter").sees(tab.control("item 2", "undo"))
+
+
 def test_undo_stays_under_the_keyboard_and_a_late_enter_opens_nothing(me):
     me.context.clock.install()
     me.send("a", "b", "c", url="/plain")

@@ -165,8 +165,8 @@ def test_export_moves_in_place_and_an_alert_is_mailed_whole_and_for_its_owner_on
         tab.page.get_by_role("button", name=deed).dispatch_event("click")
         expect(tab.tag("inbox").part("icon").first).to_be_visible()
     expect(tab.tag("inbox").part("type-export", "body")).to_contain_text("0%")
-    expect(tab.part("toast", "title").get_by_text("Your export is ready")).to_be_visible()
-    assert tab.page.evaluate("heard.received.length") == 3
+    expect(tab.tag("inbox").part("type-export", "title")).to_have_text("Your export is ready")
+    assert tab.page.evaluate("heard.received.length") == 2
 
     frames = mail.page.locator("iframe")
     expect(frames.last.content_frame.get_by_text("new device").first).to_be_visible()

@@ -75,3 +75,10 @@ def test_page_from_before_an_upgrade_asks_for_a_reload_and_keeps_counting(me):
     expect(tab.page.get_by_role("alert")).to_have_text(RELOAD)
     tab.badge_shows(1).open_panel().says(RELOAD)
     tab.page.unroute_all(behavior="ignoreErrors")
+
+
+def test_short_screen_has_room_to_say_that_the_code_failed_to_load(person):
+    me = person(viewport={"width": 667, "height": 320})
+    me.break_route("row.js")
+    tab = me.open(document("{{ notification_bell(inbox_url='/plain') }}")).open_panel()
+    tab.says("Something went wrong.").sees(tab.part("retry")).sees(tab.part("inbox-link"))

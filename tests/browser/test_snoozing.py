@@ -97,3 +97,12 @@ def test_with_no_runner_no_row_offers_it(me):
     me.send("a", subject="topic:1")
     tab = me.open().open_panel().offers("a", "Mute this")
     assert tab.menu_of("a") == ["Mark as read", "Mute this"]
+
+
+def test_menu_goes_with_its_item(person, port_with_a_schedule):
+    me = person(port_with_a_schedule)
+    me.send("old", key="k")
+    tab = me.open().open_panel()
+    tab.part("menu-button").click()
+    me.send("new", key="k", replace=True)
+    expect(tab.part("menu")).to_have_count(0)

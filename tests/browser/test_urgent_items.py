@@ -67,3 +67,12 @@ def test_its_toast_goes_when_it_is_read_elsewhere_and_older_ones_take_their_turn
     tab.toasts("a", "b").part("close").first.click()
     tab.toasts("b").part("toast", "link").click()
     tab.has_unread(1).toasts()
+
+
+def test_its_toast_moves_off_what_the_keyboard_is_on(me):
+    button = '<button style="position: fixed; right: 40px; bottom: 30px">Pay</button>'
+    tab = me.open(document(button + BELL))
+    me.send("fire", type="alarm")
+    pay = tab.toasts("fire").press("Tab").page.get_by_text("Pay")
+    expect(pay).to_be_focused()
+    tab.sees(pay).sees(tab.part("toast"))

@@ -74,7 +74,7 @@ export class List {
 
   get isHeld() {
     if (!this.#rows.length || this.#release === "all") return false;
-    if (this.#menu.isOpen) return true;
+    if (this.#menu.row) return true;
     return usesTouch() ? !this.#release : this.#hasMouse();
   }
 
@@ -136,6 +136,7 @@ export class List {
     const views = this.#views(items, isHeld);
     if (isHeld) this.#showInPlace(views, isLoaded);
     else this.#showAll(views);
+    if (this.#menu.row && isLeaving(this.#menu.row.item)) this.#menu.close();
 
     // The focus must not go with a row that has moved, or a control that is no longer there.
     if (!control) return;

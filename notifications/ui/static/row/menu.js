@@ -12,7 +12,7 @@ import { localeOf, soon } from "./time.js";
 const MARGIN = 8;
 
 export class Menu {
-  /** @type {{ element: HTMLElement, button: HTMLElement, life: AbortController } | undefined} */
+  /** @type {{ row: Row, element: HTMLElement, button: HTMLElement, life: AbortController } | undefined} */
   #open;
   #labels;
   #onClose;
@@ -25,23 +25,24 @@ export class Menu {
     this.#signal = signal;
   }
 
-  get isOpen() {
-    return !!this.#open;
+  /** The one whose menu is open. */
+  get row() {
+    return this.#open?.row;
   }
 
   /** @param {Row} row @param {HTMLElement} button @param {boolean} canSnooze */
-  open({ element: row, item }, button, canSnooze) {
+  open(row, button, canSnooze) {
     this.close();
+    const [{ item }, root] = [row, /** @type {ShadowRoot} */ (row.element.getRootNode())];
     const labels = this.#labels;
     const element = create("div", "menu");
     Object.assign(element, { popover: "manual", role: "menu", ariaLabel: labels.menu });
     element.append(entry("toggle", labels[item.read_at ? "mark_unread" : "mark_read"]));
     if (item.mute) element.append(entry("mute", labels[item.mute]));
-    if (canSnooze)
-      element.append(this.#snoozes(/** @type {ShadowRoot} */ (row.getRootNode()).host));
-    row.appendChild(element).showPopover();
+    if (canSnooze) element.append(this.#snoozes(root.host));
+    row.element.appendChild(element).showPopover();
     button.ariaExpanded = "true";
-    this.#open = { element, button, life: new AbortController() };
+    this.#open = { row, element, button, life: new AbortController() };
     place(element, button);
     element.querySelector("button")?.focus({ preventScroll: true });
 
@@ -50,7 +51,7 @@ export class Menu {
     const on = listenUntil(signal);
     on(element, "keydown", (event) => this.#keyDown(element, event));
     on(window, "resize", follow);
-    for (const scope of [document, row.getRootNode()]) {
+    for (const scope of [document, root]) {
       scope.addEventListener("scroll", follow, { capture: true, signal });
     }
     addEventListener("click", (event) => this.#click(event), { capture: true, signal });
