@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 class Feature:
     """A subclass overrides what it needs. Those that take a writer run under the users' locks."""
 
-    # The role of a table in which it keeps whole calls, where ``update`` has to look too.
-    table_of_calls: str | None = None
+    # The role of a table in which it keeps notifications, where ``update`` has to look too.
+    keeps_items_in: str | None = None
 
     # Storing a call
 
@@ -52,6 +52,9 @@ class Feature:
     def before_marking(self, writer: Writer, selection: Selection, *, read: bool) -> int:
         """Return how many items the feature has marked itself, which the selection would miss."""
         return 0
+
+    def after_updating(self, writer: Writer, id: int) -> None:
+        """``update`` has changed this row of the table that it ``keeps_items_in``."""
 
     def before_deleting(self, writer: Writer, selection: Selection) -> None:
         """These items are about to be deleted whole."""

@@ -54,10 +54,17 @@ def test_it_has_each_kind_of_thing_in_plain_json(make_host):
     assert each("grouped") == ["grouped", "old group"] and each("grouped", "key") == [None, "own"]
     assert each("scheduled") == ["scheduled"]
     assert sorted(each("caused")) == ["grouped", "plain", "scheduled", "snoozed"]
-    assert not any("read_at" in record for record in found["caused"])
+    assert not any({"read_at", "created_at"} & record.keys() for record in found["caused"])
     assert found["preferences"] == [{"type": None, "channel": "inbox", "enabled": True}]
     assert (each("mutes", "label"), each("devices", "service")) == (["Noise"], ["push.example"])
     assert set(each("unsent", "channel")) == set(each("channels", "channel")) == {"chat"}
+
+
+def test_it_has_the_calls_own_text_beside_the_rendered(host):
+    host.notifier.add_type("loud", render=lambda item, locale: "Rendered")
+    host.send(1, "Given", type="loud")
+    [record] = host.call("export", 1)["notifications"]
+    assert (record["title"], record["given_title"]) == ("Rendered", "Given")
 
 
 def test_it_has_a_record_for_each_row_of_the_users_in_any_table(make_host):

@@ -48,7 +48,9 @@ def test_it_neither_joins_a_group_nor_starts_one(host):
 @pytest.mark.parametrize("time", [datetime(1900, 1, 1, tzinfo=timezone.utc), NOW])
 def test_any_time_that_is_accepted_comes_back(host, time):
     host.send(1, "t", read_at=time)
-    assert timedelta(0) <= time - host.items(1)[0].read_at < timedelta(milliseconds=1)
+    [item] = host.items(1)
+    assert timedelta(0) <= time - item.read_at < timedelta(milliseconds=1)
+    assert item.created_at == item.read_at
 
 
 @pytest.mark.databases("sqlite")

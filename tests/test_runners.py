@@ -244,7 +244,7 @@ def test_leases_that_are_over_are_deleted_with_nothing_for_the_host_to_run(make_
         assert leases() == [(user,) for user in left]
     host.send(3, "a")
     run_due(host.app)
-    sql(host.url, "UPDATE sse_notifications_leases SET busy_until = '2020-01-01 00:00:00.000000'")
+    sql(host.url, "UPDATE sse_notifications_leases SET rests_until = '2020-01-01 00:00:00.000000'")
     start(host)
     wait_until(lambda: not leases())
 

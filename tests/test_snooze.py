@@ -113,6 +113,28 @@ def test_it_goes_out_on_its_channels_when_it_returns(make_host):
     assert chat.take() == {"1": [["t"]]}
 
 
+def test_returned_group_goes_out_though_its_latest_call_is_taken_back(make_host):
+    host = with_channels(make_host(background=False), chat := Recorder(delay=60))
+    host.notifier.add_type("like", group=True, channels=["chat"])
+    host.call("snooze", 1, like(host, "Ann"), TOMORROW)
+    like(host, "Bo")
+    like(host, "Cy")
+    host.call("snooze", 1, [host.items(1, archived=True)[0].id], TOMORROW - timedelta(days=9))
+    host.call("retract", key="Cy")
+    run_due(host.app, TOMORROW)
+    assert chat.take() == {"1": [["Bo"]]}
+
+
+def test_count_is_right_for_a_past_time_inside_the_hosts_transaction(host):
+    ids = host.send(1, "read", "archived", "unread")
+    host.call("mark_read", 1, ids[:1])
+    host.call("archive", 1, ids[1:2])
+    host.wrap_requests()
+    body = {"ids": ids, "until": "2020-01-01T00:00:00Z"}
+    reply = host.app.test_client().post("/notifications/items/snooze", json=body, headers=AS_ONE)
+    assert reply.json["unread"] == host.call("unread_count", 1) == 3
+
+
 def test_mute_loses_no_snoozed_item_and_keeps_it_off_the_channels(make_host):
     host = with_channels(make_host(background=False), chat := Recorder())
     host.call("snooze", 1, host.send(1, "t", subject="s"), TOMORROW)

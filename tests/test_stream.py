@@ -438,3 +438,21 @@ def test_forget_deletes_and_disconnects(host, server):
     stream.rest()
     assert (host.titles(1), host.titles(2)) == ([], ["b"])
     wait_until(lambda: host.streams() == 0)
+
+
+@pytest.mark.databases("psycopg2", "pymysql")
+def test_commit_after_the_logins_snapshot_is_not_missed(make_host, serve):
+    host = make_host(engine={"isolation_level": "REPEATABLE READ"})
+    server, [cursor] = serve(host.app), host.send(1, "seen")
+    witness = server.live_stream(1)
+
+    @host.notifier.user_loader
+    def slow_login():
+        host.db.session.execute(sa.text("SELECT count(*) FROM orders"))
+        with ThreadPoolExecutor() as other:
+            other.submit(host.send, 1, "racing").result()
+        assert witness.titles(1) == ["racing"]
+        return 1
+
+    stream = server.stream(1, cursor)
+    assert stream.next().data == {"unread": 2} and stream.titles(1) == ["racing"]

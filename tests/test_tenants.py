@@ -237,6 +237,14 @@ def test_row_level_security_on_the_inbox_alone_is_refused(host):
 
 
 @only("psycopg2")
+def test_view_in_place_of_the_inbox_is_refused(host):
+    sql(host.url, "ALTER TABLE notifications RENAME TO everyones")
+    sql(host.url, "CREATE VIEW notifications AS SELECT * FROM everyones")
+    with pytest.raises(ConfigurationError, match="view or row-level"):
+        host.call("inbox", 1)
+
+
+@only("psycopg2")
 def test_tenants_on_another_kind_of_database_are_refused_at_the_call(host, make_host):
     placeholder = make_host("sqlite://")
     bind_by_tenant(placeholder, {None: host.engine})

@@ -58,6 +58,16 @@ def test_it_reaches_what_is_archived_or_scheduled_and_leaves_it_there(make_host)
     assert host.titles(1) == ["scheduled"]
 
 
+@pytest.mark.parametrize("user", [1, 2])
+def test_scheduled_broadcast_changes_for_that_user_alone(make_host, user):
+    host = make_host(background=False)
+    host.call("notify_many", [1, 2, 3], "Invoice", key="k", deliver_at=TOMORROW)
+    host.call("update", user, "k", title="private")
+    run_due(host.app, TOMORROW)
+    titles = {each: host.titles(each) for each in (1, 2, 3)}
+    assert titles == {1: ["Invoice"], 2: ["Invoice"], 3: ["Invoice"], user: ["private"]}
+
+
 def test_it_sends_nothing_and_what_still_waits_has_the_new_text(make_host):
     host = with_channels(make_host(background=False), chat := Recorder(delay=60))
     host.send(1, "0%", key="k")

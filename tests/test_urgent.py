@@ -73,6 +73,22 @@ def test_failure_is_retried_soon_and_takes_no_other_item_along(host, chat):
     assert chat.take() == {"1": [["ordinary"]]}
 
 
+def test_failure_neither_ends_the_min_interval_nor_waits_for_it(host, chat):
+    host.send(1, "first")
+    run_in(host, 601)
+    host.send(1, "second")
+    host.send(1, "fire", type="alarm")
+    chat.before = lambda recipient, items: 1 / 0
+    for seconds in (700, 723):
+        run_in(host, seconds)
+    chat.before = None
+    for seconds in (739, 790, 900, 4190):
+        run_in(host, seconds)
+    assert chat.take() == {"1": [["first"], ["fire"]]}
+    run_in(host, 4210)
+    assert chat.take() == {"1": [["second"]]}
+
+
 def test_it_still_heeds_reading_and_the_users_switches(host, chat):
     host.call("mark_read", 1, host.send(1, "read", type="alarm"))
     host.call("set_preference", 2, "alarm", "chat", False)

@@ -99,6 +99,7 @@ def upgrade() -> None:
     create_the_archive()
     op.add_column("notifications", sa.Column("is_quiet", sa.Boolean()))
     op.add_column("sse_notifications_outbox", sa.Column("is_urgent", sa.Boolean()))
+    op.add_column("sse_notifications_leases", sa.Column("rests_until", TIME))
     for name, type_ in DEVICE_COLUMNS.items():
         op.add_column("sse_notifications_devices", sa.Column(name, type_))
     op.create_table(
@@ -127,6 +128,7 @@ def downgrade() -> None:
     op.drop_table("sse_notifications_clicks")
     for name in DEVICE_COLUMNS:
         op.drop_column("sse_notifications_devices", name)
+    op.drop_column("sse_notifications_leases", "rests_until")
     op.drop_column("sse_notifications_outbox", "is_urgent")
     op.drop_column("notifications", "is_quiet")
     op.drop_table(ARCHIVE)

@@ -19,8 +19,9 @@ from .selection import Selection, Shape, where
 Record = dict[str, Any]
 Export = dict[str, list[Record]]
 
-# The columns that say what a call was. Of one that went to someone else, nothing more is given.
-CONTENT = (*(field.name for field in GIVEN_FIELDS), "actors")
+# The columns that say what a call was. Of one that went to someone else, nothing more is given:
+# even its time may be that of its recipient's snooze.
+CONTENT = (*(field.name for field in GIVEN_FIELDS), "actors", "unrendered")
 ITEM = ("id", *CONTENT, "key", "created_at", "read_at", "group_id", "count", "acted")
 
 
@@ -32,7 +33,7 @@ def export(database: Database, user_id: str, prefix: str) -> Export:
         found["caused"] = []
         for actor_id in actor_ids(user_id, prefix):
             chosen = Selection(None, actor_id=actor_id, prefix=prefix)
-            found["caused"] += records(reader, "notifications", [*CONTENT, "created_at"], chosen)
+            found["caused"] += records(reader, "notifications", CONTENT, chosen)
             for feature in database.features:
                 found["caused"] += feature.export_caused(reader, chosen)
     return found
@@ -55,6 +56,8 @@ def _rows(sql: Sql, role: str, names: tuple[str, ...], shape: Shape) -> Statemen
 def _plain(record: Record) -> Record:
     if "data" in record:
         record["data"] = json.loads(record["data"])
+    if own_text := record.pop("unrendered", None):  # the title and body are then a render's
+        record["given_title"], record["given_body"] = json.loads(own_text)
     if "count" in record:
         record["count"] = record["count"] or 1
     if "actors" in record:

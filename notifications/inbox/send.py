@@ -60,12 +60,12 @@ def notify(
 
 
 def as_history(call: Notify, created_at: object, read_at: object) -> Notify:
-    """One of the two times may be None."""
+    """With no ``created_at``, it was made when it was read."""
     created, read = (
         None if time is None else validate.past_moment(name, time)
         for name, time in {"created_at": created_at, "read_at": read_at}.items()
     )
-    return dataclasses.replace(call, created_at=created, read_at=read, is_history=True)
+    return dataclasses.replace(call, created_at=created or read, read_at=read, is_history=True)
 
 
 def _content(
@@ -101,6 +101,7 @@ class Notify(Change):
     created_at: datetime | None = None  # if that is not now
     read_at: datetime | None = None
     is_history: bool = False  # it is stored as it is, and nobody is alerted
+    is_whole_item: bool = False  # it stands for all the calls of an item that returns
 
     @property
     def recipients(self) -> Users:

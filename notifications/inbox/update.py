@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ def update(
     stand_in = {}
     if content and any(type.render for type in renderer.types.declared.values()):
         with database.reading() as reader:
-            found = _find(reader, database.features, user_id, key)
+            found = next(_find(reader, database.features, user_id, key), None)
         if found and (render := renderer.types.render_of(str(found.content["type"]))):
             call = {**found.content, **_own_text(found.content), **content}
             new = Language.default(renderer).with_stand_in(call, key, render)
@@ -49,28 +49,30 @@ class Update(UsersChange):
     stand_in: Content
 
     def apply(self, writer: Writer) -> None:
-        found = _find(writer, writer.features, self.user_id, self.key)
-        if found is None:
-            return
-        new = dict(self.content)
-        if found.content["unrendered"] is not None:
-            text = {**_own_text(found.content), **self.content}
-            new |= {**self.stand_in, "unrendered": compact([text[name] for name in _TEXT])}
-        writer.send(_update, found.role, tuple(new), id=found.id, **new)
-        writer.wakeups.inbox.append(self.user_id)
+        for found in _find(writer, writer.features, self.user_id, self.key):
+            new = dict(self.content)
+            if found.content["unrendered"] is not None:
+                text = {**_own_text(found.content), **self.content}
+                new |= {**self.stand_in, "unrendered": compact([text[name] for name in _TEXT])}
+            writer.send(_update, found.role, tuple(new), id=found.id, **new)
+            if found.keeper:
+                found.keeper.after_updating(writer, found.id)
+            writer.wakeups.inbox.append(self.user_id)
 
 
 class _Found(NamedTuple):
     role: str  # that of its table
+    keeper: Feature | None  # whose table that is
     id: int
     content: Content
 
 
-def _find(reader: Reader, features: Sequence[Feature], user_id: str, key: str) -> _Found | None:
-    for role in ["notifications", *filter(None, (feature.table_of_calls for feature in features))]:
+def _find(reader: Reader, features: Sequence[Feature], user_id: str, key: str) -> Iterator[_Found]:
+    keepers = {each.keeps_items_in: each for each in features if each.keeps_items_in}
+    for role in ["notifications", *keepers]:
         for id, *values in reader.query(_with_the_key, role, user_id=user_id, key=key):
-            return _Found(role, id, dict(zip(CONTENT_COLUMNS, values, strict=True)))
-    return None
+            content = dict(zip(CONTENT_COLUMNS, values, strict=True))
+            yield _Found(role, keepers.get(role), id, content)
 
 
 def _own_text(stored: Content) -> Content:

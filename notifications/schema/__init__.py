@@ -210,7 +210,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         "schedule",
         _id(),
         _time("deliver_at"),
-        sa.Column("batch", types.exact(32), nullable=False),  # the same for one call's recipients
+        sa.Column("batch", types.exact(32), nullable=False),  # its rows have the same content
         *_one_call(),
         index("schedule_due", "deliver_at", "id"),
         index("schedule_user", "user_id"),
@@ -242,7 +242,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         _user_id(primary_key=True),
         sa.Column("channel", types.exact(TYPE_LENGTH), primary_key=True),
         sa.Column("item_id", sa.BigInteger(), primary_key=True, autoincrement=False),
-        # In a group, these two name the call.
+        # In a group, these two name the call. With only the first, it is for the whole group.
         sa.Column("group_id", types.exact(FIELD["group_id"].length)),
         sa.Column("follows", sa.BigInteger()),
         # By these three, a mute or a switch drops it.
@@ -263,6 +263,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         _user_id(primary_key=True),
         sa.Column("channel", types.exact(TYPE_LENGTH), primary_key=True),
         _time("busy_until"),
+        _time("rests_until", nullable=True),  # the min_interval, which holds for all but the urgent
         sa.Column("holder", types.exact(32)),  # while a runner is delivering
         sa.Column("failure", types.text()),  # why the last attempt failed
     )

@@ -26,7 +26,7 @@ from .snoozing import can_snooze
 
 
 class Archive(Feature):
-    table_of_calls = "archive"
+    keeps_items_in = "archive"
 
     def holds_key(self, sql: Sql, user: Expression) -> Expression:
         return has_key(sql, sql.tables.archive, user)
@@ -39,7 +39,7 @@ class Archive(Feature):
         return {"archived": records(reader, "archive", names, Selection(user_id))}
 
     def export_caused(self, reader: Reader, chosen: Selection) -> list[Record]:
-        return records(reader, "archive", [*CONTENT, "created_at"], chosen)
+        return records(reader, "archive", CONTENT, chosen)
 
     def add_routes(self, app: Flask, blueprint: Blueprint) -> None:
         routes.add_routes(blueprint)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 
 import sqlalchemy as sa
@@ -10,9 +10,10 @@ import sqlalchemy as sa
 from ... import validate
 from ...db.changes import Change, UsersChange
 from ...db.reader import Reader
-from ...db.sql import Sql, insert_from
+from ...db.sql import MAX_UNREAD, Sql, insert_from
 from ...db.statements import Expression, Statement
 from ...db.writer import Users, Writer
+from ...inbox import read
 from ...inbox.selection import Selection, Shape, where
 from ...inbox.send import Notify
 from ...item import parse_time
@@ -43,13 +44,18 @@ class _ReturnNow(UsersChange):
     ids: list[int]
     now: datetime
 
+    def unread_after(self, reader: Reader) -> int:
+        chosen = Selection(self.user_id, ids=self.ids)
+        archived = read.newest_rows(reader, replace(chosen, archived=True), MAX_UNREAD)
+        return min(read.unread_if(reader, chosen, as_unread=True) + len(archived), MAX_UNREAD)
+
     def apply(self, writer: Writer) -> None:
         PutAway(self.user_id, self.ids, self.now).apply(writer)
-        Wake(dict.fromkeys(self.ids, self.user_id), self.now).apply(writer)
+        BringBack(dict.fromkeys(self.ids, self.user_id), self.now).apply(writer)
 
 
 @dataclass
-class Wake(Change):
+class BringBack(Change):
     """Any number of processes may try at once. Each moves what is still due under the locks.
 
     A mute or a switch keeps no item from returning, as its user has asked for just that.
@@ -63,7 +69,7 @@ class Wake(Change):
     moved: list[tuple[datetime, int]] = field(default_factory=list)
 
     @classmethod
-    def find(cls, reader: Reader, now: datetime) -> Wake | None:
+    def find(cls, reader: Reader, now: datetime) -> BringBack | None:
         owners = dict(reader.query(_due, now=now))
         return cls(owners, now) if owners else None
 
@@ -77,7 +83,8 @@ class Wake(Change):
         for id, user_id, type, subject, group_id, until in due:
             if user_id == self.owners[id]:
                 content, time = {"type": type, "subject": subject}, parse_time(until)
-                _return(writer, Notify([user_id], content, None, False, time), id, group_id)
+                call = Notify([user_id], content, None, False, time, is_whole_item=True)
+                _return(writer, call, id, group_id)
                 self.moved.append((time, 1))
 
 

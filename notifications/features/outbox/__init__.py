@@ -44,7 +44,7 @@ class Outbox(Feature):
         user = Selection(user_id)
         return {
             "unsent": records(reader, "outbox", ["channel", "item_id", "queued_at"], user),
-            "channels": records(reader, "leases", ["channel", "busy_until", "failure"], user),
+            "channels": records(reader, "leases", ["channel", "rests_until", "failure"], user),
         }
 
     def prune(self, pruner: Pruner) -> None:

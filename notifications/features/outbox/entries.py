@@ -37,7 +37,9 @@ def prepare(writer: Writer, call: Notify, user_ids: list[str]) -> Callable[[], N
 
     def add() -> None:
         for listed in rules.channels:
-            writer.send(_insert, listed, *options, channel=listed.name, **values)
+            writer.send(
+                _insert, listed, *options, call.is_whole_item, channel=listed.name, **values
+            )
 
     return add
 
@@ -50,7 +52,12 @@ def _newest_and_replaced(sql: Sql, replaces: bool) -> Statement:
 
 
 def _insert(
-    sql: Sql, listed: ListedChannel, replaces: bool, is_backdated: bool, is_urgent: bool
+    sql: Sql,
+    listed: ListedChannel,
+    replaces: bool,
+    is_backdated: bool,
+    is_urgent: bool,
+    is_whole_item: bool,
 ) -> Statement:
     items, calls = sql.tables.notifications.alias("item"), sql.tables.calls
     item = items.c
@@ -71,7 +78,7 @@ def _insert(
         **{name: item[name] for name in ("user_id", "group_id", "type", "subject")},
         **{name: given(name) for name in ("channel", "required")},
         "item_id": item.id,
-        "follows": latest_call.scalar_subquery(),
+        "follows": sa.null() if is_whole_item else latest_call.scalar_subquery(),
         "failures": sa.literal(0),
         "queued_at": since,
         "waits_from": sql.time("long_ago") if is_urgent else since,
@@ -109,7 +116,7 @@ def _delete_settled(sql: Sql, of_one_channel: bool) -> Statement:
     has_item = sql.has_row(inbox, is_unread, inbox.c.id == entry.item_id)
     # A group's id changes with each call.
     has_group = sql.has_row(inbox, is_unread, inbox.c.group_id == entry.group_id)
-    has_call = sql.has_row(
+    has_call = entry.follows.is_(None) | sql.has_row(
         calls, calls.c.group_id == entry.group_id, calls.c.follows == entry.follows
     )
     is_settled = sa.case((entry.group_id.is_(None), ~has_item), else_=~(has_group & has_call))

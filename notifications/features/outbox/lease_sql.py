@@ -17,11 +17,10 @@ def holders(sql: Sql) -> Statement:
     return sa.select(leases.c.user_id, leases.c.holder).where(on_the_channel(sql, leases))
 
 
-def busy(sql: Sql) -> Statement:
+def waits(sql: Sql) -> Statement:
     leases = sql.tables.leases
-    is_resting = leases.c.holder.is_(None) & leases.c.failure.is_(None)
-    until = sa.select(leases.c.user_id, sql.iso(leases.c.busy_until), is_resting)
-    return until.where(on_the_channel(sql, leases), leases.c.busy_until > sql.time("now"))
+    times = sql.iso(leases.c.busy_until), sql.iso(leases.c.rests_until)
+    return sa.select(leases.c.user_id, *times).where(on_the_channel(sql, leases))
 
 
 def take(sql: Sql) -> Statement:
@@ -40,8 +39,19 @@ def release(sql: Sql) -> Statement:
     return renew(sql).values(holder=sa.null(), failure=given("why"))
 
 
-def delete_leases(sql: Sql) -> Statement:
-    return sql.tables.leases.delete().where(on_the_channel(sql, sql.tables.leases))
+def rest(sql: Sql) -> Statement:
+    leases = sql.tables.leases
+    return leases.update().where(on_the_channel(sql, leases)).values(rests_until=sql.time("until"))
+
+
+def delete_rested(sql: Sql) -> Statement:
+    leases = sql.tables.leases
+    return leases.delete().where(on_the_channel(sql, leases), has_rested(sql))
+
+
+def has_rested(sql: Sql) -> Expression:
+    until = sql.tables.leases.c.rests_until
+    return until.is_(None) | (until <= sql.time("now"))
 
 
 def waiting(sql: Sql) -> Statement:

@@ -41,7 +41,6 @@ class Lease:
     at: datetime  # when it was claimed, by the database's clock
     overdue: timedelta  # at that time
     is_urgent: bool = False
-    rests_until: datetime | None = None  # the min_interval that an urgent one has broken into
     claimed: float = field(default_factory=time.monotonic)
 
 
@@ -96,21 +95,22 @@ class Claim(_ChannelChange):
         holder, now = secrets.token_hex(16), writer.clock(self.at)
         entries.drop_settled(writer, self.user_ids, self.timing.channel)
         entries.drop_missed(writer, self.user_ids, self.timing.channel)
-        found = self._run(writer.query, lease_sql.busy, self.user_ids, now=now)
-        busy = {user_id: (parse_time(until), is_resting) for user_id, until, is_resting in found}
+        found = self._run(writer.query, lease_sql.waits, self.user_ids)
+        busy = {user_id: parse_time(until) for user_id, until, _ in found}
+        resting = {user_id: parse_time(until) for user_id, _, until in found if until}
         won: dict[str, Lease] = {}
         for user_id, is_urgent, first_id, last_id, failures, waits_from, queued_at in self._run(
             writer.query, lease_sql.waiting, self.user_ids
         ):
             due_at = parse_time(waits_from) + self.timing.delay
-            until, is_resting = busy.get(user_id, (None, False))
-            if until and not (is_urgent and is_resting):
-                self._postpone(writer, [user_id], until, urgent_too=not is_resting)
+            if busy.get(user_id, now) > now:
+                self._postpone(writer, [user_id], busy[user_id])
+            elif resting.get(user_id, now) > now and not is_urgent:
+                self._postpone(writer, [user_id], resting[user_id], urgent_too=False)
             elif due_at <= now and (is_urgent or user_id not in won):
                 overdue = now - (max(due_at, parse_time(queued_at)) if is_urgent else due_at)
-                ids = first_id, last_id
                 won[user_id] = Lease(
-                    user_id, holder, *ids, failures, now, overdue, bool(is_urgent), until
+                    user_id, holder, first_id, last_id, failures, now, overdue, bool(is_urgent)
                 )
         self.won = list(won.values())
         if user_ids := [lease.user_id for lease in self.won]:
@@ -160,12 +160,9 @@ class Record(_ChannelChange):
             self._run(
                 writer.send, lease_sql.delete_sent, user, lease.is_urgent, last=result.last_id
             )
-            if lease.rests_until:
-                self._release(writer, user, lease.rests_until)
-            elif result.is_sent and self.timing.min_interval and not lease.is_urgent:
+            free += user
+            if result.is_sent and self.timing.min_interval and not lease.is_urgent:
                 resting += user
-            else:
-                free += user
         # A replacement that came during the attempt has taken over the wait of what was just sent.
         settled = [r.lease for r in self.results if r.lease in held and r.last_id and not r.failure]
         settled = [lease for lease in settled if not lease.is_urgent]
@@ -176,9 +173,10 @@ class Record(_ChannelChange):
         user_ids = [lease.user_id for lease in held]
         self._run(writer.send, lease_sql.end_postponement, user_ids, long_ago=entries.LONG_AGO)
         if resting:
-            self._release(writer, resting, now + self.timing.min_interval)
+            self._run(writer.send, lease_sql.rest, resting, until=now + self.timing.min_interval)
         if free:
-            self._run(writer.send, lease_sql.delete_leases, free)
+            self._run(writer.send, lease_sql.delete_rested, free, now=now)
+            self._release(writer, free, now)
 
     def _retry_later(self, writer: Writer, result: Result, now: datetime) -> None:
         user, is_urgent = [result.lease.user_id], result.lease.is_urgent

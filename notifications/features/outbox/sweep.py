@@ -13,7 +13,7 @@ from ...db.sql import Sql
 from ...db.statements import Expression, Statement, given
 from ...db.writer import Users, Writer
 from ...inbox.prune import Pruner
-from . import entries
+from . import entries, lease_sql
 from .leases import RETRY_FOR
 
 _SWEPT = ("leases", "devices")
@@ -66,7 +66,8 @@ def _useless(sql: Sql, role: str) -> tuple[sa.Table, Expression]:
     is_over = (
         (lease.busy_until < sql.time("now")) & lease.holder.is_(None) & lease.failure.is_(None)
     )
-    return sql.tables.leases, is_over | (lease.busy_until < sql.time("retried_since"))
+    is_over |= lease.busy_until < sql.time("retried_since")
+    return sql.tables.leases, is_over & lease_sql.has_rested(sql)
 
 
 def _users_to_sweep(sql: Sql, role: str) -> Statement:

@@ -27,7 +27,7 @@ def deliver_at(state: State, call: Notify, when: datetime) -> Change:
 
 
 class Schedule(Feature):
-    table_of_calls = "schedule"
+    keeps_items_in = "schedule"
 
     def holds_key(self, sql: Sql, user: Expression) -> Expression:
         return has_key(sql, sql.tables.schedule, user)
@@ -39,6 +39,10 @@ class Schedule(Feature):
     def remove(self, writer: Writer, selection: Selection) -> None:
         if selection.ids is None:
             writer.send(_delete, selection.shape, **vars(selection))
+
+    def after_updating(self, writer: Writer, id: int) -> None:
+        # A batch is delivered with the content of one of its rows, so this one has to leave it.
+        writer.send(_set_batch, id=id, batch=secrets.token_hex(16))
 
     def export(self, reader: Reader, user_id: str) -> Export:
         names = [*CONTENT, "key", "deliver_at"]
@@ -85,3 +89,8 @@ def _insert(sql: Sql, audience: Audience) -> Statement:
 
 def _delete(sql: Sql, shape: Shape) -> Statement:
     return sql.tables.schedule.delete().where(where(sql, shape, sql.tables.schedule))
+
+
+def _set_batch(sql: Sql) -> Statement:
+    schedule = sql.tables.schedule
+    return schedule.update().where(schedule.c.id == given("id")).values(batch=given("batch"))

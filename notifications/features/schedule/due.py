@@ -18,7 +18,7 @@ from ...db.statements import Expression, Statement, given
 from ...db.writer import Users, Writer
 from ...inbox.send import Notify
 from ...item import CONTENT_COLUMNS, parse_time
-from ..archive.snoozing import Wake, first_return
+from ..archive.snoozing import BringBack, first_return
 
 # One commit moves at most this much, so that it holds no lock for long.
 RECIPIENTS_PER_COMMIT = 2000
@@ -37,9 +37,9 @@ def _now_and_firsts(sql: Sql) -> Statement:
     return sa.select(sql.iso(sql.now), sql.iso(first), sql.iso(first_return(sql)))
 
 
-def find_due(reader: Reader, at: datetime | None = None) -> list[DeliverDue | Wake]:
+def find_due(reader: Reader, at: datetime | None = None) -> list[DeliverDue | BringBack]:
     """The first of what is due now, or ``at`` another time. Each is for one commit."""
-    found = DeliverDue.find(reader, at), Wake.find(reader, at or reader.clock())
+    found = DeliverDue.find(reader, at), BringBack.find(reader, at or reader.clock())
     return [each for each in found if each is not None]
 
 
