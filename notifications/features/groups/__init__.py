@@ -87,8 +87,9 @@ class _DeleteCalls(Change):
 
 
 def _has_item(sql: Sql, group_id: Expression) -> Expression:
-    tables = sql.tables.notifications, sql.tables.archive
-    return sa.or_(*(sql.has_row(items, items.c.group_id == group_id) for items in tables))
+    inbox, archive = sql.tables.notifications, sql.tables.archive
+    is_listed = sql.has_row(inbox, inbox.c.group_id == group_id, by="group")
+    return is_listed | sql.has_row(archive, archive.c.group_id == group_id, by="archive_group")
 
 
 def _of_calls(sql: Sql, shape: Shape) -> Statement:

@@ -113,9 +113,9 @@ def _delete_settled(sql: Sql, of_one_channel: bool) -> Statement:
     inbox, calls, outbox = sql.tables.notifications, sql.tables.calls, sql.tables.outbox
     entry, is_unread = outbox.c, inbox.c.read_at.is_(None)
     # These name no user, or the planner might read all of that user's inbox.
-    has_item = sql.has_row(inbox, is_unread, inbox.c.id == entry.item_id)
+    has_item = sql.has_row(inbox, is_unread, inbox.c.id == entry.item_id, by="id")
     # A group's id changes with each call.
-    has_group = sql.has_row(inbox, is_unread, inbox.c.group_id == entry.group_id)
+    has_group = sql.has_row(inbox, is_unread, inbox.c.group_id == entry.group_id, by="group")
     has_call = entry.follows.is_(None) | sql.has_row(
         calls, calls.c.group_id == entry.group_id, calls.c.follows == entry.follows
     )
