@@ -117,6 +117,7 @@ def test_returned_group_goes_out_though_its_latest_call_is_taken_back(make_host)
     host = with_channels(make_host(background=False), chat := Recorder(delay=60))
     host.notifier.add_type("like", group=True, channels=["chat"])
     host.call("snooze", 1, like(host, "Ann"), TOMORROW)
+    run_due(host.app, TOMORROW - HOUR)  # which drops what was waiting to go out
     like(host, "Bo")
     like(host, "Cy")
     host.call("snooze", 1, [host.items(1, archived=True)[0].id], TOMORROW - timedelta(days=9))
