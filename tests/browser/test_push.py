@@ -221,3 +221,13 @@ def test_what_a_visible_tab_shows_is_not_pushed(me, service):
     tab.page.evaluate("fetch('/plain').then(() => null)")
     run_in(host, 11)
     assert phone.titles == ["Bo and Ann liked it"] and "seen" not in "".join(requests)
+
+
+def test_switch_that_fails_after_the_panel_has_closed_is_a_toast(me):
+    tab = me.open().open_panel().says("No notifications yet")
+    tab.page.evaluate("answer = new Promise((resolve) => (window.decide = resolve)), null")
+    tab.part("push-switch").click()
+    tab.press("Escape").page.evaluate("decide('granted')")
+    expect(tab.toasts("Something went wrong.").part("toast", "body")).to_contain_text("Push")
+    tab.part("close").click()
+    tab.toasts()

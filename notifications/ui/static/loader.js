@@ -39,7 +39,10 @@ const BUNDLES = {
     [...inside("preferences", "preferences switches mutes"), "list/pointer", ...EDITS],
     ["tag/base", "tag/page", ...inside("preferences", "switch preferences")],
   ],
-  push: [inside("push", "push device seen"), ["preferences/switch", "push/push"]],
+  push: [
+    [...inside("push", "push device seen"), "list/sight"],
+    ["preferences/switch", "push/push"],
+  ],
 };
 const VERSION = import.meta.url.split("/").at(-2);
 

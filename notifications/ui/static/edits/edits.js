@@ -6,7 +6,7 @@ import { Choices } from "./choices.js";
 import { Failures } from "./failures.js";
 
 /** @import { Connection } from "../connection.js" */
-/** @import { Item, ItemView } from "../types.js" */
+/** @import { Failure, Item, ItemView } from "../types.js" */
 
 /** @type {WeakMap<Connection, Edits>} */
 const byConnection = new WeakMap();
@@ -20,6 +20,7 @@ export function editsOf(connection) {
 
 /** Fires `change` when any of its three does. */
 export class Edits extends EventTarget {
+  /** @type {Failure[]} Those of the push switch. */ #others = [];
   #connection;
 
   /** @param {Connection} connection */
@@ -36,6 +37,10 @@ export class Edits extends EventTarget {
     for (const source of [this.changes, this.actions, this.choices]) {
       source.addEventListener("change", () => this.#changed());
     }
+    connection.addEventListener("failure", (event) => {
+      this.#others.push(/** @type {CustomEvent<Failure>} */ (event).detail);
+      this.#changed();
+    });
   }
 
   get canSnooze() {
@@ -70,6 +75,7 @@ export class Edits extends EventTarget {
   retry() {
     for (const failure of this.#failed) failure.retry?.();
     this.actions.giveUp(true);
+    this.#others = [];
     this.#changed();
   }
 
@@ -77,11 +83,13 @@ export class Edits extends EventTarget {
     this.changes.giveUp();
     this.choices.giveUp();
     this.actions.giveUp(true);
+    this.#others = [];
     this.#changed();
   }
 
   get #failed() {
-    return [this.changes, this.actions, this.choices].flatMap((source) => source.failures);
+    const sources = [this.changes, this.actions, this.choices];
+    return [...sources.flatMap((source) => source.failures), ...this.#others];
   }
 
   #changed() {

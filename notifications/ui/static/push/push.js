@@ -1,5 +1,6 @@
 // What a tag does where there is Web Push: its switch, and its report of what it has shown.
 
+import { isInSight } from "../list/sight.js";
 import { adoptStyles, stylesOf } from "../loader.js";
 import { listenUntil, part, write } from "../tag/dom.js";
 import { Subscription } from "./device.js";
@@ -44,9 +45,13 @@ function runSwitch({ root, connection, labels, signal }, subscription, isAlwaysS
 
   adoptStyles(root, stylesOf("push"));
   const on = listenUntil(signal);
-  on(input, "change", () => {
+  on(input, "change", async () => {
     wasUsed = true;
-    subscription.turn(input.checked);
+    await subscription.turn(input.checked);
+    if (!subscription.hasFailed || isInSight(input)) return;
+    // This code loads apart from the edits, which tell of failures. See edits.js.
+    const detail = { about: labels.push, label: "error" };
+    connection.dispatchEvent(new CustomEvent("failure", { detail }));
   });
   on(subscription, "change", draw);
   on(connection, "change", draw);
