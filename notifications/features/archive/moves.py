@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from ... import validate
 from ...db.changes import UsersChange
 from ...db.reader import Reader
-from ...db.sql import MAX_UNREAD, Sql, insert_from
+from ...db.sql import MAX_UNREAD, Sql
 from ...db.statements import Statement
 from ...db.writer import Writer
 from ...inbox import read
@@ -83,6 +83,13 @@ def columns_of_both(sql: Sql, source: sa.Table) -> dict[str, Any]:
     return {column.key: source.c[column.key] for column in inbox.c if column.key in archive.c}
 
 
+def copy_across(sql: Sql, shape: Shape, values: dict[str, Any]) -> Statement:
+    """Insert these values of the chosen items into the other table."""
+    rows = by_index(sql, sa.select(*values.values()).where(where(sql, shape)), shape)
+    insert: sa.sql.Insert = sql.insert(sql.tables.of_items("archived" not in shape))
+    return insert.from_select(list(values), rows)
+
+
 def delete_moved(sql: Sql, shape: Shape) -> Statement:
     """Unlike a removal, this leaves a group its calls."""
     return table_of(sql, shape).delete().where(where(sql, shape))
@@ -103,14 +110,13 @@ def _copy_to_the_archive(sql: Sql, shape: Shape, snoozes: bool) -> Statement:
     }
     if snoozes:
         values["snoozed_until"] = sql.time("until")
-    return insert_from(sql.insert(sql.tables.archive), values, inbox, where(sql, shape))
+    return copy_across(sql, shape, values)
 
 
 def _copy_to_the_inbox(sql: Sql, shape: Shape) -> Statement:
     archive = sql.tables.archive
     values = columns_of_both(sql, archive) | {"is_quiet": sa.true()}
-    copy = insert_from(sql.insert(sql.tables.notifications), values, archive, where(sql, shape))
-    return sql.or_skip_taken_keys(copy)
+    return sql.or_skip_taken_keys(copy_across(sql, shape, values))
 
 
 def _were_unread(sql: Sql, shape: Shape) -> Statement:

@@ -10,17 +10,17 @@ import sqlalchemy as sa
 from ... import validate
 from ...db.changes import Change, UsersChange
 from ...db.reader import Reader
-from ...db.sql import MAX_UNREAD, Sql, insert_from
+from ...db.sql import MAX_UNREAD, Sql
 from ...db.statements import Expression, Statement
 from ...db.writer import Users, Writer
 from ...inbox import read
-from ...inbox.selection import Selection, Shape, where
+from ...inbox.selection import Selection, Shape
 from ...inbox.send import Notify
 from ...item import parse_time
 from ...state import State
 from ...tenants import has_own_tables
 from ..groups.rejoin import take_in_the_open_group
-from .moves import PutAway, columns_of_both, delete_moved
+from .moves import PutAway, columns_of_both, copy_across, delete_moved
 
 # Each takes a few statements, and one commit must hold no lock for long.
 ITEMS_PER_COMMIT = 100
@@ -126,5 +126,4 @@ def _copy_as_new(sql: Sql, shape: Shape) -> Statement:
     archive = sql.tables.archive
     values = columns_of_both(sql, archive) | {"created_at": archive.c.snoozed_until}
     del values["id"], values["read_at"]
-    copy = insert_from(sql.insert(sql.tables.notifications), values, archive, where(sql, shape))
-    return sql.or_skip_taken_keys(copy)
+    return sql.or_skip_taken_keys(copy_across(sql, shape, values))
