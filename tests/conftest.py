@@ -45,10 +45,15 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("database", marked("databases").args if marked("databases") else usual)
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses by the marks
 def pytest_collection_modifyitems(config, items):
     def driver(item):
         return item.callspec.params.get("database") if hasattr(item, "callspec") else None
 
+    for item in items:
+        # Each test's tables take MariaDB longest to make. Its own file stays in the short run.
+        if driver(item) in ("pymysql", "mysqldb") and item.path.name != "test_mysql.py":
+            item.add_marker(pytest.mark.long)
     if sa.__version__ < "2":  # which is also older than psycopg 3
         items[:] = [
             item

@@ -174,7 +174,7 @@ def test_installed_package_is_whole(source, terminal, project, blocks, origin, s
 
     pages = server.get("/pages").text
     assert "<notification-inbox" in pages and "<notification-preferences" in pages
-    assert "Alle gelesen" in pages
+    assert "Alle als gelesen markieren" in pages
     worker = server.get(re.search(r"/notifications/[\w/]+/push-worker\.js", pages)[0])
     assert worker.content == (ROOT / "notifications/ui/static/push-worker.js").read_bytes()
     [mail] = wait_until(lambda: mailbox.messages, "a digest")

@@ -76,7 +76,7 @@ def test_archiving_undoing_failing_and_selecting(me):
     me.set_cookie("broken", "read")
     me.click("toggle")
     me.shows("message", "Something went wrong.")
-    me.set_cookie("broken", "")
+    me.driver.delete_cookie("broken")
     me.click("retry")
     me.has("unread", 3)
 
