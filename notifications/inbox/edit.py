@@ -120,14 +120,15 @@ def delete(writer: Writer, chosen: Selection) -> int:
         writer.removed += read.with_users(writer, chosen)
     for feature in writer.features:
         feature.before_deleting(writer, chosen)
-    return writer.count(_delete, chosen.shape, **vars(chosen))
+    return writer.count(delete_rows, chosen.shape, **vars(chosen))
 
 
 def _owners(sql: Sql, shape: Shape) -> Statement:
     return sa.select(table_of(sql, shape).c.user_id).where(where(sql, shape))
 
 
-def _delete(sql: Sql, shape: Shape) -> Statement:
+def delete_rows(sql: Sql, shape: Shape) -> Statement:
+    """Only the items' own rows, as a move needs: unlike ``delete``, it leaves a group its calls."""
     return table_of(sql, shape).delete().where(where(sql, shape))
 
 

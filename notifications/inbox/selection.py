@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from .. import validate
-from ..db.sql import Sql
-from ..db.statements import Expression, Select, encoded, given
+from ..db.sql import Hinted, Sql
+from ..db.statements import Expression, encoded, given
 
 # The names of the fields that a selection has. A statement is built once for each shape.
 Shape = frozenset[str]
-Hinted = TypeVar("Hinted", Select, sa.sql.Update)
 
 _CHECKS: Mapping[str, Callable[[object], object]] = {
     "ids": validate.ids,

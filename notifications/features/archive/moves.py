@@ -15,8 +15,8 @@ from ...db.sql import MAX_UNREAD, Sql
 from ...db.statements import Statement
 from ...db.writer import Writer
 from ...inbox import read
-from ...inbox.edit import Mark
-from ...inbox.selection import Selection, Shape, by_index, table_of, where
+from ...inbox.edit import Mark, delete_rows
+from ...inbox.selection import Selection, Shape, by_index, where
 
 
 def archive(user_id: str, ids: object) -> PutAway:
@@ -43,7 +43,7 @@ class PutAway(UsersChange):
         values = {**vars(chosen), "until": self.until}
         changed = writer.count(_set_return, archived.shape, snoozes, **values)
         writer.send(_copy_to_the_archive, chosen.shape, snoozes, **values)
-        if writer.count(delete_moved, chosen.shape, **values) or changed:
+        if writer.count(delete_rows, chosen.shape, **values) or changed:
             writer.wakeups.inbox.append(self.user_id)
 
 
@@ -59,7 +59,7 @@ class PutBack(UsersChange):
     def apply(self, writer: Writer) -> None:
         chosen, unread = self._selection, self._to_mark_unread(writer)
         writer.send(_copy_to_the_inbox, chosen.shape, **vars(chosen))
-        if writer.count(delete_moved, chosen.shape, **vars(chosen)):
+        if writer.count(delete_rows, chosen.shape, **vars(chosen)):
             # A stream that has opened meanwhile may have a lower position, and counts only to that.
             writer.wakeups.new.append(self.user_id)
             writer.wakeups.inbox.append(self.user_id)
@@ -88,11 +88,6 @@ def copy_across(sql: Sql, shape: Shape, values: dict[str, Any]) -> Statement:
     rows = by_index(sql, sa.select(*values.values()).where(where(sql, shape)), shape)
     insert: sa.sql.Insert = sql.insert(sql.tables.of_items("archived" not in shape))
     return insert.from_select(list(values), rows)
-
-
-def delete_moved(sql: Sql, shape: Shape) -> Statement:
-    """Unlike a removal, this leaves a group its calls."""
-    return table_of(sql, shape).delete().where(where(sql, shape))
 
 
 def _set_return(sql: Sql, shape: Shape, snoozes: bool) -> Statement:

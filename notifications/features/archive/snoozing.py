@@ -14,13 +14,14 @@ from ...db.sql import MAX_UNREAD, Sql
 from ...db.statements import Expression, Statement
 from ...db.writer import Users, Writer
 from ...inbox import read
+from ...inbox.edit import delete_rows
 from ...inbox.selection import Selection, Shape
 from ...inbox.send import Notify
 from ...item import parse_time
 from ...state import State
 from ...tenants import has_own_tables
 from ..groups.rejoin import take_in_the_open_group
-from .moves import PutAway, columns_of_both, copy_across, delete_moved
+from .moves import PutAway, columns_of_both, copy_across
 
 # Each takes a few statements, and one commit must hold no lock for long.
 ITEMS_PER_COMMIT = 100
@@ -96,7 +97,7 @@ def _return(writer: Writer, call: Notify, id: int, group_id: str | None) -> None
     if group_id is not None:
         take_in_the_open_group(writer, call, group_id, id)
     writer.send(_copy_as_new, chosen.shape, **vars(chosen))
-    writer.send(delete_moved, chosen.shape, **vars(chosen))
+    writer.send(delete_rows, chosen.shape, **vars(chosen))
     for function in filter(None, afterwards):
         function()
     writer.wakeups.new.append(user_id)

@@ -31,15 +31,13 @@ def prepare(writer: Writer, call: Notify, user_ids: list[str]) -> Callable[[], N
     # Not the table's highest: under SERIALIZABLE, that read conflicts with every other insert.
     before = max(int(newest or 0) for _, newest, _ in found)
     rows = [{"owner": user_id, "old_id": replaced} for user_id, _, replaced in found]
-    options = any(row["old_id"] for row in rows), call.created_at is not None, rules.urgent
+    replaces, is_backdated = any(row["old_id"] for row in rows), call.created_at is not None
+    options = replaces, is_backdated, rules.urgent, call.is_whole_item
     values = {"user_ids": user_ids, "rows": rows, "before": before, "required": rules.required}
-    values["long_ago"] = LONG_AGO
 
     def add() -> None:
         for listed in rules.channels:
-            writer.send(
-                _insert, listed, *options, call.is_whole_item, channel=listed.name, **values
-            )
+            writer.send(_insert, listed, *options, channel=listed.name, long_ago=LONG_AGO, **values)
 
     return add
 

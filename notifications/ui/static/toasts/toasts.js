@@ -205,9 +205,8 @@ export class Toasts {
     /** @param {Item[]} items */
     const show = (items) => this.#show([...items, ...lasting], isHeld ? shownBefore : new Set());
     const areFew = !this.#isSummary && this.#items.length <= MOST_TOASTS;
-    if (this.#isUnfolded) show([this.#summary(), ...this.#items]);
-    else if (areFew) show(this.#items);
-    if (this.#isUnfolded) return;
+    if (this.#isUnfolded) return show([this.#summary(), ...this.#items]);
+    if (areFew) show(this.#items);
     if (!areFew || (this.#items.length > 1 && this.#isTooTall)) {
       // Under the pointer the toasts stay as they are, and the summary waits.
       this.#isSummary ||= !isHeld;
