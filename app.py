@@ -12,7 +12,7 @@ from flask_migrate import Migrate
 from flask_wtf.csrf import CSRFProtect
 
 from demo import accounts, bots, config, export, forum, mail, wire
-from demo.models import User, db
+from demo.models import SECTIONS, User, db
 from demo.notifying import notifier
 
 
@@ -32,7 +32,9 @@ def create_app(overrides: dict[str, Any] | None = None) -> Flask:
 
     for module in (accounts, forum, bots, export, mail, wire):
         app.register_blueprint(module.pages)
-    app.jinja_env.globals.update(get_locale=get_locale, languages=accounts.LANGUAGES)
+    app.jinja_env.globals.update(
+        get_locale=get_locale, languages=accounts.LANGUAGES, sections=SECTIONS
+    )
     app.after_request(protect_page)
     return app
 

@@ -16,7 +16,18 @@ from tests.support.system import ROOT
 
 from .processes import Failure
 from .report import machine, progress, say
-from .sections import channels, commits, fanout, groups, pages, peers, scale, soak, tables
+from .sections import (
+    audiences,
+    channels,
+    commits,
+    fanout,
+    groups,
+    pages,
+    peers,
+    scale,
+    soak,
+    tables,
+)
 
 SECTIONS = {
     "peers": peers,
@@ -26,6 +37,7 @@ SECTIONS = {
     "tables": tables,
     "fanout": fanout,
     "groups": groups,
+    "audiences": audiences,
     "channels": channels,
     "soak": soak,
 }
@@ -36,7 +48,7 @@ def parse(arguments: list[str]) -> tuple[argparse.Namespace, dict[str, argparse.
     common = argparse.ArgumentParser(
         usage="python -m benchmarks [--chart] [--json PATH] [SECTION [OPTION ...]] ...",
         description=__doc__,
-        epilog="\n".join(f"{name:9}{section.__doc__}" for name, section in SECTIONS.items()),
+        epilog="\n".join(f"{name:10}{section.__doc__}" for name, section in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         add_help=False,
         allow_abbrev=False,

@@ -28,10 +28,14 @@ def all_bots() -> list[User]:
     return list(db.session.scalars(sa.select(User).where(User.is_bot).order_by(User.id)))
 
 
-def reply(user: User) -> None:
-    topic, bots = forum.topic_of(user), all_bots()
+def reply(user: User, section: str = "lounge") -> None:
+    topic, bots = forum.topic_of(user, section), all_bots()
     turn = len(topic.posts) - 1
     forum.add_reply(topic, bots[turn % len(bots)], str(REPLIES[turn % len(REPLIES)]))
+
+
+def answer(user: User) -> None:
+    reply(user, "help")
 
 
 def like(user: User) -> None:
@@ -51,7 +55,7 @@ def unlike(user: User) -> None:
 def invite(user: User) -> None:
     bot = all_bots()[2]
     topic = forum.topic_of(bot)
-    if user in topic.followers:
+    if notifying.notifier.is_watching(user.id, topic.subject):
         topic = forum.start_topic(bot, _("%(name)s has more to say", name=bot.name))
     notifying.invite(user, topic, bot)
 
@@ -60,8 +64,12 @@ def alarm(user: User) -> None:
     notifying.warn_of_a_sign_in(user)
 
 
+def announce(user: User) -> None:
+    notifying.announce()
+
+
 DEEDS: dict[str, Callable[[User], None]] = {
-    deed.__name__: deed for deed in (reply, like, unlike, invite, alarm)
+    deed.__name__: deed for deed in (reply, answer, like, unlike, invite, alarm, announce)
 }
 
 
@@ -70,7 +78,7 @@ def welcome(user: User) -> None:
         deed(user)
 
 
-@pages.post("/bots/<any(reply, like, unlike, invite, alarm):deed>")
+@pages.post("/bots/<any(reply, answer, like, unlike, invite, alarm, announce):deed>")
 @login_required
 def act(deed: str) -> ResponseReturnValue:
     DEEDS[deed](forum.me())

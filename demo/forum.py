@@ -9,6 +9,7 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext as _
 from flask_login import current_user, login_required
+from flask_sqlalchemy.pagination import Pagination
 
 from . import notifying
 from .models import Post, Topic, User, db
@@ -21,26 +22,30 @@ def me() -> User:
     return db.get_or_404(User, current_user.id)
 
 
-def topic_of(user: User) -> Topic:
-    """Everyone has one, which is started when it is first needed."""
-    topic = db.session.scalar(sa.select(Topic).filter_by(author_id=user.id).order_by(Topic.id))
-    if topic is None:
-        topic = start_topic(user, _("Say hello to %(name)s", name=user.name))
-    return topic
+def topic_of(user: User, section: str = "lounge") -> Topic:
+    """Everyone has one in each section, which is started when it is first needed."""
+    theirs = sa.select(Topic).filter_by(author_id=user.id, section=section)
+    topic = db.session.scalar(theirs.order_by(Topic.id))
+    if topic is not None:
+        return topic
+    if section == "help":
+        return start_topic(user, _("%(name)s has a question", name=user.name), section)
+    return start_topic(user, _("Say hello to %(name)s", name=user.name))
 
 
-def start_topic(user: User, title: str) -> Topic:
-    topic = Topic(author_id=user.id, title=title, followers={user})
+def start_topic(user: User, title: str, section: str = "lounge") -> Topic:
+    topic = Topic(author_id=user.id, title=title, section=section)
     topic.posts.append(Post(author=user, text=_("Hello! I'm new here.")))
     db.session.add(topic)
     db.session.flush()
+    notifier.watch(user.id, topic.subject)
     return topic
 
 
 def add_reply(topic: Topic, user: User, text: str) -> None:
     post = Post(author=user, text=text)
     topic.posts.append(post)
-    topic.followers.add(user)
+    notifier.watch(user.id, topic.subject)
     db.session.flush()  # which gives the post its id
     notifying.replied(post)
 
@@ -58,8 +63,18 @@ def set_like(post: Post, user: User, likes: bool) -> None:
 def home() -> ResponseReturnValue:
     if not current_user.is_authenticated:
         return render_template("sign_in.html")
-    topics = db.paginate(sa.select(Topic).order_by(Topic.id.desc()), per_page=10, max_per_page=10)
-    return render_template("home.html", topics=topics)
+    return render_template("home.html", topics=newest_topics())
+
+
+@pages.get("/sections/<any(lounge, help):name>")
+@login_required
+def section(name: str) -> ResponseReturnValue:
+    return render_template("section.html", section=name, topics=newest_topics(section=name))
+
+
+def newest_topics(**where: str) -> Pagination:
+    newest = sa.select(Topic).filter_by(**where).order_by(Topic.id.desc())
+    return db.paginate(newest, per_page=10, max_per_page=10)
 
 
 @pages.get("/inbox")

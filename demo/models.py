@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sqlalchemy as sa
 from flask import url_for
+from flask_babel import lazy_gettext as _l
 from flask_login import UserMixin
 from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy.dialects.mysql import MEDIUMBLOB
@@ -12,19 +13,18 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 db = SQLAlchemy()
 
+SECTIONS = {"lounge": _l("Lounge"), "help": _l("Help desk")}
 AVATARS = {"Amber Bot": "amber.svg", "Blue Bot": "blue.svg", "Mint Bot": "mint.svg"}
 # MySQL's default for a table may hold no emoji, and may take "zoe" and "zoë" for one name.
 EXACT_TEXT = {"mysql_collate": "utf8mb4_bin", "mariadb_collate": "utf8mb4_bin"}
 
 
-def users_of(name: str, table: str) -> sa.Table:
-    """Which users go with each row of a table."""
-    return sa.Table(
-        name,
-        db.metadata,
-        sa.Column("user_id", sa.ForeignKey("users.id"), primary_key=True),
-        sa.Column(f"{table}_id", sa.ForeignKey(f"{table}s.id"), primary_key=True),
-    )
+LIKES = sa.Table(
+    "likes",
+    db.metadata,
+    sa.Column("user_id", sa.ForeignKey("users.id"), primary_key=True),
+    sa.Column("post_id", sa.ForeignKey("posts.id"), primary_key=True),
+)
 
 
 class User(UserMixin, db.Model):  # type: ignore[misc, name-defined]
@@ -56,14 +56,15 @@ class Topic(db.Model):  # type: ignore[misc, name-defined]
 
     id: Mapped[int] = mapped_column(primary_key=True)
     author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    section: Mapped[str] = mapped_column(sa.String(20), server_default="lounge")
     title: Mapped[str] = mapped_column(sa.String(100))
 
     posts: Mapped[list[Post]] = relationship(back_populates="topic", order_by="Post.id")
-    followers: Mapped[set[User]] = relationship(secondary=users_of("followers", "topic"))
 
     @property
     def subject(self) -> str:
-        return f"topic:{self.id}"
+        """Below its section's, so that watching or muting the section covers the topic."""
+        return f"section:{self.section}/topic:{self.id}"
 
     @property
     def url(self) -> str:
@@ -81,7 +82,7 @@ class Post(db.Model):  # type: ignore[misc, name-defined]
 
     topic: Mapped[Topic] = relationship(back_populates="posts")
     author: Mapped[User] = relationship()
-    likers: Mapped[set[User]] = relationship(secondary=users_of("likes", "post"))
+    likers: Mapped[set[User]] = relationship(secondary=LIKES)
 
     @property
     def subject(self) -> str:

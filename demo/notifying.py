@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timedelta
+import re
+from datetime import datetime, timedelta, timezone
 
+from flask import url_for
 from flask_babel import gettext as _
 from flask_babel import lazy_gettext as _l
 from flask_babel import ngettext
 
-from notifications import Actor, Item, Notifications, Recipient
+from notifications import Actor, Item, Notifications, Recipient, Subject
 from notifications.channels import EmailDigest, WebPush
 
 from . import mail
-from .models import Post, Topic, User, db
+from .models import SECTIONS, Post, Topic, User, db
 
 notifier = Notifications(db=db)
 
@@ -38,6 +40,24 @@ def recipient(user_id: str) -> Recipient | None:
     return Recipient(email=user.email, locale=user.language)
 
 
+# Subjects: what a user may watch, and what their settings call it. Here all of it is public.
+
+
+@notifier.subject_loader
+def subject(user_id: str, subject: str) -> Subject | None:
+    found = re.fullmatch(r"section:(\w+)(?:/topic:([0-9]{1,9})(?:/post:([0-9]{1,9}))?)?", subject)
+    if found is None or found[1] not in SECTIONS:
+        return None
+    section, topic_id, post_id = found.groups()
+    if post_id:
+        post = db.session.get(Post, int(post_id))
+        return Subject(post.text, post.url) if post and post.subject == subject else None
+    if topic_id:
+        topic = db.session.get(Topic, int(topic_id))
+        return Subject(topic.title, topic.url) if topic and topic.subject == subject else None
+    return Subject(SECTIONS[section], url_for("forum.section", name=section))
+
+
 # Replies: one item for each topic, until it is read.
 
 
@@ -57,7 +77,7 @@ notifier.add_type("reply", label=_l("Replies"), render=reply_text, group=True, c
 
 def replied(post: Post) -> None:
     notifier.notify_many(
-        [user.id for user in post.topic.followers],  # the author is skipped, as the actor
+        notifier.watchers(post.topic.subject),  # the author is skipped, as the actor
         type="reply",
         subject=post.topic.subject,
         actor=actor(post.author),
@@ -116,8 +136,8 @@ def invite(guest: User, topic: Topic, host: User) -> None:
 
 @notifier.action("invitation", "accept", label=_l("Accept"))
 def accept(user_id: str, item: Item) -> str:
-    user, topic = db.get_or_404(User, int(user_id)), db.get_or_404(Topic, item.data["id"])
-    topic.followers.add(user)
+    topic = db.get_or_404(Topic, item.data["id"])
+    notifier.watch(user_id, topic.subject)
     return topic.url
 
 
@@ -204,6 +224,22 @@ notifier.add_type(
 
 def warn_of_a_sign_in(user: User) -> None:
     notifier.notify(user.id, type="security")
+
+
+# Announcements: stored once, for all who are here or sign up within the hour.
+
+
+def news_text(item: Item, locale: str) -> tuple[str, str]:
+    return _("Maintenance on Sunday"), _("This is only a sample.")
+
+
+notifier.add_type("news", label=_l("Announcements"), render=news_text)
+
+
+def announce() -> None:
+    notifier.retract(key="maintenance")  # so that the button can be pressed again
+    in_an_hour = datetime.now(timezone.utc) + timedelta(hours=1)
+    notifier.announce(type="news", key="maintenance", expires_at=in_an_hour)
 
 
 # What people send from the page "On the wire" has the default type.

@@ -109,6 +109,7 @@ paths:
           allowEmptyValue: true
           description: Only items of this subject, or of one below it.
           schema: {$ref: "#/components/schemas/Subject"}
+        - $ref: "#/components/parameters/Subjects"
         - name: unread_only
           in: query
           schema: {$ref: "#/components/schemas/Flag"}
@@ -186,9 +187,42 @@ paths:
       operationId: badge
       summary: Count the user's unread notifications
       parameters:
+        - $ref: "#/components/parameters/Subjects"
         - $ref: "#/components/parameters/Account"
       responses:
         "200": {$ref: "#/components/responses/Badge"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /notifications/items/counts:
+    get:
+      operationId: counts
+      summary: Count the unread notifications of several workspaces
+      parameters:
+        - name: of
+          in: query
+          required: true
+          description: JSON of up to 50 lists, each as `subjects` takes it.
+          schema: {type: string}
+          example: '[["team:3", null], ["team:4"]]'
+        - name: up_to
+          in: query
+          allowEmptyValue: true
+          description: Count only up to this id, and add for yourself what the stream brings after it.
+          schema: {type: integer, minimum: 0, maximum: 9223372036854775807}
+        - $ref: "#/components/parameters/Account"
+      responses:
+        "200":
+          description: In the order asked.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [counts]
+                properties:
+                  counts: {type: array, items: {$ref: "#/components/schemas/Unread"}}
+        "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "503": {$ref: "#/components/responses/Unavailable"}
 
@@ -210,12 +244,13 @@ paths:
                     ids: {$ref: "#/components/schemas/Ids"}
                     up_to: {type: "null"}
                 - type: object
-                  description: All up to an id, and that id too. With a `type`, only those of it.
+                  description: All up to an id, and that id too. A `type` or `subjects` narrows it.
                   required: [up_to]
                   properties:
                     up_to: {$ref: "#/components/schemas/Id"}
                     ids: {type: "null"}
                     type: {$ref: "#/components/schemas/OptionalName"}
+                    subjects: {$ref: "#/components/schemas/Subjects"}
             examples:
               some: {value: {ids: [41, "42"]}}
               all: {value: {up_to: 42}}
@@ -305,6 +340,7 @@ paths:
       operationId: preferences
       summary: Get the user's switches and newest mutes
       parameters:
+        - $ref: "#/components/parameters/Named"
         - $ref: "#/components/parameters/Language"
         - $ref: "#/components/parameters/Account"
       responses:
@@ -313,6 +349,7 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Preferences"}
+        "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "503": {$ref: "#/components/responses/Unavailable"}
     post:
@@ -348,6 +385,8 @@ paths:
       description: A `before` that no page has given is a `400`.
       parameters:
         - $ref: "#/components/parameters/Account"
+        - $ref: "#/components/parameters/Language"
+        - $ref: "#/components/parameters/Named"
         - name: before
           in: query
           description: The `next_before` of the last page, or of the preferences.
@@ -375,14 +414,15 @@ paths:
           schema: {type: string, pattern: "^[0-9]{1,18}(,[0-9]{1,18}){0,99}$"}
       responses:
         "200":
-          description: The muted subjects that cover any of them.
+          description: The muted `subjects` that cover any of them, and the `watched`. The nearest decides.
           content:
             application/json:
               schema:
                 type: object
-                required: [subjects]
+                required: [subjects, watched]
                 properties:
                   subjects: {type: array, items: {type: string}}
+                  watched: {type: array, items: {type: string}}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -417,6 +457,88 @@ paths:
       summary: Take back the mute of exactly this subject
       parameters:
         - $ref: "#/components/parameters/Account"
+      requestBody: &a-subject
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [subject]
+              properties:
+                subject: {$ref: "#/components/schemas/Subject"}
+      responses: *choice-responses
+
+  /notifications/me/watches:
+    get:
+      operationId: watches
+      summary: Get a page of the user's watches, named by the subject loader
+      parameters:
+        - name: before
+          in: query
+          description: The `next_before` of the last page. Any other is a `400`.
+          schema: {type: string}
+        - $ref: "#/components/parameters/Language"
+        - $ref: "#/components/parameters/Account"
+      responses:
+        "200":
+          description: Up to 100, newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [watched, next_before]
+                properties:
+                  watched: {type: array, items: {$ref: "#/components/schemas/Rule"}}
+                  next_before: {type: [string, "null"]}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /notifications/me/subjects:
+    get:
+      operationId: subjects
+      summary: Find out whether the user watches or has muted some subjects
+      parameters:
+        - name: subjects
+          in: query
+          required: true
+          description: JSON of a list of up to 50.
+          schema: {type: string}
+          example: '["project:3/topic:7"]'
+        - $ref: "#/components/parameters/Language"
+        - $ref: "#/components/parameters/Account"
+      responses:
+        "200":
+          description: In the order asked.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [subjects]
+                properties:
+                  subjects:
+                    type: array
+                    items:
+                      type: object
+                      required: [subject, watched, muted, inherited]
+                      properties:
+                        subject: {type: string}
+                        watched: {type: boolean, description: Exactly this subject.}
+                        muted: {type: boolean, description: The same. It beats a watch.}
+                        inherited:
+                          description: The nearest rule above it, with `muted` to say which kind.
+                          anyOf: [{$ref: "#/components/schemas/Rule"}, {type: "null"}]
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /notifications/me/watch:
+    post:
+      operationId: watch
+      summary: Watch a subject, and all below it
+      description: A user has at most 10,000 watches. One more is a `400`.
+      parameters:
+        - $ref: "#/components/parameters/Account"
       requestBody:
         required: true
         content:
@@ -426,6 +548,20 @@ paths:
               required: [subject]
               properties:
                 subject: {$ref: "#/components/schemas/Subject"}
+                unmute: {type: boolean, default: false, description: Also end its own mute.}
+      responses:
+        <<: *choice-responses
+        "404":
+          description: "`not-found`: the subject loader does not return it for this user."
+          content: *error
+
+  /notifications/me/unwatch:
+    post:
+      operationId: unwatch
+      summary: Take back the watch of exactly this subject
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody: *a-subject
       responses: *choice-responses
 
   /notifications/me/devices:
@@ -510,6 +646,7 @@ paths:
               required: [up_to]
               properties:
                 up_to: {$ref: "#/components/schemas/Id"}
+                subjects: {$ref: "#/components/schemas/Subjects"}
       responses: *push-responses
 
   /notifications/email/unsubscribe/{token}:
@@ -631,6 +768,19 @@ components:
         The `language` that `notification_options()` gave the page. Text then comes in that page's
         language, and not in the request's. Any other value is ignored.
       schema: {type: string}
+    Named:
+      name: named
+      in: query
+      description: Have the subject loader give each mute its label and its link.
+      schema: {$ref: "#/components/schemas/Flag"}
+    Subjects:
+      name: subjects
+      in: query
+      description: |
+        JSON of a list of up to 10 subjects, in which `null` stands for having none. Only the items
+        that they cover are listed and counted.
+      schema: {type: string}
+      example: '["team:3", null]'
 
   requestBodies:
     Ids:
@@ -690,6 +840,20 @@ components:
       minLength: 1
       maxLength: 255
       pattern: '^[^/\x00]+(/[^/\x00]+){0,7}$'
+    Subjects:
+      type: [array, "null"]
+      description: Only what these cover. A null among them stands for the items with no subject.
+      maxItems: 10
+      items:
+        anyOf: [{$ref: "#/components/schemas/Subject"}, {type: "null"}]
+    Rule:
+      type: object
+      description: A mute or a watch. It has a `url` only if the subject loader has named it.
+      required: [subject, label]
+      properties:
+        subject: {type: string}
+        label: {type: [string, "null"]}
+        url: {type: [string, "null"]}
     Unread:
       type: integer
       minimum: 0
@@ -745,6 +909,7 @@ components:
         acted: {type: [string, "null"], description: The name of the action that was taken.}
         archived_at: {type: [string, "null"], format: date-time}
         snoozed_until: {type: [string, "null"], format: date-time}
+        announcement: {const: true, description: "It is in every inbox, and can't be snoozed."}
         quiet:
           const: true
           description: Only on a stream. The item is history or was put back, so show no toast.
@@ -779,12 +944,7 @@ components:
           type: array
           maxItems: 100
           description: Newest first.
-          items:
-            type: object
-            required: [subject, label]
-            properties:
-              subject: {type: string}
-              label: {type: [string, "null"]}
+          items: {$ref: "#/components/schemas/Rule"}
         next_before: &next-mutes
           type: [string, "null"]
           description: If there are older mutes, the `before` of their page.

@@ -10,6 +10,7 @@ from .extension import Notifications
 from .host.gunicorn import prepare_worker
 from .item import Item, Page
 from .recipient import Recipient
+from .subject import Subject
 from .tenants import Tenant
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "NotificationsError",
     "Page",
     "Recipient",
+    "Subject",
     "Tenant",
     "prepare_worker",
 ]

@@ -22,10 +22,12 @@ from .db.declarations import Declarations
 from .declared import require_function
 from .errors import ConfigurationError, InvalidNotification, log
 from .features import FEATURES, schedule
+from .features.announcements import announcing
 from .features.archive import moves, snoozing
 from .features.devices.changes import RemoveDevices
-from .features.mutes import listing, muting
+from .features.mutes import muting, rules
 from .features.preferences import switches
+from .features.watches import watching
 from .host.database import HostDatabase
 from .host.flask_sqlalchemy import FlaskSQLAlchemyDatabase, SQLAlchemy
 from .host.gunicorn import note_application
@@ -49,8 +51,10 @@ if TYPE_CHECKING:
 
 UserId = int | str | UUID
 Ids = Iterable[int | str]
+Subjects = Iterable[str | None]
 Loader = TypeVar("Loader", bound=Callable[[], object])
 RecipientLoader = TypeVar("RecipientLoader", bound=Callable[[str], object])
+SubjectLoader = TypeVar("SubjectLoader", bound=Callable[[str, str], object])
 Handler = TypeVar("Handler", bound=Callable[[str, Item], object])
 _UNCHANGED: Any = ...
 
@@ -168,6 +172,15 @@ class Notifications:
         """
         require_function("The recipient loader", loader, "user_id")
         self._callbacks.recipient_loader = loader
+        return loader
+
+    def subject_loader(self, loader: SubjectLoader) -> SubjectLoader:
+        """Register ``loader(user_id, subject)``, which returns a ``Subject`` if they may see it.
+
+        It runs in the user's request, with both as text. A browser can watch only what it returns.
+        """
+        require_function("The subject loader", loader, "user_id", "subject")
+        self._callbacks.subject_loader = loader
         return loader
 
     def add_channel(self, channel: Channel) -> None:
@@ -290,6 +303,27 @@ class Notifications:
         times = deliver_at, created_at, read_at
         self._notify(validate.user_ids(user_ids), given, key, replace, actor, *times)
 
+    def announce(
+        self,
+        title: str | None = None,
+        body: str | None = None,
+        *,
+        url: str | None = None,
+        type: str = "info",
+        data: Mapping[str, Any] | None = None,
+        key: str | None = None,
+        expires_at: datetime | None = None,
+    ) -> None:
+        """Put one item in every user's inbox, also of those who sign up later.
+
+        It is stored once, and goes out on no channel. The other parameters are those of ``notify``.
+
+        :param key: if a live announcement has it, the call does nothing. ``retract`` takes it.
+        :param expires_at: an aware datetime, at which it leaves every inbox. Or in 30 days.
+        """
+        given = {"title": title, "body": body, "url": url, "type": type, "data": data}
+        self._add(announcing.announce(self._state(), given, key, expires_at))
+
     def update(
         self,
         user_id: UserId,
@@ -339,9 +373,11 @@ class Notifications:
             edit.mark_read(self._stored(user_id), ids=ids, up_to=up_to, key=key, subject=subject)
         )
 
-    def mark_all_read(self, user_id: UserId, *, type: str | None = None) -> None:
-        """Mark as read all of the user's notifications, or all of one ``type``."""
-        self._add(edit.mark_all_read(self._stored(user_id), type=type))
+    def mark_all_read(
+        self, user_id: UserId, *, type: str | None = None, subjects: Subjects | None = None
+    ) -> None:
+        """Mark as read all of the user's notifications, or all of a ``type`` or of ``subjects``."""
+        self._add(edit.mark_all_read(self._stored(user_id), type=type, subjects=subjects))
 
     def mark_unread(self, user_id: UserId, ids: Ids) -> None:
         """Mark these notifications as unread."""
@@ -379,8 +415,15 @@ class Notifications:
         self._add(edit.remove(self._stored(user_id), ids=ids, key=key, subject=subject))
 
     def retract(self, *, subject: str | None = None, key: str | None = None) -> None:
-        """``remove`` by ``subject`` or by ``key``, for every user of the tenant."""
+        """``remove`` by ``subject`` or by ``key``, for every user of the tenant.
+
+        A ``key`` also ends the announcement that has it.
+        """
         self._add(edit.retract(self._tenant(), subject=subject, key=key))
+
+    def forget_subject(self, subject: str) -> None:
+        """The thing is gone: ``retract``, and end every watch and mute of it and below it."""
+        self._add(edit.forget_subject(self._tenant(), subject))
 
     def disconnect(self, user_id: UserId, *, devices: bool = False) -> None:
         """End the user's streams in every process, so that each has to authenticate again.
@@ -430,6 +473,17 @@ class Notifications:
         """Take back the mute of exactly this subject."""
         self._add(muting.unmute(self._stored(user_id), subject))
 
+    def watch(self, user_id: UserId, subject: str) -> None:
+        """Make the user one of the ``watchers`` of this subject, and of all below it."""
+        self._add(watching.watch(self._database(), self._stored(user_id), subject))
+
+    def unwatch(self, user_id: UserId, subject: str, *, below: bool = False) -> None:
+        """Take back the watch of exactly this subject.
+
+        :param below: and the user's watches of all that it covers, as when they lose access.
+        """
+        self._add(watching.unwatch(self._stored(user_id), subject, below=below))
+
     def inbox(
         self,
         user_id: UserId,
@@ -439,11 +493,14 @@ class Notifications:
         unread_only: bool = False,
         type: str | None = None,
         subject: str | None = None,
+        subjects: Subjects | None = None,
         archived: bool = False,
     ) -> Page:
         """A page of up to 100 items, newest first.
 
         :param before: only items with a lower id.
+        :param subjects: only what any of these covers, up to 10. None among them stands for the
+            items that have no subject. The page's ``unread`` then counts only those too.
         :param archived: list the archive, with what is snoozed, in place of the inbox.
         """
         state = self._state()
@@ -457,14 +514,20 @@ class Notifications:
             archived=archived,
             type=type,
             subject=subject,
+            subjects=subjects,
         )
 
     def unread_count(
-        self, user_id: UserId, *, type: str | None = None, subject: str | None = None
+        self,
+        user_id: UserId,
+        *,
+        type: str | None = None,
+        subject: str | None = None,
+        subjects: Subjects | None = None,
     ) -> int:
         """The badge: exact up to 1,000, and 1,000 beyond."""
         return read.unread_count(
-            self._database(), self._stored(user_id), type=type, subject=subject
+            self._database(), self._stored(user_id), type=type, subject=subject, subjects=subjects
         )
 
     def preferences(self, user_id: UserId) -> dict[str, dict[str, bool]]:
@@ -472,8 +535,19 @@ class Notifications:
         return switches.in_effect(self._database(), self._callbacks.types, self._stored(user_id))
 
     def is_muted(self, user_id: UserId, subject: str) -> bool:
-        """Whether the user has muted this subject, or one that covers it."""
-        return listing.is_muted(self._database(), self._stored(user_id), subject)
+        """Whether the user has muted this subject or one above it, and watches none nearer."""
+        return rules.decided_by(self._database(), self._stored(user_id), subject) == "mutes"
+
+    def is_watching(self, user_id: UserId, subject: str) -> bool:
+        """Whether the user watches this subject or one above it, and has muted none as near."""
+        return rules.decided_by(self._database(), self._stored(user_id), subject) == "watches"
+
+    def watchers(self, subject: str) -> list[str]:
+        """The ids, as text, of all who are watching it, for ``notify_many``.
+
+        It also heeds the watches and mutes that this transaction has changed so far.
+        """
+        return watching.watchers(self._database(), tenants.prefix_of(self._tenant()), subject)
 
     def _notify(
         self,

@@ -49,8 +49,11 @@ class Feature:
 
     # Changing and removing
 
-    def before_marking(self, writer: Writer, selection: Selection, *, read: bool) -> int:
-        """Return how many items the feature has marked itself, which the selection would miss."""
+    def before_marking(self, writer: Writer, selection: Selection, *, read: bool) -> None:
+        """These items are about to be marked."""
+
+    def mark(self, writer: Writer, selection: Selection, *, read: bool) -> int:
+        """Mark what the selection has missed in the inbox's table, and return how many."""
         return 0
 
     def after_updating(self, writer: Writer, id: int) -> None:
@@ -68,6 +71,9 @@ class Feature:
     def forget_actor(self, writer: Writer, actor_id: str, prefix: str) -> None:
         """Delete the rest of what names the actor, among the users who have this prefix."""
 
+    def forget_subject(self, writer: Writer, selection: Selection) -> None:
+        """Delete the rest of what the feature stores about the selection's subject."""
+
     def export(self, reader: Reader, user_id: str) -> Export:
         """Give what ``forget`` would delete of the user's own, in lists under new names."""
         return {}
@@ -82,7 +88,7 @@ class Feature:
     # Requests, and work in the background
 
     def add_routes(self, app: Flask, blueprint: Blueprint) -> None:
-        pass
+        """Add its routes, and any template tag of its own."""
 
     def note_visitor(self, state: State, user_id: str | None) -> None:
         """The login has named this user to one of our routes, or nobody."""

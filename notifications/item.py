@@ -133,6 +133,18 @@ class Row(namedtuple("Row", [*FIELD, "key", "unrendered", "is_quiet"])):  # type
     unrendered: str | None
     is_quiet: bool | None  # it is no news, but history or something that its user has put back
 
+    _replace: Callable[..., Row]
+
+    is_announcement = False
+
+
+class SharedRow(Row):
+    """An announcement, as one of its users sees it."""
+
+    __slots__ = ()
+
+    is_announcement = True
+
 
 # What a call says, checked and ready to store, by the names in CONTENT_COLUMNS.
 Content = Mapping[str, str | None]
@@ -185,7 +197,8 @@ _CONVERTED = [field for field in FIELDS if field.kind is Kind.JSON or field.null
 def item_json(row: Row, actions_json: str = "[]") -> str:
     """A frame's data: one line of ASCII, whatever the text in the ``Row``."""
     quiet = ',"quiet":true' if row.is_quiet else ""
-    return f'{{"id":{row.id},{_rest_json(row[1:])}"actions":{actions_json}{quiet}}}'
+    shared = ',"announcement":true' if row.is_announcement else ""
+    return f'{{"id":{row.id},{_rest_json(row[1:])}"actions":{actions_json}{quiet}{shared}}}'
 
 
 @lru_cache(maxsize=1)  # most rows of a broadcast differ from the one before only in their id
@@ -203,5 +216,7 @@ def stored_item(row: Row) -> Item:
         value = item[field.name]
         if value is None or field.kind is Kind.JSON:
             item[field.name] = json.loads(field.null if value is None else value)
+    if row.is_announcement:
+        item["announcement"] = True
     item.key = row.key
     return item

@@ -48,15 +48,19 @@ class Renderer:
             yield
 
     def report(self, what: str, error: Exception) -> None:
-        """Log each failure once a minute, as one broadcast may fail for thousands of readers."""
         self._meter.render_failed()
-        if (now := time.monotonic()) >= self._warn_at.get(what, 0):
-            self._warn_at[what] = now + WARN_SECONDS
+        self.warn(f"{what} failed, so readers get its stand-in", error)
+
+    def warn(self, text: str, error: Exception | None = None) -> None:
+        """Log each text once a minute, as one broadcast may fail for thousands of readers."""
+        if (now := time.monotonic()) < self._warn_at.get(text, 0):
+            return
+        self._warn_at[text] = now + WARN_SECONDS
+        if error is None:
+            log.warning("%s", text)
+        else:
             place = traceback.extract_tb(error.__traceback__)[-1]
-            log.warning(
-                "%s failed, so readers get its stand-in: %.300r at %s:%s",
-                *(what, error, place.filename, place.lineno),
-            )
+            log.warning("%s: %.300r at %s:%s", text, error, place.filename, place.lineno)
 
 
 class Language:
@@ -137,7 +141,7 @@ class Language:
 
     def item(self, row: Row) -> Item:
         item = self._stored(self.rendered(row))
-        item["actions"] = self.actions(row.type)
+        item["actions"] = self.actions(row)
         return item
 
     def rendered(self, row: Row) -> Row:
@@ -149,10 +153,11 @@ class Language:
                 self._report(f"The render of the type {row.type!r}", error)
         return row
 
-    def actions(self, type: str) -> list[dict[str, str]]:
+    def actions(self, row: Row) -> list[dict[str, str]]:
+        actions = {} if row.is_announcement else self.types.actions.get(row.type, {})
         return [
             {"name": action.name, "label": self.label(action.label, action.name)}
-            for action in self.types.actions.get(type, {}).values()
+            for action in actions.values()
         ]
 
     def with_stand_in(self, content: Content, key: str | None, render: Render) -> Content:

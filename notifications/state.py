@@ -42,6 +42,7 @@ class Callbacks:
     user_loader: UserLoader | None = None
     locale_loader: LocaleLoader | None = None
     recipient_loader: RecipientLoader | None = None
+    subject_loader: Callable[[str, str], object] | None = None
     tenants: Tenants = field(default_factory=Tenants)
     types: Types = field(default_factory=Types)
     channels: dict[str, Channel] = field(default_factory=dict)

@@ -28,6 +28,7 @@ from .db.access import SessionAccess
 from .db.changes import Lock
 from .db.pending import Applied
 from .errors import NotificationsError
+from .features.announcements import announcing
 from .features.outbox import backlog
 from .features.outbox.chore import timing_of
 from .features.outbox.courier import Courier
@@ -38,7 +39,8 @@ from .features.schedule.due import find_due
 from .host import sessions
 from .inbox.read import with_users
 from .inbox.selection import Selection
-from .item import Item, Row
+from .inbox.shared import EVERYONE
+from .item import Item, Row, SharedRow
 from .recipient import Recipient
 from .rendering import Language
 from .state import NAME, State, current_state
@@ -97,6 +99,7 @@ class Captured:
     syncs: list[SentSync] = field(default_factory=list)
     removed: list[SentItem] = field(default_factory=list)
     deliveries: list[Delivery] = field(default_factory=list)
+    announcements: list[SentItem] = field(default_factory=list)  # their user_id is empty
 
 
 @dataclass(frozen=True)
@@ -135,8 +138,13 @@ def capture(app: Flask | None = None) -> Iterator[Captured]:
     def collect(connection: Connection, part: Applied) -> None:
         own = part.store.tenant
         above = last_ids.setdefault(own, part.newest_id) or 0
-        for user_id, row in with_users(part.store.reader(connection), Selection(None), above):
-            captured.notifications.append(sent(user_id, row, part))
+        reader = part.store.reader(connection)
+        for user_id, row in with_users(reader, Selection(None), above):
+            if user_id == EVERYONE:
+                prefix = announcing.prefixes(reader)[row.id]
+                captured.announcements.append(sent(prefix, SharedRow(*row), part))
+            else:
+                captured.notifications.append(sent(user_id, row, part))
             last_ids[own] = row.id
         captured.removed += [sent(user_id, row, part) for user_id, row in part.removed]
         for change in part.changes:

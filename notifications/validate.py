@@ -23,6 +23,7 @@ MAX_RECIPIENTS = 100_000
 MAX_PAGE = 100
 MAX_DEPTH = 32
 MAX_SUBJECT_PARTS = 8
+MAX_SUBJECTS = 10
 USER_ID_LENGTH = KEY_LENGTH = SUBJECT_LENGTH = NAME_LENGTH = 255
 TYPE_LENGTH = 64
 TITLE_LENGTH = 500
@@ -141,6 +142,15 @@ def key(value: object) -> str | None:
 
 def subject(value: object) -> str:
     return path("subject", value, SUBJECT_LENGTH)
+
+
+def subjects(values: object) -> tuple[str | None, ...]:
+    """None stands for the items that have no subject."""
+    given = list(islice(_each("subjects", values), MAX_SUBJECTS + 1))
+    if len(given) > MAX_SUBJECTS:
+        raise InvalidNotification(f"subjects takes at most {MAX_SUBJECTS}.")
+    checked = (v if v is None else path("each of subjects", v, SUBJECT_LENGTH) for v in given)
+    return tuple(dict.fromkeys(checked))
 
 
 def path(name: str, value: object, most: int) -> str:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from flask import g, request, session
 from jinja2 import DictLoader
 
-from notifications import Actor, ConfigurationError, InvalidNotification, Recipient, Tenant
+from notifications import Actor, ConfigurationError, InvalidNotification, Recipient, Subject, Tenant
 from notifications.channels import EmailDigest, WebPush
 from notifications.testing import capture, read_stream
 
@@ -478,3 +478,51 @@ def test_capture_knows_the_tenant_of_each_call(host, engines):
         ("red", "a:b", "own"),
         ("blue", "1", "shared"),
     ]
+
+
+def test_watches_stay_in_their_tenant(host):
+    seen = []
+    host.notifier.subject_loader(lambda user_id, subject: seen.append(user_id) or Subject("s"))
+    for tenant, user in [("red", 2), ("re", 3), ("red2", 4), ("blue", 1), ("blue", 2)]:
+        call(host, tenant, "watch", user, "topic:1")
+    host.app.test_client().post(
+        "/notifications/me/watch", json={"subject": "topic:1"}, headers=as_1("red")
+    )
+    call(host, "blue", "mute", 1, "topic:1")
+    assert call(host, "red", "watchers", "topic:1") == ["1", "2"] and seen == ["1"]
+    with host.app.app_context():
+        with host.notifier.tenant("blue"):
+            host.notifier.watch(5, "topic:1")
+        with host.notifier.tenant("red"):
+            host.notifier.forget_subject("topic:1")
+            assert host.notifier.watchers("topic:1") == []
+        with host.notifier.tenant("blue"):
+            assert host.notifier.watchers("topic:1") == ["2", "5"]
+        host.db.session.commit()
+    assert call(host, "blue", "watchers", "topic:1") == ["2", "5"]
+    assert call(host, "blue", "is_muted", 1, "topic:1")
+    assert call(host, "red", "watchers", "topic:1") == []
+
+
+def test_announcements_stay_in_their_tenant(host, server, stack, tune):
+    tune({"announcements": 1})
+    red, blue = (
+        stack.enter_context(closing(Stream(server.port, None, "start", headers=as_1(tenant))))
+        for tenant in ("red", "red2")
+    )
+    assert red.next().data == blue.next().data == {"unread": 0}
+    with capture(host.app) as sent:
+        call(host, "red", "announce", "for red", key="k")
+        assert (
+            run(host.app, "announce", "for red2", "--key", "k", "--tenant", "red2").exit_code == 0
+        )
+    assert [item.tenant for item in sent.announcements] == ["red", "red2"]
+    assert (red.titles(1), blue.titles(1)) == (["for red"], ["for red2"])
+    [theirs] = call(host, "red2", "inbox", 1).items
+    call(host, "red", "mark_read", 1, [theirs.id])
+    call(host, "red", "retract", key="k")
+    assert red.next().data == {"type": "inbox", "unread": 0}
+    assert titles(host, "red") == titles(host, "re") == [] and titles(host, "red2") == ["for red2"]
+    assert call(host, "red2", "unread_count", 1) == 1
+    with pytest.raises(ConfigurationError, match="tenant"):
+        host.call("announce", "for nobody")

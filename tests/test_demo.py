@@ -11,14 +11,17 @@ import pytest
 from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po
 from flask import Flask
+from flask_migrate import upgrade
 from werkzeug.security import generate_password_hash
 
 import app as demo
 from demo import accounts, config
-from demo.models import User
+from demo.models import Topic, User, db
+from demo.notifying import notifier
 from notifications import testing
 
 from .support.host import close_app
+from .support.postgres import sql
 from .support.system import ROOT
 
 
@@ -106,6 +109,28 @@ def test_two_people_reply_like_unlike_and_read_by_visiting(app):
     submit(second, post, likes="no")
     assert titles(first, "unread_only=1")[0] == "second replied to “Say hello to first”"
     assert "&lt;b&gt;Hi" in first.get(topic).text
+
+
+def test_watcher_of_a_section_hears_of_its_topics_and_each_section_has_its_count(app):
+    first, second = signed_in(app, "first"), signed_in(app, "second")
+    for subject, status in [("section:help", 200), ("section:help/topic:1", 404), ("x", 404)]:
+        assert (
+            second.post("/notifications/me/watch", json={"subject": subject}).status_code == status
+        )
+    submit(first, "/bots/answer")
+    assert titles(second, "type=reply")[0].endswith("replied to “first has a question”")
+    page = second.get("/sections/help").text
+    assert re.findall(r'<notification-badge unread="(\d+)"', page) == ["2", "1"]
+    assert "has a question" in page and "Say hello" not in page
+    [watched, *_] = second.get("/notifications/me/watches").json["watched"]
+    assert (watched["label"], watched["url"]) == ("Help desk", "/sections/help")
+
+
+def test_announcement_reaches_someone_who_signs_up_later_once(app):
+    client = signed_in(app, "first")
+    for _ in range(2):
+        submit(client, "/bots/announce")
+    assert titles(signed_in(app, "later"), "type=news") == ["Maintenance on Sunday"]
 
 
 def test_reminder_that_is_asked_for_twice_comes_once_and_in_the_readers_language(app):
@@ -347,3 +372,18 @@ def test_each_installation_makes_its_own_secret_key_and_keeps_it(tmp_path, monke
 def test_database_url_takes_the_spellings_that_hosts_give(monkeypatch, given, used):
     monkeypatch.setenv("DATABASE_URL", given)
     assert config.database_url().render_as_string(hide_password=False) == used
+
+
+@pytest.mark.long
+def test_followers_become_watchers_and_its_mutes_still_hold(database_url):
+    app = demo.create_app({"SECRET_KEY": "test", "SQLALCHEMY_DATABASE_URI": database_url})
+    with app.app_context():
+        upgrade(revision="0005")
+    sql(database_url, "INSERT INTO topics (id, author_id, title) VALUES (7, 1, 't')")
+    sql(database_url, "INSERT INTO followers (user_id, topic_id) VALUES (1, 7), (2, 7)")
+    mute = "INSERT INTO sse_notifications_mutes (user_id, subject, created_at)"
+    sql(database_url, f"{mute} VALUES ('2', 'topic:7', CURRENT_TIMESTAMP)")
+    with app.app_context():
+        upgrade()
+        assert notifier.watchers(db.session.get(Topic, 7).subject) == ["1"]
+    close_app(app)

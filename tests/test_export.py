@@ -28,6 +28,9 @@ def fill(host):
     host.call("notify", "other-7", "none of mine")
     host.call("set_preference", "me", None, "inbox", True)
     host.call("mute", "me", "topic:2", "Noise")
+    host.call("watch", "me", "topic:1")
+    host.call("announce", "for all", key="all")
+    host.call("mark_read", "me", key="all")
     sql(
         host.url,
         "INSERT INTO sse_notifications_devices (id, user_id, endpoint, p256dh, auth, used_at) "

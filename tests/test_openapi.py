@@ -12,7 +12,7 @@ from flask import request
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from notifications import Actor, Recipient
+from notifications import Actor, Recipient, Subject
 from notifications.channels import EmailDigest, WebPush
 
 from .support import push
@@ -67,6 +67,9 @@ def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
     host.notifier.action("info", "accept")(lambda user_id, item: "/next")
     host.send(1, "f", type="reply", subject="topic:7", actor=Actor(2, "Ann", "/a.png"))
     host.call("mute", 1, "topic:8")
+    host.call("watch", 1, "topic:7")
+    host.call("announce", "g")
+    host.notifier.subject_loader(lambda user_id, subject: Subject("Tea", "/tea"))
     schema.app = host.app
     operation = schema.find_operation_by_id(name)
     login = {"headers": {"Authorization": f"Bearer {TOKEN}"}, "cookies": {"session": "good"}}
@@ -94,7 +97,9 @@ def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
         "add_device": push.Subscriber(SimpleNamespace(origin="https://push.example")).json,
     }
     examples = {n: {"body": body, "media_type": "application/json"} for n, body in bodies.items()}
-    examples["mutes"] = {}
+    examples |= {name: {} for name in ("mutes", "watches", "items", "badge")}
+    examples["counts"] = {"query": {"of": '[["topic:7", null]]'}}
+    examples["subjects"] = {"query": {"subjects": '["topic:8/post:1"]'}}
     if name.endswith("unsubscribe"):
         examples[name] = {"path_parameters": {"token": token_in_a_mail(host)}}
     excluded = [schemathesis.checks.positive_data_acceptance] if name in examples else []

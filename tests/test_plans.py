@@ -88,7 +88,7 @@ def work(host):
             for text in statement.split("; "):
                 own, values = values[: text.count("%s")], values[text.count("%s") :]
                 if re.search(
-                    r"[ ._]notifications(_archive|_calls|_outbox)? ", text
+                    r"[ ._]notifications(_archive|_calls|_outbox|_watches|_mutes|_receipts)? ", text
                 ) and not text.startswith("INSERT"):
                     cursor.execute("SAVEPOINT plan")
                     cursor.execute(f"EXPLAIN (ANALYZE, FORMAT JSON) {text}", own)
@@ -266,3 +266,58 @@ def test_subjects_keys_and_actors_are_found_without_a_scan(host, work):
     ]:
         handled = work(host.call, method, *args, **kwargs)
         assert handled < most, (method, args, list(kwargs))
+
+
+def test_workspace_is_not_slowed_by_hundred_thousand_items_in_others(host, work):
+    old = "'2001-01-01 00:00:00'"
+    for subject in ("team:3", "team:3/doc:1", None):
+        host.send("many", "a", "b", subject=subject)
+    sql(
+        host.url,
+        "INSERT INTO notifications (user_id, type, title, data, subject, created_at, read_at) "
+        f"SELECT 'many', 'info', 't', '{{}}', 'team:4/doc:1', {old}, "
+        f"CASE WHEN n % 2 = 0 THEN CURRENT_TIMESTAMP END {NUMBERS.format(100_000)}",
+    )
+    analyze(host, "notifications")
+    client, subjects = host.app.test_client(), {"subjects": ["team:3", None]}
+    for most, method, kwargs in [
+        (5000, "unread_count", subjects),
+        (10_000, "inbox", subjects),
+        (10_000, "inbox", {**subjects, "unread_only": True}),
+        (10_000, "inbox", {**subjects, "type": "info"}),
+        (10_000, "inbox", {**subjects, "before": 10**17}),
+        (10_000, "inbox", {"subjects": ["team:4"]}),  # nor by its own, while they are the latest
+        (300, "mark_all_read", subjects),
+    ]:
+        assert work(host.call, method, "many", **kwargs) < most, (method, kwargs)
+    host.call("mark_unread", "many", host.ids("many")[:6])
+    body = {"up_to": 10**17, **subjects}
+    assert work(client.post, "/notifications/read", json=body, headers={"X-User": "many"}) < 5000
+    assert host.call("unread_count", "many", **subjects) == 0
+
+
+def test_watchers_and_announcements_read_only_what_is_theirs(host, work):
+    old, text = "'2001-01-01 00:00:00'", "char" if is_mysql(host.url) else "text"
+    rows = f"SELECT CAST(n % 10 AS {text}), CAST(n AS {text}), {old} {NUMBERS.format(50_000)}"
+    for table in ("sse_notifications_watches", "sse_notifications_mutes"):
+        sql(host.url, f"INSERT INTO {table} (user_id, subject, created_at) {rows}")
+        analyze(host, table)
+    host.call("announce", "all")
+    [item] = host.items("nobody")
+    sql(
+        host.url,
+        "INSERT INTO sse_notifications_receipts (user_id, item_id, was_unread, is_removed) "
+        f"SELECT CAST(n AS {text}), {item.id}, 1 = 0, 1 = 0 {NUMBERS.format(50_000)}",
+    )
+    analyze(host, "sse_notifications_receipts")
+    for method, args, kwargs in [
+        ("watchers", ["77/x"], {}),
+        ("is_watching", [7, "77/x"], {}),
+        ("unwatch", [7, "87"], {"below": True}),
+        ("forget_subject", ["97"], {}),
+        ("inbox", [7], {}),
+        ("mark_read", [7, [item.id]], {}),
+        ("announce", ["more"], {"key": "k"}),
+        ("retract", [], {"key": "k"}),
+    ]:
+        assert work(host.call, method, *args, **kwargs) < 300, method

@@ -211,7 +211,7 @@ def test_mutes_come_in_pages_that_miss_none(host):
         reply = get("mutes", before=before)
         listed = listed + reply.json["muted"]
     assert sorted(mute["subject"] for mute in listed) == [*subjects, "old"]
-    assert get("mutes/covering", ids=f"{id},1").json == {"subjects": ["old"]}
+    assert get("mutes/covering", ids=f"{id},1").json == {"subjects": ["old"], "watched": []}
     host.call("mute", 2, "old")
     assert get("mutes/covering", user="2", ids=id).json == {"subjects": []}
     for bad in ("x", "é", "MjAyNg==", "MDAwMS0wMS0wMVQwMDowMDowMCsyMzowMCBz"):

@@ -1,6 +1,7 @@
 """The manual's how-tos for sending, groups, languages, buttons, mutes and reminders."""
 
 import json
+import re
 from datetime import datetime, timedelta, timezone
 from types import SimpleNamespace as Thing
 from zoneinfo import ZoneInfo
@@ -14,7 +15,7 @@ from flask_login import login_required
 from notifications import Actor
 from notifications.testing import read_stream, run_due
 
-from .support.examples import commands, use_templates
+from .support.examples import commands, run_flask, use_templates
 from .support.manual import find
 from .support.reader import ANN, BO, CY, POST, TOPIC
 from .support.terminal import Terminal
@@ -27,10 +28,10 @@ ORDER = Thing(id=7, owner_id=1)
 def test_to_one_user_and_to_all(project, blocks):
     project.start().in_a_view(*blocks, order=ORDER)
     assert [(item.title, item.body, item.url) for item in project.items(1)] == [
-        ("Maintenance tonight", None, None),
+        ("Your invoice is ready", None, None),
         ("Your order shipped", "It arrives on Friday.", "/orders/7"),
     ]
-    assert project.titles(2) == project.titles(3) == ["Maintenance tonight"]
+    assert project.titles(2) == project.titles(3) == ["Your invoice is ready"]
 
 
 @example("how-to/send.md#only-once-or-in-place-of-an-earlier-one")
@@ -90,8 +91,50 @@ def test_forum(project, blocks):
     assert project.titles(CY.id) == ["You were mentioned", "Bo replied to Tea"]
     call("post_deleted", POST)
     assert inboxes() == [["Bo replied to Tea"], [], ["Bo replied to Tea"]]
+    call("mute", BO.id, "topic:7")
     call("topic_deleted", TOPIC)
-    assert inboxes() == [[], [], []]
+    assert inboxes() == [[], [], []] and not call("is_muted", BO.id, "topic:7")
+
+
+@example("how-to/let-users-watch.md")
+def test_watching(project, blocks):
+    code, button, losing_access = blocks
+    topic = Thing(id=7, project_id=3, title="Tea", url="/topics/7")
+    members, subject = {"1", "2"}, "project:3/topic:7"
+    project.follow(code, losing_access, find_visible=lambda id, _: topic if id in members else None)
+    use_templates(project.app, {"topic.html": button})
+    project.app.add_url_rule("/t", "topic", lambda: render_template("topic.html", topic=topic))
+    project.start()
+    for name, may in [("bo", True), ("cy", False)]:
+        client = project.client(name)
+        assert (subject in client.get("/t").text) == may
+        client.post("/notifications/me/watch", json={"subject": subject})
+    project.call("replied", ANN, topic)
+    assert [project.titles(user.id) for user in (ANN, BO, CY)] == [[], ["New reply"], []]
+    project.call("left_project", BO, Thing(id=3))
+    assert project.call("watchers", subject) == ["1"] and project.titles(BO.id) == []
+
+
+@example("how-to/announce.md")
+def test_announcing(project, blocks):
+    code, command, retracting = blocks
+    project.start()
+    for announce in (lambda: project.in_a_view(code), lambda: run_flask(command, project.app)):
+        announce()
+        assert project.titles(99) == ["Maintenance on Sunday"]
+        project.in_a_view(retracting)
+        assert project.titles(99) == []
+
+
+@example("how-to/show-a-workspace.md")
+def test_workspaces(project, blocks):
+    teams = [Thing(id=id, name="Team", url="/") for id in (3, 4)]
+    use_templates(project.app, {"team.html": blocks[1]})
+    project.app.add_url_rule(
+        "/t", "team", lambda: render_template("team.html", team=teams[0], teams=teams)
+    )
+    project.start().in_a_view(blocks[0], user=ANN, team=teams[1], file=Thing(id=1))
+    assert re.findall(r' unread="(.)"', project.client().get("/t").text) == ["0", "0", "1"]
 
 
 @example("how-to/translate.md")

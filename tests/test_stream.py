@@ -372,8 +372,8 @@ def test_burst_is_read_in_bounded_parts_and_arrives_whole(host, server, monkeypa
     read = feed.items_after
 
     def measured(cursors):
-        sizes.append(len(rows := read(cursors)))
-        return rows
+        sizes.append(len((found := read(cursors)).rows))
+        return found
 
     monkeypatch.setattr(feed, "items_after", measured)
     titles = [str(n) for n in range(120)]

@@ -17,12 +17,17 @@ DEVICE_COLUMNS: dict[str, Any] = {
     "refusals": sa.Integer(),
     "last_urgent_id": sa.BigInteger(),
 }
+ORDERED = exact_text(255).with_variant(sa.String(255, collation="C"), "postgresql")
 ARCHIVE = "sse_notifications_archive"
+WATCHES = "sse_notifications_watches"
+ANNOUNCEMENTS = "sse_notifications_announcements"
+RECEIPTS = "sse_notifications_receipts"
 # By name: the columns, and the condition.
 ARCHIVE_INDEXES = {
     "user_id_id": ("user_id id", ""),
     "type": ("user_id type id", ""),
     "subject": ("user_id subject", "subject IS NOT NULL"),
+    "no_subject": ("user_id id", "subject IS NULL"),
     "all_subjects": ("subject", "length(subject) > 0"),
     "key": ("key user_id", '"key" IS NOT NULL'),
     "group": ("group_id", '"group_id" IS NOT NULL'),
@@ -66,9 +71,7 @@ def create_the_archive() -> None:
         sa.Column("data", long(16_384), nullable=False),
         sa.Column("created_at", TIME, nullable=False),
         sa.Column("read_at", TIME),
-        sa.Column(
-            "subject", exact_text(255).with_variant(sa.String(255, collation="C"), "postgresql")
-        ),
+        sa.Column("subject", ORDERED),
         sa.Column("group_id", exact_text(32)),
         sa.Column("count", sa.Integer()),
         sa.Column("actor_count", sa.Integer()),
@@ -84,19 +87,53 @@ def create_the_archive() -> None:
         **OPTIONS,
     )
     for name, (columns, condition) in ARCHIVE_INDEXES.items():
-        where = sa.text(condition) if condition else None
-        op.create_index(
-            f"idx_notifications_archive_{name}",
-            ARCHIVE,
-            columns.split(),
-            postgresql_where=where,
-            sqlite_where=where,
-        )
+        create_index(f"archive_{name}", ARCHIVE, columns, condition)
+
+
+def create_the_audiences() -> None:
+    op.create_table(
+        WATCHES,
+        sa.Column("user_id", ORDERED, primary_key=True),
+        sa.Column("subject", ORDERED, primary_key=True),
+        sa.Column("created_at", TIME, nullable=False),
+        **OPTIONS,
+    )
+    create_index("watches_newest", WATCHES, "user_id created_at subject")
+    create_index("watches_subject", WATCHES, "subject user_id")
+    op.create_table(
+        ANNOUNCEMENTS,
+        sa.Column("id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("prefix", exact_text(255), nullable=False),
+        sa.Column("expires_at", TIME, nullable=False),
+        sa.Column("heeds_switch", sa.Boolean(), nullable=False),
+        sa.Column("heeds_main_switch", sa.Boolean(), nullable=False),
+        **OPTIONS,
+    )
+    create_index("announcements_prefix", ANNOUNCEMENTS, "prefix id")
+    op.create_table(
+        RECEIPTS,
+        sa.Column("user_id", exact_text(255), primary_key=True),
+        sa.Column("item_id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("read_at", TIME),
+        sa.Column("archived_at", TIME),
+        sa.Column("was_unread", sa.Boolean(), nullable=False),
+        sa.Column("is_removed", sa.Boolean(), nullable=False),
+        **OPTIONS,
+    )
+
+
+def create_index(name: str, table: str, columns: str, condition: str = "") -> None:
+    where = sa.text(condition) if condition else None
+    options: dict[str, Any] = {"postgresql_where": where, "sqlite_where": where}
+    if name.endswith("no_subject"):  # MySQL has no use for these, so there they are cut short
+        options |= {f"{dialect}_length": {"user_id": 1} for dialect in MYSQL}
+    op.create_index(f"idx_notifications_{name}", table, columns.split(), **options)
 
 
 def upgrade() -> None:
     convert(exact_text)
     create_the_archive()
+    create_the_audiences()
     op.add_column("notifications", sa.Column("is_quiet", sa.Boolean()))
     op.add_column("sse_notifications_outbox", sa.Column("is_urgent", sa.Boolean()))
     op.add_column("sse_notifications_leases", sa.Column("rests_until", TIME))
@@ -115,14 +152,14 @@ def upgrade() -> None:
         sa.Column("rules", long(), nullable=False),
         **OPTIONS,
     )
-    op.create_index(
-        "idx_notifications_mutes_newest",
-        "sse_notifications_mutes",
-        ["user_id", "created_at", "subject"],
-    )
+    create_index("mutes_newest", "sse_notifications_mutes", "user_id created_at subject")
+    create_index("mutes_all_subjects", "sse_notifications_mutes", "subject", "length(subject) > 0")
+    create_index("no_subject", "notifications", "user_id id", "subject IS NULL")
 
 
 def downgrade() -> None:
+    op.drop_index("idx_notifications_no_subject", "notifications")
+    op.drop_index("idx_notifications_mutes_all_subjects", "sse_notifications_mutes")
     op.drop_index("idx_notifications_mutes_newest", "sse_notifications_mutes")
     op.drop_table("sse_notifications_types")
     op.drop_table("sse_notifications_clicks")
@@ -131,5 +168,6 @@ def downgrade() -> None:
     op.drop_column("sse_notifications_leases", "rests_until")
     op.drop_column("sse_notifications_outbox", "is_urgent")
     op.drop_column("notifications", "is_quiet")
-    op.drop_table(ARCHIVE)
+    for table in (ARCHIVE, WATCHES, ANNOUNCEMENTS, RECEIPTS):
+        op.drop_table(table)
     convert(exact)

@@ -31,7 +31,17 @@ from .work import work
 
 
 def install(app: Flask, notify: Callable[..., None]) -> None:
-    commands = [send.command(notify), tail, work, test, vapid, prune, upgrade, doctor]
+    commands = [
+        send.command(notify),
+        send.announce,
+        tail,
+        work,
+        test,
+        vapid,
+        prune,
+        upgrade,
+        doctor,
+    ]
     help = "Send, watch and prune notifications, and check or upgrade their set-up."
     # The application may have, or later add, a command of its own with the short name.
     taken = "notifications" in app.cli.commands

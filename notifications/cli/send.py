@@ -1,8 +1,9 @@
-"""``flask notifications send``."""
+"""``flask notifications send`` and ``flask notifications announce``."""
 
 from __future__ import annotations
 
 import json
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timezone
@@ -14,11 +15,13 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ..actor import Actor
 from ..errors import NotificationsError
+from ..features.announcements import announcing
 from ..features.schedule.due import newest_waiting
 from ..host import sessions
 from ..inbox.read import head
 from ..item import parse_time
 from ..state import current_state
+from ..tenants import prefix_of
 from .errors import plain_errors
 from .tenants import stored_id, with_a_tenant
 from .terminal import printable, say
@@ -86,6 +89,58 @@ def command(notify: Callable[..., None]) -> click.Command:
             say(f"Sent to user {user}.")
 
     return send
+
+
+@click.command()
+@click.argument("title", required=False)
+@click.option("--body", help="Text under the title.")
+@click.option("--url", help="Where a click leads.")
+@click.option("--type", default="info", show_default=True, help="The kind of notification.")
+@click.option("--data", metavar="JSON", callback=_json_option, help="An object for scripts.")
+@click.option("--key", help="Do nothing if a live announcement has this key.")
+@click.option(
+    "--expires-at",
+    metavar="TIME",
+    callback=_time_option,
+    help="ISO 8601, with Z or an offset. By default, in 30 days.",
+)
+@click.option("--retract", is_flag=True, help="End the announcement that has --key instead.")
+@with_appcontext
+@with_a_tenant
+@plain_errors()
+def announce(key: str | None, expires_at: datetime | None, retract: bool, **fields: Any) -> None:
+    """Put one notification in every user's inbox, until it expires.
+
+    With no --key it is given one, so that it can be ended.
+    """
+    state = current_state()
+    database, session = state.database, state.database.host.session
+    prefix = prefix_of(state.tenants.require())
+    sessions.begin(session)
+    with database.reading() as reader:
+        live = {each.key for each in announcing.stored(reader, prefix) if each.is_live} - {None}
+    if retract:
+        if key is None or fields["title"] is not None:
+            raise click.UsageError("--retract needs --key, and takes no TITLE.")
+        if key not in live:
+            keys = ", ".join(sorted(map(str, live))) or "none"
+            raise click.ClickException(
+                printable(f"No live announcement has that key. Keys: {keys}.")
+            )
+        database.add(announcing.End(prefix, key))
+        done = f"Ended the announcement {key}."
+    elif key in live:
+        done = f"Announced nothing: a live announcement has the key {key}."
+    else:
+        key = secrets.token_hex(4) if key is None else key
+        with _blaming_the_render(fields["type"]):
+            database.add(change := announcing.announce(state, fields, key, expires_at))
+        done = f"Announced until {change.expires_at:%Y-%m-%d %H:%M} UTC, with the key {key}."
+    try:
+        session.commit()
+    finally:
+        session.rollback()  # or a failure is also logged as a forgotten commit
+    say(done)
 
 
 @contextmanager

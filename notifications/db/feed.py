@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ..errors import ConfigurationError
 from ..item import Row
+from .reader import Reader
 from .wakeups import Wakeups
 
 # One read of the hub holds at most this many notifications, and this many for one cursor.
@@ -14,6 +15,18 @@ READ_ROWS = 400
 READ_ROWS_EACH = 50
 
 Cursor = tuple[str, int]  # a user, and the last id that they were sent
+
+
+class Found(NamedTuple):
+    rows: list[tuple[int, Row]]  # each with its cursor's index
+    # ``Sql.newest_shared`` as each row's own query saw it, by the same index.
+    newest_shared: dict[int, int]
+
+    @classmethod
+    def of(cls, results: Sequence[Sequence[Any]]) -> Found:
+        """Each result is an index, the newest announcement's id and the values of a ``Row``."""
+        rows = [(each[0], Row._make(each[2:])) for each in results]
+        return cls(rows, {each[0]: each[1] for each in results if each[1]})
 
 
 class NothingHeard(ConfigurationError):
@@ -34,11 +47,15 @@ class Feed(Protocol):
     def open(self) -> None:
         """Return once every later commit is certain to be heard."""
 
-    def wait(self) -> Wakeups:
-        """Block until a wake-up or a ``wake``, but for a few seconds at most."""
+    @property
+    def reader(self) -> Reader:
+        """Runs any other query on its connection, once it is open."""
 
-    def items_after(self, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
-        """Rows after each cursor, with that cursor's index, ordered by index and id."""
+    def wait(self, most_seconds: float) -> Wakeups:
+        """Block until a wake-up or a ``wake``. It may return sooner."""
+
+    def items_after(self, cursors: Sequence[Cursor]) -> Found:
+        """Read the rows after each cursor, ordered by the cursor's index and then by id."""
 
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]: ...
 

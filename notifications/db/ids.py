@@ -47,7 +47,7 @@ def _insert_floor(sql: Sql) -> Statement:
 
 def _delete_floor(sql: Sql) -> Statement:
     inbox = sql.tables.notifications
-    return inbox.delete().where(inbox.c.id == given("id"), inbox.c.user_id == "")
+    return inbox.delete().where(inbox.c.id == given("id"), inbox.c.type == "")
 
 
 def in_use(reader: Reader, archived: bool = False) -> range:

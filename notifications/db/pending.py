@@ -20,6 +20,7 @@ from .. import validate
 from ..errors import log
 from . import ids, rollbacks
 from .changes import Change, Lock
+from .sql import Sql
 from .store import Store
 from .writer import Removed
 
@@ -67,8 +68,11 @@ def count_waiting(session: Session, tally: object) -> int:
     return sum(pending.tallies[tally] for pending in _of(session))
 
 
-def waiting(session: Session) -> list[Change]:
-    return [call.change for pending in _of(session) for call in pending.wanted()]
+def waiting(session: Session, sql: Sql, *kinds: type) -> list[Change]:
+    """List the changes of these kinds that the session holds for one set of tables."""
+    holders = [each for each in _of(session) if any(issubclass(k, kinds) for k in each.kinds)]
+    calls = [call for pending in holders for call in pending.wanted()]
+    return [c.change for c in calls if c.store.sql is sql and isinstance(c.change, kinds)]
 
 
 class _Pending:
@@ -81,6 +85,7 @@ class _Pending:
         self.applied: list[Applied] = []
         self.recipients = 0
         self.tallies: Counter[object] = Counter()
+        self.kinds: set[type[Change]] = set()
         # For each open savepoint, the number of calls and recipients before it.
         self.savepoints: dict[SessionTransaction, tuple[int, int]] = {}
         self.connection_savepoints: _ConnectionSavepoints | None = None
@@ -103,6 +108,7 @@ class _Pending:
         self.calls.append(call)
         self.recipients += call.change.size
         self.tallies[call.change.tally] += 1
+        self.kinds.add(type(call.change))
 
     def discard(self, savepoint: SessionTransaction | None) -> int:
         """What was added since the savepoint began; with None, everything."""

@@ -9,13 +9,12 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from ..errors import NotificationsError
-from ..item import Row
-from .feed import READ_ROWS, READ_ROWS_EACH, Cursor
+from .feed import READ_ROWS, READ_ROWS_EACH, Cursor, Found
 from .reader import Reader
 from .sql import Sql
 from .statements import Statement, given
@@ -46,13 +45,13 @@ class Poller(ABC):
         """The highest id that was ever committed, or 0."""
 
     def open(self) -> None:
-        self._reader = self._connect()
+        self.reader = self._connect()
         self._last = self._last_wakeup()
 
-    def wait(self) -> Wakeups:
-        self._woken.wait(self.seconds)
+    def wait(self, most_seconds: float) -> Wakeups:
+        self._woken.wait(min(self.seconds, most_seconds))
         self._woken.clear()
-        payloads = dict(self._reader.query(_wakeups_after, id=self._last))
+        payloads = dict(self.reader.query(_wakeups_after, id=self._last))
         first = min(payloads, default=self._last)
         if first == self._last:
             return Wakeups()
@@ -83,18 +82,18 @@ def newest_wakeup(sql: Sql) -> Statement:
     return sa.select(sa.func.max(sql.tables.wakeups.c.id))
 
 
-def items_one_by_one(reader: Reader, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
+def items_one_by_one(reader: Reader, cursors: Sequence[Cursor]) -> Found:
     """``Feed.items_after``, with a query for each cursor."""
-    found: list[tuple[int, Row]] = []
+    found: list[tuple[Any, ...]] = []
     for index, (user_id, after) in enumerate(cursors):
-        found += [(index, Row._make(row)) for row in reader.query(_after, user=user_id, id=after)]
+        found += [(index, *row) for row in reader.query(_after, user=user_id, id=after)]
         if len(found) >= READ_ROWS:
             break
-    return found[:READ_ROWS]
+    return Found.of(found[:READ_ROWS])
 
 
 def _after(sql: Sql) -> Statement:
-    rows = sql.by(sql.in_id_order(given("user"), *sql.row()), "user_id_id")
+    rows = sql.by(sql.in_id_order(given("user"), sql.newest_shared(), *sql.row()), "user_id_id")
     return rows.where(sql.tables.notifications.c.id > given("id")).limit(READ_ROWS_EACH)
 
 

@@ -76,6 +76,12 @@ class Sql(ABC):
         first = unread.limit(self.walk_limit(MAX_UNREAD)).subquery()
         return sa.select(sa.func.count()).select_from(first).scalar_subquery()
 
+    def newest_shared(self) -> Expression:
+        """The id of the newest live announcement of any tenant. See ``inbox/shared.py``."""
+        live = self.tables.announcements.alias("live").c
+        newest_first = sa.select(live.id).where(live.expires_at > self.now).order_by(live.id.desc())
+        return newest_first.limit(1).scalar_subquery()
+
     def has_row(self, table: Any, *conditions: Expression, by: str | None = None) -> Expression:
         """EXISTS, but always as one lookup for each outer row, whatever the statistics say."""
         query = sa.select(1).select_from(table).where(*conditions).correlate_except(table)

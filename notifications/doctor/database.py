@@ -136,7 +136,7 @@ def _round_trip(state: State, feed: Feed) -> Finding:
     started = time.monotonic()
     state.database.home.store().commit([Sync(nobody, "doctor", "{}")])
     deadline = time.monotonic() + LISTEN_SECONDS
-    while not any(user_id == nobody for user_id, _, _ in feed.wait().sync):
+    while not any(user_id == nobody for user_id, _, _ in feed.wait(LISTEN_SECONDS).sync):
         if time.monotonic() > deadline:
             return fail(
                 "A test commit was never heard.",

@@ -2,6 +2,7 @@
 
 from ..feature import Feature
 from .actions import Actions
+from .announcements import Announcements
 from .archive import Archive
 from .devices import Devices
 from .groups import Groups
@@ -9,6 +10,8 @@ from .mutes import Mutes
 from .outbox import Outbox
 from .preferences import Preferences
 from .schedule import Schedule
+from .watches import Watches
+from .workspaces import Workspaces
 
 FEATURES: tuple[Feature, ...] = (
     Schedule(),
@@ -16,6 +19,9 @@ FEATURES: tuple[Feature, ...] = (
     Groups(),
     Preferences(),
     Mutes(),
+    Watches(),
+    Announcements(),
+    Workspaces(),
     Actions(),
     Outbox(),
     Devices(),

@@ -20,14 +20,13 @@ from . import read
 from .selection import Selection, Shape, by_index, table_of, where
 
 
-def mark_read(user_id: str, *, type: object = None, **selectors: object) -> Mark:
-    """``type`` narrows the one selector."""
+def mark_read(user_id: str, **selectors: object) -> Mark:
     validate.exactly_one(**selectors)
-    return Mark(Selection.checked(user_id, None, type=type, **selectors), read=True)
+    return Mark(Selection.checked(user_id, None, **selectors), read=True)
 
 
-def mark_all_read(user_id: str, *, type: object) -> Mark:
-    return Mark(Selection.checked(user_id, type=type), read=True)
+def mark_all_read(user_id: str, **selectors: object) -> Mark:
+    return Mark(Selection.checked(user_id, None, **selectors), read=True)
 
 
 def mark_unread(user_id: str, ids: object) -> Mark:
@@ -42,6 +41,12 @@ def remove(user_id: str, **selectors: object) -> Remove:
 def retract(tenant: Tenant | None, **selectors: object) -> Remove:
     validate.exactly_one(**selectors)
     return Remove(Selection.checked(None, prefix_of(tenant), **selectors))
+
+
+def forget_subject(tenant: Tenant | None, subject: object) -> ForgetSubject:
+    return ForgetSubject(
+        Selection(None, subject=validate.subject(subject), prefix=prefix_of(tenant))
+    )
 
 
 def forget(tenant: Tenant | None, user_id: object) -> Forget:
@@ -67,10 +72,12 @@ class Mark(Change):
     def apply(self, writer: Writer) -> None:
         chosen = self.selection
         writer.require_locked(chosen.users)
-        marked = sum(
-            each.before_marking(writer, chosen, read=self.read) for each in writer.features
-        )
-        if marked or writer.count(_mark, chosen.shape, self.read, **vars(chosen)):
+        for feature in writer.features:
+            feature.before_marking(writer, chosen, read=self.read)
+        marked = sum(writer.count(_mark, p.shape, self.read, **vars(p)) for p in chosen.parts)
+        if chosen.ids is None or marked < len(chosen.ids):
+            marked += sum(each.mark(writer, chosen, read=self.read) for each in writer.features)
+        if marked:
             writer.wakeups.inbox += chosen.users or ()
 
 
@@ -136,6 +143,22 @@ def delete_users_rows(sql: Sql, role: str) -> Statement:
     """Delete the given user's rows from the table that has this role."""
     table: sa.Table = getattr(sql.tables, role)
     return table.delete().where(where(sql, frozenset({"user_id"}), table))
+
+
+@dataclass(frozen=True, slots=True)
+class ForgetSubject(Change):
+    """Deletes all that any of a tenant's users has about a subject, or about one below it."""
+
+    selection: Selection
+
+    @property
+    def recipients(self) -> Users:
+        return None
+
+    def apply(self, writer: Writer) -> None:
+        Remove(self.selection).apply(writer)
+        for feature in writer.features:
+            feature.forget_subject(writer, self.selection)
 
 
 @dataclass(frozen=True, slots=True)

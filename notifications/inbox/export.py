@@ -65,6 +65,10 @@ def _plain(record: Record) -> Record:
         record["actors"] = [actor["name"] for actor in json.loads(record["actors"] or "[]")]
         if record["actors"] and "key" in record:
             record["key"] = None
-    for name in record.keys() & {"enabled", "is_paused"}:  # which SQLite and MySQL give as numbers
+    for name in record.keys() & {
+        "enabled",
+        "is_paused",
+        "is_removed",
+    }:  # numbers, on SQLite and MySQL
         record[name] = bool(record[name])
     return record

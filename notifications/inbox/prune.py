@@ -20,6 +20,7 @@ from ..db.store import Store, rest_after
 from ..db.writer import Users, Writer
 from .edit import delete
 from .selection import Selection, Shape, has_prefix, table_of, where
+from .shared import EVERYONE
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,7 @@ def _old(sql: Sql, shape: Shape) -> Statement:
         item.id <= given("through"),
         item.created_at < sql.time("cutoff"),
         has_prefix(item.user_id),
+        item.user_id != EVERYONE,  # an announcement lasts until it expires
         where(sql, shape),
     )
 

@@ -6,7 +6,7 @@ from flask import Blueprint, Response, request
 
 from .. import validate
 from ..state import current_state
-from ..web.arguments import flag
+from ..web.arguments import argument, flag, from_json
 from ..web.identity import require_user_id
 from ..web.locales import page_language
 from ..web.replies import json_reply
@@ -38,21 +38,24 @@ def items() -> Response:
         types=state.callbacks.types.urgent if flag("urgent") else None,
         type=args.get("type"),
         subject=args.get("subject"),
+        subjects=from_json("subjects", args.get("subjects")),
     )
     return json_reply(vars(found))
 
 
 def badge() -> Response:
     state = current_state()
-    return json_reply({"unread": unread_count(state.database, require_user_id(state))})
+    user_id, subjects = require_user_id(state), from_json("subjects", argument("subjects"))
+    return json_reply({"unread": unread_count(state.database, user_id, subjects=subjects)})
 
 
 def read() -> Response:
     user_id, body = writer_id(), json_body()
-    ids = None if body.get("ids") is None else ids_in(body)
-    # A released client may send other members, so only up_to heeds a type.
-    type = body.get("type") if ids is None else None
-    return save(user_id, edit.mark_read(user_id, ids=ids, up_to=body.get("up_to"), type=type))
+    validate.exactly_one(ids=body.get("ids"), up_to=body.get("up_to"))
+    if body.get("ids") is not None:
+        return save(user_id, edit.mark_read(user_id, ids=ids_in(body)))
+    selectors = {name: body.get(name) for name in ("up_to", "type", "subjects")}
+    return save(user_id, edit.mark_all_read(user_id, **selectors))
 
 
 def unread() -> Response:

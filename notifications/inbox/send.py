@@ -40,20 +40,17 @@ def notify(
 ) -> Notify:
     """``fields`` has a value for each of an item's ``GIVEN_FIELDS``."""
     type = validate.type_name(fields["type"])
-    rules, render = renderer.types.rules_of(type), renderer.types.render_of(type)
     if replace and key is None:
         raise InvalidNotification("replace needs a key, which says what to replace.")
-    if replace and rules.group:
+    if replace and renderer.types.rules_of(type).group:
         raise InvalidNotification(
             f"replace doesn't work for {type!r}, whose calls are grouped. "
             "Take the call back with remove(key=), and notify again."
         )
     key = validate.key(key)
-    content = _content(fields, actor, has_render=render is not None)
+    content = content_of(renderer, fields, key, actor)
     if actor is not None and not to_the_actor_too:
         user_ids = [user_id for user_id in user_ids if user_id != content["actor_id"]]
-    if render is not None:
-        content = dict(Language.default(renderer).with_stand_in(content, key, render))
     if prefix_of(tenant):
         user_ids = [stored_id(tenant, user_id) for user_id in user_ids]
     return Notify(user_ids, content, key, bool(replace))
@@ -68,10 +65,11 @@ def as_history(call: Notify, created_at: object, read_at: object) -> Notify:
     return dataclasses.replace(call, created_at=created or read, read_at=read, is_history=True)
 
 
-def _content(
-    fields: Mapping[str, object], actor: object, has_render: bool
-) -> dict[str, str | None]:
-    if fields["title"] is None and not has_render:
+def content_of(
+    renderer: Renderer, fields: Mapping[str, object], key: str | None, actor: object
+) -> Content:
+    render = renderer.types.render_of(validate.type_name(fields["type"]))
+    if fields["title"] is None and render is None:
         raise InvalidNotification(
             "title must be a str, not None. Only a type that has a render can do without."
         )
@@ -81,13 +79,14 @@ def _content(
         if fields[field.name] is not None or field.name != "title"
     }
     person = None if actor is None else actor_json(actor)
-    return {
+    content = {
         "title": "",
         **content,
         "actors": None if person is None else compact([person]),
         "actor_id": None if person is None else person["id"],
         "unrendered": None,
     }
+    return Language.default(renderer).with_stand_in(content, key, render) if render else content
 
 
 @dataclass(frozen=True, slots=True)

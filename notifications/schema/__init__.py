@@ -34,6 +34,9 @@ _NAMES = {
     "schedule": "sse_notifications_schedule",
     "preferences": "sse_notifications_preferences",
     "mutes": "sse_notifications_mutes",
+    "watches": "sse_notifications_watches",
+    "announcements": "sse_notifications_announcements",
+    "receipts": "sse_notifications_receipts",
     "outbox": "sse_notifications_outbox",
     "leases": "sse_notifications_leases",
     "devices": "sse_notifications_devices",
@@ -52,6 +55,9 @@ class Tables:
     schedule: sa.Table
     preferences: sa.Table
     mutes: sa.Table
+    watches: sa.Table
+    announcements: sa.Table
+    receipts: sa.Table
     outbox: sa.Table
     leases: sa.Table
     devices: sa.Table
@@ -66,7 +72,7 @@ class Tables:
     @property
     def impersonal(self) -> tuple[sa.Table, ...]:
         """These tables say nothing of any user, and so need no row-level security."""
-        return self.wakeups, self.clicks, self.types
+        return self.wakeups, self.announcements, self.clicks, self.types
 
     def of_items(self, archived: bool) -> sa.Table:
         """An item is a row of one of these two."""
@@ -162,6 +168,8 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
             *("user_id", "subject", "read_at", "type"),
             where='subject IS NOT NULL OR "count" IS NOT NULL',
         ),
+        # And this one has the rest, for a workspace's page. On MySQL, the one above has them too.
+        index("no_subject", "user_id", "id", where="subject IS NULL", **_UNUSED_ON_MYSQL),
         # Only a query across users repeats these two conditions. If one user's could use them, the
         # planner might read all 100,000 rows of a broadcast that is newer than its statistics.
         index("all_subjects", "subject", where="length(subject) > 0"),
@@ -190,6 +198,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         index("archive_user_id_id", "user_id", "id"),
         index("archive_type", "user_id", "type", "id"),
         index("archive_subject", "user_id", "subject", where="subject IS NOT NULL"),
+        index("archive_no_subject", "user_id", "id", where="subject IS NULL", **_UNUSED_ON_MYSQL),
         index("archive_all_subjects", "subject", where="length(subject) > 0"),
         index_of_set("archive_key", "key", "user_id"),
         index_of_set("archive_group", "group_id"),
@@ -235,6 +244,37 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         *[sa.Column(name, types.exact(USER_ID_LENGTH)) for name in NAMED_ACTORS],
         *[index_of_set(f"mutes_{name}", name) for name in NAMED_ACTORS],
         index("mutes_newest", "user_id", "created_at", "subject"),
+        index("mutes_all_subjects", "subject", where="length(subject) > 0"),
+    )
+    table(
+        "watches",
+        # In byte order, where a tenant's watchers are one range.
+        sa.Column("user_id", types.ordered(USER_ID_LENGTH), primary_key=True),
+        sa.Column("subject", types.ordered(SUBJECT_LENGTH), primary_key=True),
+        _time("created_at"),
+        index("watches_newest", "user_id", "created_at", "subject"),
+        index("watches_subject", "subject", "user_id"),
+    )
+    # Who gets each announcement, and until when. Its text is the notification of the same id.
+    table(
+        "announcements",
+        sa.Column("id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("prefix", types.exact(USER_ID_LENGTH), nullable=False),  # of its users' ids
+        _time("expires_at"),
+        # Whether its type's inbox switch keeps it from a user, and whether their main one does.
+        sa.Column("heeds_switch", sa.Boolean(), nullable=False),
+        sa.Column("heeds_main_switch", sa.Boolean(), nullable=False),
+        index("announcements_prefix", "prefix", "id"),
+    )
+    # What a user has done with an announcement. Most have done nothing, and have no row.
+    table(
+        "receipts",
+        _user_id(primary_key=True),
+        sa.Column("item_id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        _time("read_at", nullable=True),
+        _time("archived_at", nullable=True),
+        sa.Column("was_unread", sa.Boolean(), nullable=False),  # when it was archived, for Undo
+        sa.Column("is_removed", sa.Boolean(), nullable=False),
     )
     # Each call that waits to go out on a channel.
     table(

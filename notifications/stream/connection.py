@@ -72,7 +72,7 @@ def stream(
             yield from _write(subscription, _cut_short(subscriber) + subscription.take(language))
             return
         chunk = last + _finish(subscriber, opening)
-        hub.follow(subscription, after=opening.position)
+        hub.follow(subscription, opening)
         del (
             opening,
             client,

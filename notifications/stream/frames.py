@@ -39,7 +39,7 @@ def notification_in(language: Language, row: Row) -> bytes:
     """Make the frame for one reader. It may run the host's code."""
     if row.type not in language.types.rendered:
         return notification(row)
-    return notification(language.rendered(row), compact(language.actions(row.type)))
+    return notification(language.rendered(row), compact(language.actions(row)))
 
 
 def connect(unread: int, retry_ms: int, *, live: bool) -> bytes:

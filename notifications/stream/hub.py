@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from ..db.feed import READ_ROWS, READ_ROWS_EACH, Cursor, Feed
 from ..db.wakeups import Wakeups
@@ -14,10 +14,11 @@ from ..host.database import Context
 from ..item import Row
 from ..meter import Meter
 from ..settings import Settings
-from . import frames
+from . import bulletin, frames
 from .disconnects import Disconnects
 from .keeper import Keeper
 from .listener import Listener
+from .opening import Opening
 from .subscription import QUEUE_BYTES, Subscription, Unrendered
 
 CURSORS_PER_READ = 250
@@ -42,6 +43,7 @@ class Hub:
         self._lock = threading.RLock()
         self._streams: dict[str, list[Subscription]] = {}
         self._due: dict[Subscription, None] = {}
+        self._bulletin = bulletin.Bulletin()
         self._listener = Listener(new_feed, context, self._answer, self._listener_lost, meter)
         self._keeper = Keeper(self._lock, self._listener, settings, meter)
 
@@ -94,10 +96,12 @@ class Hub:
         open_streams = sum(not other.ended for other in self._streams.get(user_id, ()))
         return "user" if open_streams >= self.settings.max_streams_per_user else None
 
-    def follow(self, subscription: Subscription, after: int) -> None:
+    def follow(self, subscription: Subscription, opening: Opening) -> None:
         """Start live delivery. A wake-up that came during the opening is answered now."""
         with self._lock:
-            subscription.cursor = after
+            if self._bulletin.note(opening.newest_shared):
+                self._listener.wake()
+            subscription.cursor = opening.position
             subscription.opening = False
             self._reconsider(subscription)
 
@@ -132,14 +136,15 @@ class Hub:
         for callback in self._on_disconnect if is_disconnect else ():
             callback()
 
-    def _answer(self, feed: Feed, wakeups: Wakeups) -> None:
+    def _answer(self, feed: Feed, wakeups: Wakeups) -> float:
         """Runs on the listener's thread, which alone moves a following stream's cursor."""
+        self._bulletin.look(feed.reader, wakeups)
         with self._lock:
             due, self._due = self._due, {}
-            for subscription in self._streams_of(wakeups.new):
+            for subscription in self._streams_of(wakeups.new, wakeups.all_new):
                 subscription.wants_items = True
                 due[subscription] = None
-            for subscription in self._streams_of(wakeups.inbox):
+            for subscription in self._streams_of(wakeups.inbox, wakeups.all_inbox):
                 subscription.wants_count = True
                 due[subscription] = None
             self.disconnects.add(wakeups.disconnect)
@@ -161,19 +166,15 @@ class Hub:
             self._send_counts(feed, groups)
         for subscription in leaving:
             self._keeper.end(subscription)
+        return self._bulletin.seconds_to_wait
 
     def _send_items(self, feed: Feed, groups: dict[Cursor, list[Subscription]]) -> None:
-        found = feed.items_after(list(groups))
-        rows: dict[int, list[Row]] = defaultdict(list)
-        for index, row in found:
-            rows[index].append(row)
-        # A full read may have stopped short of this cursor's last row, and of all after it.
-        unfinished = found[-1][0] if len(found) >= READ_ROWS else len(groups)
+        rows, unfinished = self._read_items(feed, list(groups))
         delivered = []
         with self._lock:
             for index, subscriptions in enumerate(groups.values()):
                 theirs = [(row, self._frame(row)) for row in rows.get(index, ())]
-                more = index >= unfinished or len(theirs) >= READ_ROWS_EACH
+                more = index in unfinished
                 for subscription in subscriptions:
                     if subscription.ended:
                         continue
@@ -190,6 +191,26 @@ class Hub:
                         self._reconsider(subscription)
         self.meter.delivered(delivered)
 
+    def _read_items(
+        self, feed: Feed, cursors: list[Cursor]
+    ) -> tuple[dict[int, list[Row]], set[int]]:
+        """Return the rows by their cursor's index, and the indexes of those that may have more."""
+        known = self._bulletin.newest  # first, as all that came before it is then in this read
+        found = feed.items_after(cursors)
+        rows: dict[int, list[Row]] = defaultdict(list)
+        for index, row in found.rows:
+            rows[index].append(row)
+        unfinished = {index for index in rows if len(rows[index]) >= READ_ROWS_EACH}
+        if len(found.rows) >= READ_ROWS:  # it may have stopped short of these cursors' rows
+            unfinished.update(range(found.rows[-1][0], len(cursors)))
+        if known or found.newest_shared:
+            ends = [max(known, found.newest_shared.get(index, 0)) for index in range(len(cursors))]
+            self._bulletin.note(max(ends))
+            for index in unfinished:
+                ends[index] = min(ends[index], rows[index][-1].id if rows[index] else 0)
+            bulletin.add_rows(feed.reader, cursors, rows, ends)
+        return rows, unfinished
+
     def _frame(self, row: Row) -> bytes | Unrendered:
         # The host's code never runs on this thread: one slow render would hold up every stream.
         return Unrendered(row) if row.type in self._rendered_types else frames.notification(row)
@@ -205,6 +226,8 @@ class Hub:
     def _send_counts(self, feed: Feed, groups: dict[Cursor, list[Subscription]]) -> None:
         # Counted up to the cursor, so a client can add one for each notification that follows.
         counts = feed.unread_up_to(list(groups))
+        if newest := self._bulletin.newest:
+            counts = bulletin.add_counts(feed.reader, list(groups), counts, newest)
         with self._lock:
             for subscriptions, unread in zip(groups.values(), counts, strict=True):
                 for subscription in subscriptions:
@@ -219,7 +242,11 @@ class Hub:
             if not subscription.ended:
                 subscription.put(frame)
 
-    def _streams_of(self, user_ids: Iterable[str]) -> Iterator[Subscription]:
+    def _streams_of(
+        self, user_ids: list[str], prefixes: Sequence[str] = ()
+    ) -> Iterator[Subscription]:
+        if starts := tuple(prefixes):
+            user_ids = [*user_ids, *(each for each in self._streams if each.startswith(starts))]
         for user_id in user_ids:
             yield from self._streams.get(user_id, ())
 

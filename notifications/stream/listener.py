@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 import threading
 import time
@@ -28,10 +29,11 @@ class Listener:
         self,
         new_feed: Callable[[], Feed],
         context: Context,
-        on_wakeups: Callable[[Feed, Wakeups], None],
+        on_wakeups: Callable[[Feed, Wakeups], float],
         on_lost: Callable[[bool], None],
         meter: Meter,
     ) -> None:
+        """``on_wakeups`` returns the seconds after which it wants a call, even with none."""
         self.is_live = False
         self._new_feed = new_feed
         self._context = context
@@ -99,11 +101,12 @@ class Listener:
                 log.info("The database listener is back, and streams are live again.")
             self._reported.clear()
             self._backoff = 0
+            seconds = math.inf
             while True:
-                wakeups = feed.wait()
+                wakeups = feed.wait(seconds)
                 if self._feed is not feed:
                     return
-                self._on_wakeups(feed, wakeups)
+                seconds = self._on_wakeups(feed, wakeups)
         except Exception as error:
             self._failed(feed, error, is_disconnect=feed.is_disconnect(error))
         finally:

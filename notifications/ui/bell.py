@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +10,7 @@ from flask import Blueprint
 from markupsafe import Markup, escape
 
 from .inbox_page import notification_inbox
-from .labels import BELL, check_labels, counted, translate
+from .labels import BELL, check_labels, translate, unread_in_words
 from .preferences_page import notification_preferences
 from .tags import as_text, current_visitor, fill, render
 
@@ -27,6 +27,7 @@ def add_tags(blueprint: Blueprint) -> None:
 
 def notification_bell(
     *,
+    subjects: Iterable[str | None] | None = None,
     nonce: str | None = None,
     headers: Mapping[str, object] | None = None,
     labels: Mapping[str, object] | None = None,
@@ -36,6 +37,7 @@ def notification_bell(
 ) -> Markup:
     """The bell with its script and styles, or nothing if nobody is signed in.
 
+    :param subjects: Show and count only what these cover. None among them is what has no subject.
     :param nonce: That of the page's Content-Security-Policy.
     :param headers: Sent with each request.
     :param labels: Words to use instead of ours, by name.
@@ -45,13 +47,13 @@ def notification_bell(
     """
     given = as_text(labels)
     check_labels("notification_bell", given)
-    visitor = current_visitor(headers)
+    visitor = current_visitor(headers, subjects)
     if visitor is None:
         return Markup()
     words = translate({**BELL, **visitor.push_labels}, visitor.words, given)
     name = words["title"]
-    if unread := visitor.options["unread"]:
-        name = given.get("title_unread", counted("title_unread", visitor.words, unread))
+    if visitor.unread:
+        name = unread_in_words("title_unread", visitor.words, given, visitor.unread)
     urls = {"inbox": inbox_url, "preferences": preferences_url}
     links = tuple((page, str(escape(url))) for page, url in urls.items() if url)
     return render(
@@ -60,7 +62,7 @@ def notification_bell(
         words,
         given,
         nonce,
-        name=name.replace("{count}", str(unread)),
+        name=name,
         panel=_panel(tuple(words.items()), links, "push" in visitor.options),
         read_on_open=read_on_open,
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,6 +27,7 @@ _HUES = 8  # as in avatars.js
 
 def notification_inbox(
     *,
+    subjects: Iterable[str | None] | None = None,
     nonce: str | None = None,
     headers: Mapping[str, object] | None = None,
     labels: Mapping[str, object] | None = None,
@@ -38,7 +39,7 @@ def notification_inbox(
     """
     given = as_text(labels)
     check_labels("notification_inbox", given)
-    visitor = current_visitor(headers)
+    visitor = current_visitor(headers, subjects)
     if visitor is None:
         return Markup()
     types = current_state().callbacks.types.declared
@@ -120,6 +121,7 @@ def _load(visitor: Visitor, view: View) -> Page | None:
                 unread_only=view.unread_only,
                 archived=view.archived,
                 type=view.type,
+                subjects=visitor.subjects,
             )
     except (OutOfReach, SQLAlchemyError) as error:
         report_outage("inbox", error)
@@ -128,7 +130,7 @@ def _load(visitor: Visitor, view: View) -> Page | None:
 
 def _row(item: Item, options: Mapping[str, Any]) -> dict[str, object]:
     title, body, *_ = [text for text in (item.title, item.body) if text and text.strip()] + ["", ""]
-    actors = item["actors"]
+    actors, can_snooze = item["actors"], options.get("snooze") and "announcement" not in item
     return {
         "item": item,
         "title": title,
@@ -136,7 +138,7 @@ def _row(item: Item, options: Mapping[str, Any]) -> dict[str, object]:
         "url": _web_address(item.url),
         "icon": dict(options.get("icons", ())).get(item.type),
         "is_urgent": not item.read_at and item.type in options.get("urgent", ()),
-        "has_menu": not item.archived_at and bool(item.subject or options.get("snooze")),
+        "has_menu": not item.archived_at and bool(item.subject or can_snooze),
         "type_part": "type-" + re.sub(r"[^\w-]", "-", item.type, flags=re.ASCII),
         "faces": [_face(actor, 1 if len(actors) > 1 else 2) for actor in actors],
     }

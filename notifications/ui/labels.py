@@ -85,10 +85,22 @@ PREFERENCES = {
     "required": "Always on, so that you don't miss it",
     "saved": "Saved",
     "mutes": "Muted subjects",
+    "watches": "Watched subjects",
+    "unwatch": "Unwatch",
     "search": "Search",
     "no_matches": "No matches",
     "no_preferences": "There is nothing to set yet.",
     "needs_script": "These settings need JavaScript.",
+}
+BADGE = {"overflow": "99+", "count_unread": "{count} unread"}
+WATCH_BUTTON = {
+    **{name: _SHARED[name] for name in ("error", "no_answer", "signed_out")},
+    "watch": "Watch",
+    "mute_subject": "Mute",
+    "watched_above": "Watched as part of {name}",
+    "muted_above": "Muted as part of {name}",
+    "cannot_watch": "You can no longer watch this.",
+    "too_many": "You have too many of these. Remove some in your settings.",
 }
 # For the bell and the preferences, where there is a WebPush channel.
 PUSH = {
@@ -96,15 +108,19 @@ PUSH = {
     "push_blocked": "Blocked. Allow notifications for this site in your browser's settings.",
     "push_unsupported": "Not available here. On an iPhone, add the site to your Home Screen.",
 }
-LABELS = {**BELL, **INBOX, **PREFERENCES, **PUSH}
+LABELS = {**BELL, **INBOX, **PREFERENCES, **BADGE, **WATCH_BUTTON, **PUSH}
 
-SINGULARS = {"title_unread": "Notifications, {count} unread", "burst": "{count} new notification"}
+SINGULARS = {
+    "title_unread": "Notifications, {count} unread",
+    "count_unread": "{count} unread",
+    "burst": "{count} new notification",
+}
 # Between them, these take every plural form of every catalogue. dom.js has the same numbers.
 _SAMPLE_COUNTS, _LARGE_COUNT = (1, 2, 3, 11), 100
 
 
 def check_labels(tag: str, given: Mapping[str, object]) -> None:
-    """Any tag takes any label, so that one mapping can serve all three."""
+    """Any tag takes any label, so that one mapping can serve them all."""
     if unknown := given.keys() - LABELS.keys():
         raise ConfigurationError(
             f"{tag}() has no label {min(unknown)!r}. It has {', '.join(LABELS)}."
@@ -128,3 +144,7 @@ def translate(wanted: Mapping[str, str], words: Words, given: Mapping[str, str])
 
 def counted(name: str, words: Words, count: int) -> str:
     return words.ngettext(SINGULARS[name], LABELS[name], count)
+
+
+def unread_in_words(name: str, words: Words, given: Mapping[str, str], count: int) -> str:
+    return given.get(name, counted(name, words, count)).replace("{count}", str(count))

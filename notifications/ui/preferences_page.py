@@ -16,7 +16,7 @@ def notification_preferences(
     headers: Mapping[str, object] | None = None,
     labels: Mapping[str, object] | None = None,
 ) -> Markup:
-    """The user's switches and mutes, or nothing if nobody is signed in.
+    """The user's switches, watches and mutes, or nothing if nobody is signed in.
 
     It takes the arguments of ``notification_bell``.
     """

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 from flask import has_request_context, url_for
@@ -16,8 +18,9 @@ from markupsafe import Markup
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..declared import Types
-from ..errors import OutOfReach, log, summary
-from ..inbox.read import head
+from ..errors import InvalidNotification, OutOfReach, log, summary
+from ..inbox import read
+from ..inbox.selection import Selection
 from ..item import compact
 from ..rendering import Language
 from ..state import State, current_state
@@ -29,6 +32,9 @@ from ..words import Words
 from . import assets
 from .labels import PUSH
 
+# gunicorn refuses a request line of over 4,094 bytes. batch.js keeps to the same.
+SUBJECTS_IN_A_URL = 3000
+
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -39,6 +45,8 @@ class Visitor:
     user_id: str
     language: Language
     options: dict[str, Any]
+    unread: int  # among the subjects. The count in the options is that of the whole inbox.
+    subjects: tuple[str | None, ...] | None
 
     @property
     def words(self) -> Words:
@@ -49,12 +57,16 @@ class Visitor:
         return PUSH if "push" in self.options else {}
 
 
-def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
+def current_visitor(
+    headers: Mapping[str, object] | None, subjects: object = None
+) -> Visitor | None:
     """Return None if nobody is signed in. If the database fails, the options have no cursor."""
+    scope = None if subjects is None else _checked_subjects(subjects)
     if not has_request_context():
         return None
     state = current_state()
-    user_id, language, cursor, unread, has_asked_the_host = None, None, None, 0, False
+    user_id, language, cursor, has_asked_the_host = None, None, None, False
+    unread = in_scope = 0
     try:
         user_id = current_user_id(state)
         if user_id is not None:
@@ -62,8 +74,11 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
         has_asked_the_host = True
         if user_id is not None:
             with state.database.reading(guarded=True) as reader:
-                newest, unread = head(reader, user_id)
-            cursor = format_position(newest)
+                newest, whole = read.head(reader, user_id)
+                count = whole
+                if whole and scope is not None:
+                    count = read.unread(reader, Selection(user_id, subjects=scope, up_to=newest))
+            cursor, unread, in_scope = format_position(newest), whole, count
     except OutOfReach as error:
         report_outage("bell", error)
     except SQLAlchemyError as error:
@@ -87,7 +102,17 @@ def current_visitor(headers: Mapping[str, object] | None) -> Visitor | None:
         "language": signed(language.locale),
         "headers": as_text(headers),
     }
-    return Visitor(user_id, language, options | _looks_of_types(state.callbacks.types) | more)
+    options |= _looks_of_types(state.callbacks.types) | more
+    return Visitor(user_id, language, options, in_scope, scope)
+
+
+def _checked_subjects(subjects: object) -> tuple[str | None, ...] | None:
+    checked = Selection.checked(None, None, subjects=subjects).subjects
+    if len(quote(json.dumps(checked, ensure_ascii=False), safe="")) > SUBJECTS_IN_A_URL:
+        raise InvalidNotification(
+            f"A tag's subjects must fit {SUBJECTS_IN_A_URL:,} characters of a URL. Use ids in them."
+        )
+    return checked
 
 
 def _looks_of_types(types: Types) -> dict[str, Any]:
@@ -125,7 +150,8 @@ def render(
     """``given`` are those of the ``labels`` that the host has worded."""
     return fill(
         template,
-        unread=visitor.options["unread"],
+        unread=visitor.unread,
+        subjects=None if visitor.subjects is None else compact(visitor.subjects),
         options=htmlsafe_json_dumps(visitor.options, compact),
         labels=labels,
         labels_json=htmlsafe_json_dumps(labels, ensure_ascii=False, separators=(",", ":")),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ import flask
 from flask import abort, redirect, render_template_string, request, send_from_directory
 from werkzeug.local import LocalProxy
 
+from notifications import Subject
 from notifications.channels import WebPush
 
 from ..support.examples import run_python
@@ -54,6 +56,14 @@ def create_app():
     @notifier.user_loader
     def current_user_id():
         return request.cookies.get("user")
+
+    @notifier.subject_loader
+    def name_subject(user_id, subject):
+        if "denied" in request.cookies or not re.fullmatch(r"p.*|topic:\d\d", subject):
+            return None
+        return Subject(
+            f"<i>{subject}</i> ({request.cookies.get('locale', 'en')})", f"/plain?{subject}"
+        )
 
     if origin := os.environ.get("TEST_PUSH_SERVICE"):
         notifier.add_channel(WebPush([origin]))

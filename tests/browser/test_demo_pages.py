@@ -71,7 +71,7 @@ def test_newcomer_sees_groups_an_invitation_both_pages_and_another_language(demo
     bell.has_status("live").open_panel()
     bell.choose("Blue Bot and Amber Bot replied to “Say hello to newcomer”", "Mute this")
     bell.part("preferences-link").click()
-    expect(bell.tag("preferences").part("muted")).to_contain_text("replied to")
+    expect(bell.tag("preferences").part("muted")).to_contain_text("Say hello to newcomer")
     page.get_by_role("button", name="العربية").click()
     expect(page.get_by_role("switch", name="الردود").first).to_be_checked()
     assert bell.violations() == []

@@ -33,10 +33,20 @@ def test_at_most_21_kb_load_with_a_page_and_the_rest_when_needed(me):
     assert files("fetch") - at_first == files() - at_first != set()
     needed = files()
     me.send("a")
-    for tag, drawn in [(INBOX, "toggle"), (PREFERENCES, "main")]:
+    assert not needed & {"scope.js", "batch.js", "badge.js", "watch.js"}
+    badge, button = (
+        "{{ notification_badge(subjects=[None]) }}",
+        "{{ notification_watch_button('p') }}",
+    )
+    for tag, drawn in [
+        (INBOX, "toggle"),
+        (PREFERENCES, "main"),
+        (badge, "badge"),
+        (button, "watch"),
+    ]:
         requests.clear()
         tab.page.goto(me.site.publish(document(tag)))
-        expect(tab.part(drawn)).to_be_visible()
+        expect(tab.has_status("live").part(drawn)).to_be_visible()
         assert {name for name in files("fetch") if ".js" in name} == files("script") - at_first
         needed |= files()
     assert not needed & FOR_CHANNELS

@@ -76,25 +76,25 @@ def test_ten_thousand_mutes_fit_a_phone_and_can_be_searched_and_unmuted(person):
     head = '<meta name="color-scheme" content="light dark">'
     tab = me.open(document(PREFERENCES, head, 'lang="ar" dir="rtl"'), "?csp=default-src 'self'")
     expect(tab.part("muted")).to_have_count(20)
-    tab.part("more").press("Enter")
+    tab.part("mutes", "more").press("Enter")
     expect(tab.part("unmute").nth(20)).to_be_focused()
-    tab.part("search").fill("www")
+    tab.part("mutes", "search").fill("www")
     expect(tab.part("muted")).to_have_count(1)
     assert (tab.overflows(), tab.page.evaluate("refused"), tab.violations()) == ([], [], [])
 
-    tab.part("search").fill("<B>")
+    tab.part("mutes", "search").fill("<B>")
     expect(tab.part("muted", "title")).to_have_text(["topic:<b>"])
     tab.part("unmute").tap()
     wait_until(lambda: not me.call("is_muted", "topic:<b>"))
-    tab.part("search").fill("nothing")
-    expect(tab.part("no-matches")).to_have_text("لا توجد نتائج")
+    tab.part("mutes", "search").fill("nothing")
+    expect(tab.part("mutes", "no-matches")).to_have_text("لا توجد نتائج")
 
 
 def test_unmuted_subject_keeps_its_place_for_undo_and_an_empty_page_says_so(me):
     for subject in "abc":
         me.call("mute", subject, subject.upper())
     tab = me.open(document(PREFERENCES))
-    expect(tab.part("search")).to_be_hidden()
+    expect(tab.part("mutes", "search")).to_be_hidden()
     (button := tab.part("unmute").nth(1)).dblclick()
     wait_until(lambda: not me.call("is_muted", "b"))
     me.call("unmute", "a")
@@ -130,9 +130,9 @@ def test_old_mute_is_found_by_a_search_and_known_to_the_bell_without_loading_the
     assert not [url for url in asked if "me/mutes?" in url]
     tab = me.open(document(PREFERENCES))
     for shown in range(40, 140, 20):
-        tab.part("more").click()
+        tab.part("mutes", "more").click()
         expect(tab.part("muted")).to_have_count(shown)
-    tab.part("search").fill("oldest")
+    tab.part("mutes", "search").fill("oldest")
     expect(tab.part("muted", "title")).to_have_text(["The oldest"])
     tab.part("unmute").click()
     bell.offers("Old news", "Mute this")

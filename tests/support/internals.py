@@ -23,6 +23,7 @@ from notifications.inbox.user_commits import UserCommits
 from notifications.settings import Settings
 from notifications.stream import opening
 from notifications.stream.admission import Admission
+from notifications.stream.hub import Hub
 from notifications.ui import assets
 from notifications.ui.labels import LABELS
 
@@ -64,7 +65,9 @@ CONSTANTS = {
     "snoozes in a runner's commit": "features.archive.snoozing.ITEMS_PER_COMMIT",
     "rows in a statement": "db.writer.ROWS_PER_STATEMENT",
     "types' reread": "db.declarations.REREAD_SECONDS",
-    "mutes": "features.mutes.muting.MAX_MUTES",
+    "mutes": "features.mutes.rules.MOST",
+    "announcements": "features.announcements.announcing.MAX_LIVE",
+    "latest items": "inbox.read.LATEST",
     "upgrade's patience": "db.upgrade.PATIENCE_SECONDS",
     "probe": "stream.probe.HOLD_SECONDS",
     "doctor check": "doctor.CHECK_SECONDS",
@@ -74,6 +77,7 @@ CONSTANTS = {
 # Moments at which a test can step in: the class, and its method.
 MOMENTS = {
     "read of the newest ids": (opening, "_read_heads"),
+    "the hub's read": (Hub, "_read_items"),
     "a new stream's read": (Admission, "read_opening"),
     "prune's delete": (prune.Pruner, "_delete"),
     "a chore's commit": (Store, "commit_chore"),

@@ -11,8 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Engine
 
 from ...host import green
-from ...item import Row
-from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor
+from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, Found
 from ..poller import Poller, items_one_by_one, newest_wakeup, unread_in_one_query
 from ..pools import driver_apart, is_disconnect
 from ..reader import Reader, fetch
@@ -42,29 +41,31 @@ class MySQLFeed(Poller):
         return Reader(self._timed(self._find_sql), self._run)
 
     def _last_wakeup(self) -> int:
-        return max(self._reader.value(newest_wakeup) or 0, 0)
+        return max(self.reader.value(newest_wakeup) or 0, 0)
 
-    def items_after(self, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
+    def items_after(self, cursors: Sequence[Cursor]) -> Found:
         # One query does for them all, unless some have so much that the order of cursors matters.
         # The last is repeated up to a power of two, so that there are few statements to compile.
         size = 1 << (len(cursors) - 1).bit_length()
         values: dict[str, object] = {}
         for n in range(size):
             values[f"user{n}"], values[f"id{n}"] = cursors[min(n, len(cursors) - 1)]
-        rows = self._reader.query(_after_any, size, **values)
+        rows = self.reader.query(_after_any, size, **values)
         if len(rows) > READ_ROWS:
-            return items_one_by_one(self._reader, cursors)
-        by_user: dict[str, list[Row]] = {}
+            return items_one_by_one(self.reader, cursors)
+        by_user: dict[str, list[Any]] = {}
         for user_id, *row in rows:
-            by_user.setdefault(user_id, []).append(Row._make(row))
-        found: list[tuple[int, Row]] = []
+            by_user.setdefault(user_id, []).append(row)
+        found: list[tuple[Any, ...]] = []
         for index, (user_id, after) in enumerate(cursors):
-            theirs = [row for row in by_user.get(user_id, ()) if row.id > after]
-            found += [(index, row) for row in theirs[:READ_ROWS_EACH]]
-        return found[:READ_ROWS]
+            theirs = [
+                (newest, id, *row) for newest, id, *row in by_user.get(user_id, ()) if id > after
+            ]
+            found += [(index, *row) for row in theirs[:READ_ROWS_EACH]]
+        return Found.of(found[:READ_ROWS])
 
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]:
-        return unread_in_one_query(self._reader, cursors)
+        return unread_in_one_query(self.reader, cursors)
 
     def is_disconnect(self, error: Exception) -> bool:
         return is_disconnect(self._engine, error, self._driver)
@@ -98,5 +99,8 @@ def _after_any(sql: Sql, cursors: int) -> Statement:
         sql.is_user(sql.tables.notifications, given(f"user{n}")) & (item.id > given(f"id{n}"))
         for n in range(cursors)
     ]
-    rows = sql.by(sa.select(item.user_id, *sql.row()).where(sa.or_(*ranges)), "user_id_id")
+    rows = sql.by(
+        sa.select(item.user_id, sql.newest_shared(), *sql.row()).where(sa.or_(*ranges)),
+        "user_id_id",
+    )
     return rows.order_by(item.user_id, item.id).limit(READ_ROWS + 1)

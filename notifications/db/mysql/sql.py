@@ -62,6 +62,7 @@ class MySQLSql(Sql):
     def _hint(self, index: str) -> str:
         if index in ("unread", "unread_type"):
             index = "read_at"  # those two need a condition, which no index has here
+        index = index.replace("no_subject", "subject")  # which here has every row
         # For ORDER BY id with a LIMIT, the planner may walk the primary key through every user.
         return f"FORCE INDEX ({'PRIMARY' if index == 'id' else self.tables.index_name(index)})"
 

@@ -19,8 +19,7 @@ from sqlalchemy.pool import Pool
 
 from ...errors import NotificationsError, NotMigrated
 from ...host import green
-from ...item import Row
-from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, NothingHeard
+from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, Found, NothingHeard
 from ..pools import driver_apart, is_disconnect
 from ..reader import Reader, fetch, run_on_driver
 from ..sql import Sql
@@ -68,6 +67,7 @@ class PostgresFeed:
         self._selector.register(self._socket, selectors.EVENT_READ)
         self._selector.register(self._woken, selectors.EVENT_READ)
         self._sql = cast(PostgresSql, self._timed(self._find_sql))
+        self.reader = Reader(self._sql, self._query)
         channel, self._table = self._probe()
         self._listen(channel)
         self._ping_at = time.monotonic() + PING_SECONDS
@@ -129,20 +129,20 @@ class PostgresFeed:
     def _text(self, builder: Callable[[PostgresSql], Statement]) -> str:
         return self._sql.compiled(builder, ()).text
 
-    def wait(self) -> Wakeups:
+    def wait(self, most_seconds: float) -> Wakeups:
         if time.monotonic() >= self._ping_at:
             # A restore into a live database makes a new table, whose ids may be lower.
             if self._query(self._text(_identity))[0][1] != self._table:
                 raise NotificationsError("the table was replaced")
             self._ping_at = time.monotonic() + PING_SECONDS
         if not self._heard:
-            self._receive(self._ping_at - time.monotonic())
+            self._receive(min(self._ping_at - time.monotonic(), most_seconds))
         heard = self._heard[:]
         self._heard.clear()
         return Wakeups.from_payloads(heard)
 
-    def items_after(self, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
-        return [(row[0], Row._make(row[1:])) for row in self._execute("items_after", cursors)]
+    def items_after(self, cursors: Sequence[Cursor]) -> Found:
+        return Found.of(self._execute("items_after", cursors))
 
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]:
         return [count for (count,) in self._execute("unread_up_to", cursors)]
@@ -218,7 +218,8 @@ def _items_after(sql: PostgresSql) -> Statement:
     rows = sql.in_id_order(cursors.c.recipient, *sql.row())
     after = rows.where(sql.tables.notifications.c.id > cursors.c.place)
     item = after.limit(READ_ROWS_EACH).lateral()
-    query = sa.select(cursors.c.n - 1, item).select_from(cursors.join(item, sa.true()))
+    query = sa.select(cursors.c.n - 1, sql.newest_shared(), item)
+    query = query.select_from(cursors.join(item, sa.true()))
     return query.order_by(cursors.c.n, item.c.id).limit(READ_ROWS)
 
 

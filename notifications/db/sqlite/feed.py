@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy.engine import Engine
 
-from ...item import Row
-from ..feed import Cursor
+from ..feed import Cursor, Found
 from ..poller import Poller, items_one_by_one, newest_wakeup, unread_in_one_query
 from ..pools import driver_apart
 from ..reader import Reader, run_on_driver
@@ -43,19 +42,19 @@ class SQLiteFeed(Poller):
 
     def _last_wakeup(self) -> int:
         # Ids have no holes, as a rollback takes its own back.
-        if newest := self._reader.value(newest_wakeup):
+        if newest := self.reader.value(newest_wakeup):
             return int(newest)
-        name = self._reader.sql.tables.wakeups.name
-        issued = self._reader.run("SELECT seq FROM sqlite_sequence WHERE name = ?", (name,))
+        name = self.reader.sql.tables.wakeups.name
+        issued = self.reader.run("SELECT seq FROM sqlite_sequence WHERE name = ?", (name,))
         return int(issued[0][0]) if issued else 0
 
-    def items_after(self, cursors: Sequence[Cursor]) -> list[tuple[int, Row]]:
+    def items_after(self, cursors: Sequence[Cursor]) -> Found:
         _give_way(cursors)
         return self._patiently(lambda: items_one_by_one(self._impatient, cursors))
 
     def unread_up_to(self, cursors: Sequence[Cursor]) -> list[int]:
         _give_way(cursors)
-        return unread_in_one_query(self._reader, cursors)
+        return unread_in_one_query(self.reader, cursors)
 
     def is_disconnect(self, error: Exception) -> bool:
         return False

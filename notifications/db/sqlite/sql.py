@@ -24,8 +24,9 @@ class SQLiteSql(Sql):
     now = sa.func.strftime("%Y-%m-%d %H:%M:%f000", "now")
 
     def _hint(self, index: str) -> str | None:
-        # With no statistics SQLite rates it like user_id_id, and takes whichever was made later.
-        return f"INDEXED BY {self.tables.index_name(index)}" if index == "unread" else None
+        # With no statistics SQLite rates these like user_id_id, and takes whichever was made later.
+        is_named = index in ("unread", "no_subject", "archive_no_subject")
+        return f"INDEXED BY {self.tables.index_name(index)}" if is_named else None
 
     def size(self, text: Expression) -> Expression:
         return sa.func.length(sa.cast(text, sa.BLOB))

@@ -17,6 +17,7 @@ from ...db.writer import Writer
 from ...inbox import read
 from ...inbox.edit import Mark, delete_rows
 from ...inbox.selection import Selection, Shape, by_index, where
+from ..announcements import receipts
 
 
 def archive(user_id: str, ids: object) -> PutAway:
@@ -35,7 +36,8 @@ class PutAway(UsersChange):
     until: datetime | None = None
 
     def unread_after(self, reader: Reader) -> int:
-        return read.unread_if(reader, Selection(self.user_id, ids=self.ids), as_unread=False)
+        chosen = Selection(self.user_id, ids=self.ids)
+        return read.unread_if(reader, chosen, as_unread=False, announcements_too=not self.until)
 
     def apply(self, writer: Writer) -> None:
         chosen = Selection(self.user_id, ids=self.ids)
@@ -43,7 +45,10 @@ class PutAway(UsersChange):
         values = {**vars(chosen), "until": self.until}
         changed = writer.count(_set_return, archived.shape, snoozes, **values)
         writer.send(_copy_to_the_archive, chosen.shape, snoozes, **values)
-        if writer.count(delete_rows, chosen.shape, **values) or changed:
+        changed += writer.count(delete_rows, chosen.shape, **values)
+        if changed < len(self.ids) and not snoozes:
+            changed += receipts.archive(writer, chosen)
+        if changed:
             writer.wakeups.inbox.append(self.user_id)
 
 
@@ -54,12 +59,18 @@ class PutBack(UsersChange):
 
     def unread_after(self, reader: Reader) -> int:
         unread = read.unread(reader, Selection(self.user_id))
-        return min(unread + len(self._to_mark_unread(reader)), MAX_UNREAD)
+        own = self._to_mark_unread(reader)
+        if self.as_it_was and len(own) < len(self.ids):
+            unread += sum(each.was_unread for each in receipts.among(reader, self._selection))
+        return min(unread + len(own), MAX_UNREAD)
 
     def apply(self, writer: Writer) -> None:
         chosen, unread = self._selection, self._to_mark_unread(writer)
         writer.send(_copy_to_the_inbox, chosen.shape, **vars(chosen))
-        if writer.count(delete_rows, chosen.shape, **vars(chosen)):
+        moved = writer.count(delete_rows, chosen.shape, **vars(chosen))
+        if moved < len(self.ids):
+            moved += receipts.unarchive(writer, chosen, as_it_was=self.as_it_was)
+        if moved:
             # A stream that has opened meanwhile may have a lower position, and counts only to that.
             writer.wakeups.new.append(self.user_id)
             writer.wakeups.inbox.append(self.user_id)

@@ -48,7 +48,8 @@ class _ReturnNow(UsersChange):
     def unread_after(self, reader: Reader) -> int:
         chosen = Selection(self.user_id, ids=self.ids)
         archived = read.newest_rows(reader, replace(chosen, archived=True), MAX_UNREAD)
-        return min(read.unread_if(reader, chosen, as_unread=True) + len(archived), MAX_UNREAD)
+        unread = read.unread_if(reader, chosen, as_unread=True, announcements_too=False)
+        return min(unread + len(archived), MAX_UNREAD)
 
     def apply(self, writer: Writer) -> None:
         PutAway(self.user_id, self.ids, self.now).apply(writer)

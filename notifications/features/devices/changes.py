@@ -12,6 +12,7 @@ from ...db.sql import Sql
 from ...db.statements import Expression, Statement, given
 from ...db.writer import Users, Writer
 from ...inbox.edit import delete_users_rows
+from ...inbox.selection import Selection, Shape, where
 from .stored import Device, owner
 
 MAX_DEVICES = 20
@@ -137,24 +138,29 @@ class Seen(UsersChange):
 
     channel: str
     up_to: int
+    subjects: tuple[str | None, ...] | None  # the tab shows no others
 
     def is_needless(self, reader: Reader) -> bool:
         # Every visible tab reports, and most users have no device.
-        return not reader.query(_any_seen, **asdict(self))
+        return not reader.query(_any_seen, self._shape, **asdict(self))
 
     def apply(self, writer: Writer) -> None:
-        writer.send(_delete_seen, **asdict(self))
+        writer.send(_delete_seen, self._shape, **asdict(self))
+
+    @property
+    def _shape(self) -> Shape:
+        return Selection(self.user_id, subjects=self.subjects).shape
 
 
-def _is_seen(sql: Sql) -> Expression:
+def _is_seen(sql: Sql, shape: Shape) -> Expression:
     entry = sql.tables.outbox.c
-    is_users = (entry.user_id == given("user_id")) & (entry.channel == given("channel"))
-    return is_users & (entry.item_id <= given("up_to"))
+    is_shown = where(sql, shape, sql.tables.outbox) & (entry.item_id <= given("up_to"))
+    return is_shown & (entry.channel == given("channel"))
 
 
-def _any_seen(sql: Sql) -> Statement:
-    return sa.select(1).where(_is_seen(sql)).limit(1)
+def _any_seen(sql: Sql, shape: Shape) -> Statement:
+    return sa.select(1).where(_is_seen(sql, shape)).limit(1)
 
 
-def _delete_seen(sql: Sql) -> Statement:
-    return sql.tables.outbox.delete().where(_is_seen(sql))
+def _delete_seen(sql: Sql, shape: Shape) -> Statement:
+    return sql.tables.outbox.delete().where(_is_seen(sql, shape))

@@ -85,7 +85,9 @@ def remove_device() -> Response:
 def seen() -> Response:
     user_id, body = writer_id(), json_body()
     channel = _channel(current_state())
-    return save(user_id, Seen(user_id, channel.name, validate.whole("up_to", body.get("up_to"))))
+    up_to = validate.whole("up_to", body.get("up_to"))
+    subjects = None if body.get("subjects") is None else validate.subjects(body["subjects"])
+    return save(user_id, Seen(user_id, channel.name, up_to, subjects))
 
 
 def _channel(state: State) -> WebPush:

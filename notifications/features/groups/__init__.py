@@ -38,7 +38,7 @@ class Groups(Feature):
             merge(writer, call, wanted)
         return True
 
-    def before_marking(self, writer: Writer, selection: Selection, *, read: bool) -> int:
+    def mark(self, writer: Writer, selection: Selection, *, read: bool) -> int:
         if selection.key is None:
             return 0
         groups = [id for (id,) in writer.query(_of_calls, selection.shape, **vars(selection))]

@@ -15,19 +15,21 @@ from ...inbox.export import Export, records
 from ...inbox.selection import Selection, has_prefix
 from ...inbox.send import Audience
 from ...schema import NAMED_ACTORS
-from . import routes
-from .listing import has_muted
+from . import routes, rules
 
 
 class Mutes(Feature):
     def opt_out(self, sql: Sql, audience: Audience, user: Expression) -> Expression | None:
-        return has_muted(sql, user) if audience.has_subject else None
+        return rules.has_muted(sql, user) if audience.has_subject else None
 
     def forget(self, writer: Writer, user_id: str) -> None:
         writer.send(delete_users_rows, "mutes", user_id=user_id)
 
     def forget_actor(self, writer: Writer, actor_id: str, prefix: str) -> None:
         writer.send(_clear_labels, actor_id=actor_id, prefix=prefix)
+
+    def forget_subject(self, writer: Writer, selection: Selection) -> None:
+        rules.forget_subject(writer, "mutes", selection)
 
     def export(self, reader: Reader, user_id: str) -> Export:
         names = ["subject", "label", "created_at"]

@@ -1,4 +1,4 @@
-"""Reads what a user has muted."""
+"""Lists what a user has muted, or watches."""
 
 from __future__ import annotations
 
@@ -11,69 +11,59 @@ import sqlalchemy as sa
 from ... import validate
 from ...db.database import Database
 from ...db.sql import Sql
-from ...db.statements import Expression, Statement, given
+from ...db.statements import Statement, given
 from ...errors import InvalidNotification
 from ...inbox.read import newest_rows
-from ...inbox.selection import Selection, covering
+from ...inbox.selection import Selection
+from ...rendering import Language
+from ...state import State
+from . import rules
+from .names import name_of
+from .rules import ROLES, Role
 
-MUTES_PER_PAGE = 100
-
-
-def has_muted(sql: Sql, user: Expression) -> Expression:
-    """The condition that the user has muted the given ``subject``, or one that covers it."""
-    mutes = sql.tables.mutes
-    covers = sql.is_among(sql.bytewise(mutes.c.subject), "subject", covering)
-    return sql.has_row(mutes, mutes.c.user_id == user, covers)
-
-
-def is_muted(database: Database, user_id: str, subject: object) -> bool:
-    subject = validate.subject(subject)
-    with database.reading() as reader:
-        [(muted,)] = reader.checked(_is_muted, user_id=user_id, subject=subject)
-    return bool(muted)
+PAGE_SIZE = 100
+_LIST_NAMES = {"mutes": "muted", "watches": "watched"}
 
 
-def _is_muted(sql: Sql) -> Statement:
-    return sa.select(has_muted(sql, given("user_id")))
-
-
-def mutes_over(database: Database, user_id: str, item_ids: object) -> list[str]:
-    """The muted subjects that cover any of these items of the user's."""
+def over_items(database: Database, user_id: str, item_ids: object) -> dict[str, list[str]]:
+    """List the muted subjects that cover any of these items of the user's, and the watched."""
     chosen = Selection(user_id, ids=validate.ids(item_ids, validate.MAX_PAGE))
     with database.reading() as reader:
         rows = newest_rows(reader, chosen, validate.MAX_PAGE)
-        above = {each for row in rows if row.subject for each in covering(row.subject)}
-        found = reader.query(_among, user_id=user_id, subjects=sorted(above))
-    return sorted(subject for (subject,) in found)
+        found = sorted(rules.over(reader, user_id, [row.subject for row in rows if row.subject]))
+    muted, watched = ([subject for each, subject in found if each == role] for role in ROLES)
+    return {"subjects": muted, "watched": watched}
 
 
-def _among(sql: Sql) -> Statement:
-    mute = sql.tables.mutes.c
-    is_listed = sql.is_among(sql.bytewise(mute.subject), "subjects")
-    return sa.select(mute.subject).where(mute.user_id == given("user_id"), is_listed)
+def page(
+    state: State, user_id: str, role: Role, before: str | None, language: Language | None
+) -> dict[str, Any]:
+    """List them newest first. With a ``language``, the subject loader names them.
 
-
-def page_of_mutes(database: Database, user_id: str, before: str | None) -> dict[str, Any]:
-    """List mutes, newest first. ``before`` holds the time and subject of the last one listed."""
+    ``before`` holds the time and the subject of the last one that was listed.
+    """
     place = {} if before is None else _parse_place(before)
-    with database.reading() as reader:
-        found = reader.query(_page, bool(place), user_id=user_id, **place)
-    page = found[:MUTES_PER_PAGE]
+    with state.database.reading() as reader:
+        found = reader.query(_page, role, bool(place), user_id=user_id, **place)
+    rows, listed = found[:PAGE_SIZE], []
+    for _, subject, label in rows:
+        name = language and name_of(state, language, user_id, subject)
+        listed.append({"subject": subject, **(name or {"label": label})})
     return {
-        "muted": [{"subject": subject, "label": label} for _, subject, label in page],
-        "next_before": _format_place(*page[-1][:2]) if len(found) > len(page) else None,
+        _LIST_NAMES[role]: listed,
+        "next_before": _format_place(*rows[-1][:2]) if len(found) > len(rows) else None,
     }
 
 
-def _page(sql: Sql, is_later: bool) -> Statement:
-    mute = sql.tables.mutes.c
-    page = sa.select(mute.created_at, mute.subject, mute.label)
-    page = page.where(mute.user_id == given("user_id"))
+def _page(sql: Sql, role: Role, is_later: bool) -> Statement:
+    rule = rules.table_of(sql, role).c
+    page = sa.select(rule.created_at, rule.subject, rule.label if role == "mutes" else sa.null())
+    page = page.where(rule.user_id == given("user_id"))
     if is_later:
-        time, is_lower = sql.time("time"), sql.bytewise(mute.subject) < given("subject")
-        page = page.where(mute.created_at <= time, (mute.created_at < time) | is_lower)
-    newest_first = page.order_by(mute.created_at.desc(), mute.subject.desc())
-    return newest_first.limit(sql.walk_limit(MUTES_PER_PAGE + 1))
+        time, is_lower = sql.time("time"), sql.bytewise(rule.subject) < given("subject")
+        page = page.where(rule.created_at <= time, (rule.created_at < time) | is_lower)
+    newest_first = page.order_by(rule.created_at.desc(), rule.subject.desc())
+    return newest_first.limit(sql.walk_limit(PAGE_SIZE + 1))
 
 
 def _format_place(created_at: datetime | str, subject: str) -> str:
@@ -90,4 +80,4 @@ def _parse_place(text: str) -> dict[str, object]:
         moment = validate.moment("before", datetime.fromisoformat(time))
         return {"time": moment, "subject": validate.subject(subject)}
     except ValueError:
-        raise InvalidNotification("before must be the next_before of a page of mutes.") from None
+        raise InvalidNotification("before must be the next_before of the page before.") from None

@@ -5,23 +5,19 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
 from ... import validate
-from ...db import pending
-from ...db.changes import UsersChange
 from ...db.database import Database
 from ...db.reader import Reader
 from ...db.sql import Sql
-from ...db.statements import Expression, Statement, given
+from ...db.statements import Statement, given
 from ...db.writer import Writer
 from ...errors import InvalidNotification
 from ...inbox.read import newest_rows
 from ...inbox.selection import Selection
 from ...schema import NAMED_ACTORS
 from ..outbox import entries
+from . import rules
 
-MAX_MUTES = 10_000
 # The newest items of a subject, among which one has given a mute its label.
 LABEL_SOURCES = 100
 
@@ -29,36 +25,20 @@ LABEL_SOURCES = 100
 def mute(database: Database, user_id: str, subject: object, label: object) -> Mute:
     text = None if label is None else validate.body("label", label, validate.TITLE_LENGTH)
     change = Mute(user_id, validate.subject(subject), text or None)
-    if _is_one_too_many(database, change):
-        raise InvalidNotification(f"A user can mute at most {MAX_MUTES:,} subjects. Unmute one.")
+    if rules.is_one_too_many(database, change):
+        raise InvalidNotification(f"A user can mute at most {rules.MOST:,} subjects. Unmute one.")
     return change
 
 
-def _is_one_too_many(database: Database, mute: Mute) -> bool:
-    session = database.host.session
-    with database.reading() as reader:
-        at_most = reader.value(_count, user_id=mute.user_id)
-        if at_most + pending.count_waiting(session, mute.tally) < MAX_MUTES:
-            return False
-        muted = {subject for (subject,) in reader.query(_subjects, user_id=mute.user_id)}
-    for change in pending.waiting(session):
-        if isinstance(change, (Mute, Unmute)) and change.user_id == mute.user_id:
-            (muted.add if isinstance(change, Mute) else muted.discard)(change.subject)
-    return mute.subject not in muted and len(muted) >= MAX_MUTES
-
-
-def unmute(user_id: str, subject: object) -> Unmute:
-    return Unmute(user_id, validate.subject(subject))
+def unmute(user_id: str, subject: object) -> rules.DropRule:
+    return rules.DropRule(user_id, "mutes", validate.subject(subject))
 
 
 @dataclass(frozen=True, slots=True)
-class Mute(UsersChange):
-    subject: str
-    label: str | None
+class Mute(rules.AddRule):
+    role = "mutes"
 
-    @property
-    def tally(self) -> object:
-        return Mute, self.user_id
+    label: str | None
 
     def apply(self, writer: Writer) -> None:
         actors = [*self._named_actors(writer), *[None] * len(NAMED_ACTORS)]
@@ -78,35 +58,9 @@ class Mute(UsersChange):
         return list(dict.fromkeys(named))
 
 
-@dataclass(frozen=True, slots=True)
-class Unmute(UsersChange):
-    subject: str
-
-    def apply(self, writer: Writer) -> None:
-        writer.send(_delete, user_id=self.user_id, subject=self.subject)
-        writer.wakeups.inbox.append(self.user_id)
-
-
-def _is_users(sql: Sql) -> Expression:
-    return sql.tables.mutes.c.user_id == given("user_id")
-
-
-def _count(sql: Sql) -> Statement:
-    return sa.select(sa.func.count()).where(_is_users(sql))
-
-
-def _subjects(sql: Sql) -> Statement:
-    return sa.select(sql.tables.mutes.c.subject).where(_is_users(sql))
-
-
 def _insert(sql: Sql, has_label: bool) -> Statement:
     label = ["label", *NAMED_ACTORS]
     values = {name: given(name) for name in ["user_id", "subject", *label]}
     insert = sql.insert(sql.tables.mutes).values(created_at=sql.now, **values)
     # With no label, a repeat keeps the one that the mute has.
     return sql.or_update(insert, *label) if has_label else sql.or_skip(insert)
-
-
-def _delete(sql: Sql) -> Statement:
-    mutes = sql.tables.mutes
-    return mutes.delete().where(_is_users(sql), mutes.c.subject == given("subject"))

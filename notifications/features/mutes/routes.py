@@ -5,8 +5,9 @@ from __future__ import annotations
 from flask import Blueprint, Response
 
 from ...state import current_state
-from ...web.arguments import argument
+from ...web.arguments import argument, flag
 from ...web.identity import require_user_id
+from ...web.locales import page_language
 from ...web.replies import json_reply
 from ...web.writing import json_body, save, writer_id
 from . import listing, muting
@@ -22,13 +23,14 @@ def add_routes(blueprint: Blueprint) -> None:
 def mutes() -> Response:
     state = current_state()
     user_id, before = require_user_id(state), argument("before") or None
-    return json_reply(listing.page_of_mutes(state.database, user_id, before))
+    language = page_language(state) if flag("named") else None
+    return json_reply(listing.page(state, user_id, "mutes", before, language))
 
 
 def covering_mutes() -> Response:
     state = current_state()
     user_id, ids = require_user_id(state), (argument("ids") or "").split(",")
-    return json_reply({"subjects": listing.mutes_over(state.database, user_id, ids)})
+    return json_reply(listing.over_items(state.database, user_id, ids))
 
 
 def mute() -> Response:

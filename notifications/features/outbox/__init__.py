@@ -31,10 +31,9 @@ class Outbox(Feature):
             return None
         return entries.prepare(writer, call, user_ids)
 
-    def before_marking(self, writer: Writer, selection: Selection, *, read: bool) -> int:
+    def before_marking(self, writer: Writer, selection: Selection, *, read: bool) -> None:
         if not read and writer.declarations.has_channels:  # what has been read is never sent
             entries.drop_settled(writer, selection.users or [])
-        return 0
 
     def forget(self, writer: Writer, user_id: str) -> None:
         for table in ("outbox", "leases"):

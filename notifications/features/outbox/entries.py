@@ -13,8 +13,9 @@ from ...db.sql import Sql, insert_from
 from ...db.statements import Expression, Statement, given
 from ...db.writer import Writer
 from ...declared import INBOX
-from ...inbox.selection import Selection, Shape, covering, where
+from ...inbox.selection import Selection, Shape, where
 from ...inbox.send import Notify
+from ...subject import covering
 
 # An urgent entry waits from this time, so it is due at once, whatever its channel's delay.
 LONG_AGO = datetime(2000, 1, 1, tzinfo=timezone.utc)
@@ -145,7 +146,18 @@ def drop_unwanted(writer: Writer, chosen: Selection, channel: str | None = None)
 def _delete_unwanted(sql: Sql, shape: Shape, of_one_channel: bool) -> Statement:
     outbox = sql.tables.outbox
     which = outbox.c.channel == given("channel") if of_one_channel else ~outbox.c.required
+    if "subject" in shape:
+        which &= ~_is_watched_more_nearly(sql)
     return outbox.delete().where(where(sql, shape, outbox), which)
+
+
+def _is_watched_more_nearly(sql: Sql) -> Expression:
+    """The condition that a watch below the given ``subject`` covers the entry."""
+    watches, watch, entry = sql.tables.watches, sql.tables.watches.c, sql.tables.outbox.c
+    start = sa.func.substr(entry.subject + "/", 1, sa.func.char_length(watch.subject) + 1)
+    is_between = watch.subject > given("subject"), watch.subject <= entry.subject
+    is_theirs = watch.user_id == entry.user_id
+    return sql.has_row(watches, is_theirs, *is_between, start == watch.subject + "/", by="id")
 
 
 def drop_missed(writer: Writer, user_ids: list[str], channel: str) -> None:

@@ -6,11 +6,12 @@ from flask import Blueprint, Response
 
 from ...errors import InvalidNotification
 from ...state import current_state
+from ...web.arguments import flag
 from ...web.identity import require_user_id
 from ...web.locales import page_language
 from ...web.replies import json_reply
 from ...web.writing import json_body, save, writer_id
-from ..mutes.listing import page_of_mutes
+from ..mutes import listing
 from . import switches
 
 
@@ -23,8 +24,10 @@ def add_routes(blueprint: Blueprint) -> None:
 def describe() -> Response:
     state = current_state()
     user_id = require_user_id(state)
-    described = switches.describe(state.database, page_language(state), user_id)
-    return json_reply(described | page_of_mutes(state.database, user_id, None))
+    language = page_language(state)
+    described = switches.describe(state.database, language, user_id)
+    mutes = listing.page(state, user_id, "mutes", None, language if flag("named") else None)
+    return json_reply(described | mutes)
 
 
 def set_preference() -> Response:

@@ -18,6 +18,7 @@ from ...declared import INBOX, Type, Types
 from ...errors import InvalidNotification
 from ...inbox.selection import Selection
 from ...rendering import Language
+from ..announcements import receipts
 from ..outbox import entries
 
 # The switches that a user has set, by type and channel. A main switch has no type.
@@ -48,6 +49,8 @@ class SetPreference(UsersChange):
 
     def apply(self, writer: Writer) -> None:
         switch = {"type": self.type or "", "channel": self.channel, "enabled": self.enabled}
+        if self.channel == INBOX:
+            receipts.keep_as_they_are(writer, self.user_id)
         writer.send(_set, user_id=self.user_id, **switch)
         writer.wakeups.inbox.append(self.user_id)  # so that their other tabs read again
         if not self.enabled:

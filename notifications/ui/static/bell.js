@@ -12,6 +12,8 @@ import { Tag } from "./tag/tag.js";
 
 const NOTICE_MS = 8000;
 
+const toasted = new WeakSet();
+
 /** @extends {Tag<import("./panel/views.js").Views>} */
 class Bell extends Tag {
   /** @type {Item[]} What arrived while the views were loading. */ #waiting = [];
@@ -93,6 +95,8 @@ class Bell extends Tag {
   #receive(item) {
     if (item.read_at || item.quiet || !showsToasts(this.element)) return;
     if (document.hidden && !this.connection.options.urgent?.includes(item.type)) return;
+    if (toasted.has(item)) return; // by the bell of another workspace that has it
+    toasted.add(item);
     if (this.views) return this.views.announce(item);
     this.#waiting.push(item);
     this.loadViews();
@@ -110,13 +114,15 @@ class Bell extends Tag {
 }
 
 /** Of urgent items, as open-toasts.js keeps them. @param {Bell["connection"]} connection */
-function hasOpenToasts({ options: { urgent, url, account } }) {
+function hasOpenToasts({ options: { urgent, url, account, scope = "" } }) {
   try {
-    return urgent && localStorage.getItem(`notifications urgent ${url} ${account}`);
+    return urgent && localStorage.getItem(`notifications urgent ${url} ${account}${scope}`);
   } catch {}
 }
 
 // All here, as a page that was swapped in with another nonce may not start a script of its own.
-defineElement("notification-bell", Bell, "views");
-defineElement("notification-inbox", Tag, "inbox");
-defineElement("notification-preferences", Tag, "preferences");
+defineElement("notification-bell", "views", Bell);
+defineElement("notification-inbox", "inbox", Tag);
+defineElement("notification-preferences", "preferences", Tag);
+defineElement("notification-badge", "badge");
+defineElement("notification-watch-button", "watch");

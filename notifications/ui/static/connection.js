@@ -73,6 +73,11 @@ export class Connection extends EventTarget {
     return this;
   }
 
+  /** The id of the newest item that this tab knows of. */
+  get position() {
+    return this.#newestId;
+  }
+
   /** Those of the page that was drawn last. */
   get options() {
     return this.#options;

@@ -9,6 +9,7 @@ const EDITS = [
   "edits/status-line",
   "row/item",
   "row/nodes",
+  "row/subjects",
   "list/sight",
 ];
 const LISTS = [
@@ -36,8 +37,18 @@ const BUNDLES = {
     ["tag/base", "tag/page", ...ROW_STYLES, "inbox/inbox"],
   ],
   preferences: [
-    [...inside("preferences", "preferences switches mutes"), "list/pointer", ...EDITS],
+    [...inside("preferences", "preferences switches rules"), "list/pointer", ...EDITS],
     ["tag/base", "tag/page", ...inside("preferences", "switch preferences")],
+  ],
+  rare: [
+    [
+      ...inside("tag", "rare small"),
+      ...inside("workspace", "scope batch badge"),
+      "watch/watch",
+      "edits/doubt",
+      ...inside("row", "nodes subjects"),
+    ],
+    [],
   ],
   push: [
     [...inside("push", "push device seen"), "list/sight"],

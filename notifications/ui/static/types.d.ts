@@ -22,6 +22,8 @@ export interface Item {
   snoozed_until?: string | null;
   /** Only in a frame: it is history, or was put back, and so gets no toast. */
   quiet?: boolean;
+  /** It is in every inbox, and can't be snoozed. */
+  announcement?: boolean;
   /** Our own mark, on an urgent item that a list keeps at its top. */
   isPinned?: boolean;
 }
@@ -59,18 +61,36 @@ export interface FailureReport {
   canRetry: boolean;
 }
 
-export interface Mute {
+/** A mute or a watch. */
+export interface Rule {
   subject: string;
   label: string | null;
+  url?: string | null;
 }
 
-/** The answer to `GET me/preferences`. */
+/** What a watch button shows: the user's own rules about its subject, and the nearest above it. */
+export interface Standing {
+  subject: string;
+  watched: boolean;
+  muted: boolean;
+  inherited: (Rule & { muted: boolean }) | null;
+}
+
+/** The first of a user's mutes or watches, newest first. */
+export interface Rules {
+  listed: Rule[];
+  /** Set if there are older ones. */
+  nextBefore?: string | null;
+}
+
+export type RuleKind = "muted" | "watched";
+
+/** The switches as `GET me/preferences` gives them, and as many rules as were wanted. */
 export interface Preferences {
   types: { name: string; label: string; required: boolean; channels: Record<string, boolean> }[];
   channels: { name: string; label: string; enabled: boolean }[];
-  muted: Mute[];
-  /** Set if there are older mutes, for `GET me/mutes`. */
-  next_before?: string | null;
+  muted: Rules;
+  watched: Rules;
 }
 
 export interface Filter {
@@ -146,6 +166,8 @@ export interface Options {
   headers: Record<string, string>;
   push?: PushOptions;
   snooze?: boolean;
+  /** Not from the server: a workspace's tags get the JSON of their subjects here. */
+  scope?: string;
   /** The names of the urgent types. */
   urgent?: string[];
   /** Each type that has an icon, with its URL. */

@@ -1,17 +1,21 @@
-// The user's switches and mutes: as the server last gave them, and as the user has since set them.
+// The user's switches, mutes and watches: as the server last gave them, and as the user has since set them.
 // A choice shows at once, and is taken back if it can't be saved.
 
 import { PATIENCE_MS } from "../loader.js";
+import { covering } from "../row/subjects.js";
 import { briefly, isUnanswered } from "./doubt.js";
-import { loadPreferences } from "./preferences-loading.js";
+import { isPlain, loadPreferences } from "./preferences-loading.js";
 
 /** @import { Connection } from "../connection.js" */
-/** @import { Failure, Item, ItemView, Mute, Preferences } from "../types.js" */
+/** @import { Failure, Item, ItemView, Preferences, Rule, RuleKind } from "../types.js" */
 
 const UNDO_MS = 6000;
-const MANY_MUTES = 200;
+const MANY_RULES = 200;
+/** @type {RuleKind[]} */
+const KINDS = ["muted", "watched"];
+const ROUTES = { muted: ["me/unmute", "me/mute"], watched: ["me/unwatch", "me/watch"] };
 /** @type {Preferences} */
-const NONE = { types: [], channels: [], muted: [] };
+const NONE = { types: [], channels: [], muted: { listed: [] }, watched: { listed: [] } };
 
 /**
  * @typedef {object} Choice
@@ -25,13 +29,13 @@ const NONE = { types: [], channels: [], muted: [] };
 
 /** @param {string | null} type Null is the channel's main switch. @param {string} channel */
 const switchKey = (type, channel) => JSON.stringify([type, channel]);
-/** @param {string} subject */
-const muteKey = (subject) => JSON.stringify(subject);
+/** @param {RuleKind} kind @param {string} subject */
+const ruleKey = (kind, subject) => `${kind} ${subject}`;
 
 /** Fires `change`, and before it `saved` when the server has confirmed a choice. */
 export class Choices extends EventTarget {
   /** @type {"loading" | "ready" | "error"} */ state = "loading";
-  /** The server's last answer. For positions ask `isOn` and `isMuted`, which are newer. */
+  /** The server's last answer. For positions ask `isOn` and `has`, which are newer. */
   loaded = NONE;
   /** @type {Map<string, boolean>} */ #saved = new Map();
   /** @type {Map<string, Choice>} */ #unsaved = new Map();
@@ -41,9 +45,9 @@ export class Choices extends EventTarget {
   /** @type {AbortController | undefined} */ #request;
   /** @type {Map<string, number>} The subjects that rows have shown, each with an item's id. */
   #subjects = new Map();
-  /** @type {Set<string>} Those of them that the last answer covers, if it lacks some mutes. */
+  /** @type {Set<string>} Those of them that the last answer covers. */
   #answered = new Set();
-  #mutesWanted = 0;
+  #wanted = { muted: 0, watched: 0 };
   #isStale = true;
   #isResting = false;
   #connection;
@@ -82,9 +86,9 @@ export class Choices extends EventTarget {
     return this.#value(switchKey(type, channel));
   }
 
-  /** @param {string} subject */
-  isMuted(subject) {
-    return this.#value(muteKey(subject));
+  /** Whether the user has this rule about exactly this subject. @param {RuleKind} kind @param {string} subject */
+  has(kind, subject) {
+    return this.#value(ruleKey(kind, subject));
   }
 
   /** @param {string | null} type @param {string} channel @param {boolean} enabled */
@@ -101,10 +105,10 @@ export class Choices extends EventTarget {
     });
   }
 
-  /** @param {Mute} mute @param {boolean} value */
-  setMuted({ subject, label }, value) {
-    const [route, body] = value ? ["me/mute", { subject, label }] : ["me/unmute", { subject }];
-    this.#choose(muteKey(subject), { value, route, body, about: label ?? subject });
+  /** @param {RuleKind} kind @param {Rule} rule @param {boolean} value */
+  setRule(kind, { subject, label }, value) {
+    const [route, body] = [ROUTES[kind][+value], value ? { subject, label } : { subject }];
+    this.#choose(ruleKey(kind, subject), { value, route, body, about: label ?? subject });
   }
 
   /** @param {Item} item */
@@ -112,11 +116,11 @@ export class Choices extends EventTarget {
     const muted = this.#mutesOver(item);
     clearTimeout(this.#justMuted.get(item.id));
     this.#justMuted.delete(item.id);
-    for (const subject of muted) this.setMuted({ subject, label: item.title }, false);
+    for (const subject of muted) this.setRule("muted", { subject, label: item.title }, false);
     if (muted.length || !item.subject) return;
     const timer = setTimeout(() => this.#justMuted.delete(item.id) && this.#changed(), UNDO_MS);
     this.#justMuted.set(item.id, timer);
-    this.setMuted({ subject: item.subject, label: item.title }, true);
+    this.setRule("muted", { subject: item.subject, label: item.title }, true);
   }
 
   /** @param {ItemView} item @returns {ItemView} */
@@ -128,15 +132,15 @@ export class Choices extends EventTarget {
     const isMuted = this.#mutesOver(item).length > 0;
     let { note } = item;
     if (isMuted && this.#justMuted.has(item.id)) note ??= "muted";
-    const choice = this.#unsaved.get(muteKey(item.subject));
+    const choice = this.#unsaved.get(ruleKey("muted", item.subject));
     if (choice?.hasFailed) note ??= choice.isInDoubt ? "unconfirmed" : "unsaved";
     return { ...item, note, canUndo: note === "muted", mute: isMuted ? "unmute" : "mute" };
   }
 
-  /** Have `loaded` list this many mutes, if there are as many. @param {number} count */
-  wantMutes(count) {
-    this.#mutesWanted = count;
-    this.refresh();
+  /** Have `loaded` list this many, by their names. @param {RuleKind} kind @param {number} count */
+  want(kind, count) {
+    if (!this.#wanted[kind]) this.#cancelLoad(); // which has no names
+    this.#wanted[kind] = count;
   }
 
   /**
@@ -146,19 +150,22 @@ export class Choices extends EventTarget {
   refresh(items = []) {
     for (const { subject, id } of items) if (subject) this.#subjects.set(subject, id);
     const isBusy = this.#request || this.#connection.status === "signed-out";
-    if (((this.#isStale && !this.#isResting) || this.#lacksMutes) && !isBusy) this.#load();
+    if (((this.#isStale && !this.#isResting) || this.#lacksRules) && !isBusy) this.#load();
   }
 
-  get #lacksMutes() {
-    if (!this.loaded.next_before || this.state !== "ready") return false;
-    return (
-      this.loaded.muted.length < this.#mutesWanted || this.#answered.size < this.#subjects.size
-    );
+  get #lacksRules() {
+    if (this.state !== "ready") return false;
+    const isShort = KINDS.some((kind) => {
+      const { listed, nextBefore } = this.loaded[kind];
+      return nextBefore && listed.length < this.#wanted[kind];
+    });
+    return isShort || ![...this.#subjects.keys()].every((subject) => this.#knows(subject));
   }
 
   /** Whether it is known if this subject is muted. @param {string} subject */
   #knows(subject) {
-    return this.loaded !== NONE && (!this.loaded.next_before || this.#answered.has(subject));
+    if (this.loaded === NONE) return false;
+    return this.#answered.has(subject) || isPlain(this.loaded.muted, subject);
   }
 
   invalidate() {
@@ -186,11 +193,11 @@ export class Choices extends EventTarget {
     return choice && !choice.hasFailed ? choice.value : !!this.#saved.get(key);
   }
 
-  /** A mute of `topic:7` also covers `topic:7/post:12`. @param {Item} item */
+  /** The mutes that cover an item, as far up as its nearest watch. @param {Item} item */
   #mutesOver({ subject }) {
-    const parts = subject?.split("/") ?? [];
-    const paths = parts.map((_, index) => parts.slice(0, index + 1).join("/"));
-    return paths.filter((path) => this.isMuted(path));
+    const above = covering(subject);
+    const watch = above.findIndex((each) => this.has("watched", each));
+    return above.slice(0, watch + 1 || undefined).filter((each) => this.has("muted", each));
   }
 
   /** @param {string} key @param {Choice} choice */
@@ -236,24 +243,27 @@ export class Choices extends EventTarget {
     const request = new AbortController();
     this.#request = request;
     this.#isStale = false;
-    const [subjects, ids] = [new Set(this.#subjects.keys()), [...this.#subjects.values()]];
-    const loading = loadPreferences(this.#connection, this.#mutesWanted, ids, request.signal);
+    const shown = new Map(this.#subjects);
+    const loading = loadPreferences(this.#connection, this.#wanted, shown, request.signal);
     const answer = await loading.catch(() => null);
     if (request.signal.aborted) return;
     this.#request = undefined;
     this.state = answer ? "ready" : "error";
     if (answer) {
-      this.#answered = subjects;
-      this.#take(answer.loaded, answer.covering);
+      this.#answered = new Set(shown.keys());
+      this.#take(answer.loaded, answer.over);
     }
     this.#changed();
   }
 
-  /** @param {Preferences} loaded @param {string[]} covering */
-  #take(loaded, covering) {
+  /** @param {Preferences} loaded @param {Record<RuleKind, string[]>} over */
+  #take(loaded, over) {
     this.loaded = loaded;
-    const muted = [...loaded.muted.map(({ subject }) => subject), ...covering];
-    this.#saved = new Map(muted.map((subject) => [muteKey(subject), true]));
+    this.#saved.clear();
+    for (const kind of KINDS) {
+      const subjects = [...loaded[kind].listed.map(({ subject }) => subject), ...over[kind]];
+      for (const subject of subjects) this.#saved.set(ruleKey(kind, subject), true);
+    }
     for (const { name, enabled } of loaded.channels)
       this.#saved.set(switchKey(null, name), enabled);
     for (const { name, channels } of loaded.types) {
@@ -263,10 +273,11 @@ export class Choices extends EventTarget {
     for (const [key, { hasFailed, isInDoubt, value }] of this.#unsaved) {
       if ((hasFailed || isInDoubt) && value === !!this.#saved.get(key)) this.#unsaved.delete(key);
     }
-    if (loaded.muted.length > MANY_MUTES) this.#rest(loaded.muted.length);
+    const rules = loaded.muted.listed.length + loaded.watched.listed.length;
+    if (rules > MANY_RULES) this.#rest(rules);
   }
 
-  /** Every mark makes the answer stale, so a long one waits a millisecond for each mute. @param {number} ms */
+  /** Every mark makes the answer stale, so a long one waits a millisecond for each rule. @param {number} ms */
   #rest(ms) {
     this.#isResting = true;
     setTimeout(() => {

@@ -267,7 +267,7 @@ export class List {
     const row = this.#rows.find(({ element }) => element.contains(control));
     if (!row) return;
     const { item } = row;
-    if (action === "menu-button") return this.#menu.open(row, control, edits.canSnooze);
+    if (action === "menu-button") return this.#menu.open(row, control, row.canSnooze);
     const wasInMenu = this.#menu.close();
     const unfolds = action === "unfold" || (action === "link" && !control.matches("a"));
     if (unfolds) row.toggleFold();

@@ -1,9 +1,9 @@
-// The preferences page: the switches, and the list of what is muted.
+// The preferences page: the switches, and the lists of what is watched and muted.
 
 import { editsOf } from "../edits/edits.js";
 import { StatusLine } from "../edits/status-line.js";
 import { listenUntil, part } from "../tag/dom.js";
-import { Mutes } from "./mutes.js";
+import { RuleList } from "./rules.js";
 import { Switches } from "./switches.js";
 
 /** @import { Setup } from "../types.js" */
@@ -23,7 +23,11 @@ export class Views {
     const { choices } = edits;
     this.#status = new StatusLine(setup, edits);
     this.#choices = choices;
-    this.#sections = [new Switches(setup, choices), new Mutes(setup, choices)];
+    this.#sections = [
+      new Switches(setup, choices),
+      new RuleList(setup, choices, "watched"),
+      new RuleList(setup, choices, "muted"),
+    ];
 
     const on = listenUntil(signal);
     on(edits, "change", redraw);
@@ -50,8 +54,8 @@ export class Views {
   }
 
   draw() {
-    this.#choices.refresh();
     for (const section of this.#sections) section.draw();
+    this.#choices.refresh();
     this.#status.draw();
   }
 

@@ -54,6 +54,10 @@ export class Row {
     this.update(item);
   }
 
+  get canSnooze() {
+    return this.#canSnooze && !this.item.announcement;
+  }
+
   /** The button that its note offers first, if there is one. */
   get choice() {
     if (this.item.note === "ask_delete") return part(this.element, "cancel");
@@ -100,7 +104,7 @@ export class Row {
   #drawControls() {
     const { element, item } = this;
     const isArchived = !!item.archived_at;
-    const hasMenu = !isArchived && (this.#canSnooze || !!item.subject);
+    const hasMenu = !isArchived && (this.canSnooze || !!item.subject);
     const shown = {
       "menu-button": hasMenu,
       toggle: !isArchived,

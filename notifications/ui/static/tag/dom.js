@@ -49,8 +49,9 @@ export function allBells() {
   return [...document.querySelectorAll("notification-bell[data-options]")];
 }
 
-/** Of several bells, the first that can be seen does. @param {Element} bell */
+/** Of a workspace's bells, the first that can be seen does. @param {Element} bell */
 export function showsToasts(bell) {
-  const bells = allBells();
+  const scope = (/** @type {Element} */ each) => each.getAttribute("data-subjects");
+  const bells = allBells().filter((each) => scope(each) === scope(bell));
   return (bells.find(isReachable) ?? bells[0]) === bell;
 }

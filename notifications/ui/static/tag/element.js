@@ -1,18 +1,22 @@
 // A custom element that runs a Tag for as long as it is in the page, with one account and language.
 
 import { connect } from "../connection.js";
+import { loadBundle } from "../loader.js";
+import { listenUntil } from "./dom.js";
 import { dropRenderedItems } from "./shadow.js";
 
 /** @import { Connection } from "../connection.js" */
 /** @import { Tag } from "./tag.js" */
 
+const RESTARTS = ["data-labels", "data-subjects", "data-state"];
+
 let elementsInPage = 0;
 
-/** @param {string} name @param {typeof Tag<any>} Kind @param {string} bundle */
-export function defineElement(name, Kind, bundle) {
+/** @param {string} name @param {string} bundle @param {typeof Tag<any>} [Kind] */
+export function defineElement(name, bundle, Kind) {
   class TagElement extends HTMLElement {
-    static observedAttributes = ["data-options", "data-labels", "unread", "status"];
-    /** @type {Tag<any> | undefined} */ #tag;
+    static observedAttributes = ["data-options", "unread", "status", ...RESTARTS];
+    /** @type {Tag<any> | Later | undefined} */ #tag;
 
     connectedCallback() {
       if (!this.dataset.options) return;
@@ -39,19 +43,48 @@ export function defineElement(name, Kind, bundle) {
       queueMicrotask(() => dropRenderedItems(this)); // the children are morphed next
       const hasOptions = name === "data-options" && value;
       const connection = hasOptions ? connect(JSON.parse(value)) : this.#tag.connection;
-      if (connection !== this.#tag.connection || name === "data-labels") this.#start(connection);
+      if (connection !== this.#tag.connection || RESTARTS.includes(name)) this.#start(connection);
       else this.#tag.draw();
     }
 
     /** @param {Connection} connection */
     #start(connection) {
       this.#tag?.end();
-      this.#tag = new Kind(this, connection, bundle);
-      this.#tag.start();
-      this.#tag.draw();
+      /** @type {any} */ const First = Kind && !this.dataset.subjects ? Kind : Later;
+      this.#tag = new First(this, connection, bundle, Kind);
+      this.#tag?.start();
+      this.#tag?.draw();
     }
   }
 
   // After a deploy, htmx or Turbo may load a second version of this file.
   if (!customElements.get(name)) customElements.define(name, TagElement);
+}
+
+/** Stands in for a tag until rare.js has loaded. */
+class Later {
+  /** @type {Tag<any> | undefined} */ tag;
+  /** @type {unknown[]} */ missed = [];
+  life = new AbortController();
+
+  /** @param {HTMLElement} element @param {Connection} connection @param {string} bundle @param {any} Kind */
+  constructor(element, connection, bundle, Kind) {
+    const on = listenUntil(this.life.signal);
+    this.connection = connection;
+    this.start = async () => {
+      const rare = await loadBundle("rare").catch(() => {});
+      rare?.startTag(this, element, bundle, Kind);
+    };
+    on(connection, "received", ({ detail }) => this.tag || this.missed.push(detail));
+    on(connection, "stale", this.start);
+  }
+
+  draw() {
+    this.tag?.draw();
+  }
+
+  end() {
+    this.tag?.end();
+    this.life.abort();
+  }
 }

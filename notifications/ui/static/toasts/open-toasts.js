@@ -10,7 +10,8 @@ const MOST = 100;
 const ofThisPage = new Map();
 
 /** @param {Connection} connection */
-const nameFor = ({ options }) => `notifications urgent ${options.url} ${options.account}`;
+const nameFor = ({ options: { url, account, scope = "" } }) =>
+  `notifications urgent ${url} ${account}${scope}`;
 
 /** @param {Connection} connection @returns {Key[]} */
 export function openToasts(connection) {

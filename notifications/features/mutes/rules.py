@@ -1,0 +1,162 @@
+"""What mutes and watches share. Each is a user's *rule* about a subject, and the nearest wins.
+
+On one subject, a mute beats a watch. A ``role`` here is the name of one of their two tables.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import sqlalchemy as sa
+
+from ... import validate
+from ...db import pending
+from ...db.changes import UsersChange
+from ...db.database import Database
+from ...db.reader import Reader
+from ...db.sql import Sql
+from ...db.statements import Expression, Select, Statement, given
+from ...db.writer import Writer
+from ...inbox.edit import Forget, ForgetSubject
+from ...inbox.selection import Selection, Shape, where
+from ...subject import covering, covers
+
+Role = Literal["mutes", "watches"]
+ROLES: tuple[Role, ...] = ("mutes", "watches")
+Rule = tuple[Role, str]  # with its subject
+
+MOST = 10_000  # of each role, for one user
+
+
+def nearest(rules: Collection[Rule], subject: str) -> Rule | None:
+    """Find the one of a user's rules that decides about this subject."""
+    candidates = ((role, above) for above in reversed(covering(subject)) for role in ROLES)
+    return next((rule for rule in candidates if rule in rules), None)
+
+
+def has_muted(sql: Sql, user: Expression) -> Expression:
+    """The condition that the user's nearest rule about the given ``subject`` is a mute."""
+    mutes, watches = sql.tables.mutes, sql.tables.watches
+
+    def is_over_it(table: sa.Table) -> Expression:
+        return sql.is_among(sql.bytewise(table.c.subject), "subject", covering)
+
+    # Of two that cover a subject, the nearer is the longer, and so the later in byte order.
+    is_nearer = watches.c.user_id == mutes.c.user_id, watches.c.subject > mutes.c.subject
+    is_overruled = sql.has_row(watches, *is_nearer, is_over_it(watches), by="id")
+    return sql.has_row(mutes, mutes.c.user_id == user, is_over_it(mutes), ~is_overruled)
+
+
+def over(reader: Reader, user_id: str, subjects: Iterable[str]) -> set[Rule]:
+    """Read the user's rules that cover any of these subjects."""
+    above = sorted({each for subject in subjects for each in covering(subject)})
+    return {(role, subject) for role, subject in reader.query(_among, user_id=user_id, above=above)}
+
+
+def _among(sql: Sql) -> Statement:
+    def of(role: Role) -> Select:
+        rule = table_of(sql, role).c
+        is_listed = sql.is_among(sql.bytewise(rule.subject), "above")
+        found = sa.select(sa.literal(role), rule.subject)
+        return found.where(rule.user_id == given("user_id"), is_listed)
+
+    return sa.union_all(*map(of, ROLES))
+
+
+def decided_by(database: Database, user_id: str, subject: object) -> Role | None:
+    checked = validate.subject(subject)
+    with database.reading() as reader:
+        rule = nearest(over(reader, user_id, [checked]), checked)
+    return rule and rule[0]
+
+
+def table_of(sql: Sql, role: Role) -> sa.Table:
+    return sql.tables.mutes if role == "mutes" else sql.tables.watches
+
+
+@dataclass(frozen=True, slots=True)
+class AddRule(UsersChange):
+    role: ClassVar[Role]
+
+    subject: str
+
+    @property
+    def tally(self) -> object:
+        return self.role, self.user_id
+
+
+@dataclass(frozen=True, slots=True)
+class DropRule(UsersChange):
+    role: Role
+    subject: str
+    below: bool = False  # and the user's rules of this role about all that it covers
+
+    def apply(self, writer: Writer) -> None:
+        values = vars(Selection(self.user_id, subject=self.subject))
+        writer.send(_drop, self.role, self.below, **values)
+        writer.wakeups.inbox.append(self.user_id)  # so that their other tabs read again
+
+
+def _drop(sql: Sql, role: Role, below: bool) -> Statement:
+    table = table_of(sql, role)
+    these = table.delete().where(where(sql, frozenset({"user_id", "subject"}), table))
+    return these if below else these.where(table.c.subject == given("subject"))
+
+
+def forget_subject(writer: Writer, role: Role, chosen: Selection) -> None:
+    if owners := writer.query(_owners, role, chosen.shape, **vars(chosen)):
+        writer.send(_delete, role, chosen.shape, **vars(chosen))
+        writer.wakeups.inbox += [user_id for (user_id,) in owners]
+
+
+def _owners(sql: Sql, role: Role, shape: Shape) -> Statement:
+    table = table_of(sql, role)
+    return sa.select(table.c.user_id).where(where(sql, shape, table))
+
+
+def _delete(sql: Sql, role: Role, shape: Shape) -> Statement:
+    table = table_of(sql, role)
+    return table.delete().where(where(sql, shape, table))
+
+
+def is_one_too_many(database: Database, new: AddRule) -> bool:
+    session, role = database.host.session, new.role
+    with database.reading() as reader:
+        at_most = reader.value(_count, role, user_id=new.user_id)
+        if at_most + pending.count_waiting(session, new.tally) < MOST:
+            return False
+        rows = reader.query(_subjects, role, user_id=new.user_id)
+    by_user = {new.user_id: {(role, subject) for (subject,) in rows}}
+    as_they_will_be(by_user, database, reader)
+    subjects = {subject for each, subject in by_user[new.user_id] if each == role}
+    return new.subject not in subjects and len(subjects) >= MOST
+
+
+def _count(sql: Sql, role: Role) -> Statement:
+    return sa.select(sa.func.count()).where(table_of(sql, role).c.user_id == given("user_id"))
+
+
+def _subjects(sql: Sql, role: Role) -> Statement:
+    rule = table_of(sql, role).c
+    return sa.select(rule.subject).where(rule.user_id == given("user_id"))
+
+
+def as_they_will_be(by_user: dict[str, set[Rule]], database: Database, reader: Reader) -> None:
+    """Apply to these stored rules the changes that the session is yet to commit."""
+    kinds = AddRule, DropRule, ForgetSubject, Forget
+    for change in pending.waiting(database.host.session, reader.sql, *kinds):
+        if isinstance(change, AddRule):
+            by_user.setdefault(change.user_id, set()).add((change.role, change.subject))
+        elif isinstance(change, DropRule):
+            rules = by_user.get(change.user_id, set())
+            rules.discard((change.role, change.subject))
+            if change.below:
+                rules -= {r for r in rules if r[0] == change.role and covers(change.subject, r[1])}
+        elif isinstance(change, Forget):
+            by_user[change.user_id] = set()
+        elif isinstance(change, ForgetSubject):
+            gone, prefix = change.selection.subject or "", change.selection.prefix or ""
+            for user_id, rules in by_user.items():
+                rules -= {r for r in rules if user_id.startswith(prefix) and covers(gone, r[1])}
