@@ -26,6 +26,7 @@ from ...subject import covering, covers
 Role = Literal["mutes", "watches"]
 ROLES: tuple[Role, ...] = ("mutes", "watches")
 Rule = tuple[Role, str]  # with its subject
+OwnRules = frozenset[Rule]  # those of one user
 
 MOST = 10_000  # of each role, for one user
 
@@ -128,7 +129,7 @@ def is_one_too_many(database: Database, new: AddRule) -> bool:
         if at_most + pending.count_waiting(session, new.tally) < MOST:
             return False
         rows = reader.query(_subjects, role, user_id=new.user_id)
-    by_user = {new.user_id: {(role, subject) for (subject,) in rows}}
+    by_user = {new.user_id: frozenset((role, subject) for (subject,) in rows)}
     as_they_will_be(by_user, database, reader)
     subjects = {subject for each, subject in by_user[new.user_id] if each == role}
     return new.subject not in subjects and len(subjects) >= MOST
@@ -143,20 +144,31 @@ def _subjects(sql: Sql, role: Role) -> Statement:
     return sa.select(rule.subject).where(rule.user_id == given("user_id"))
 
 
-def as_they_will_be(by_user: dict[str, set[Rule]], database: Database, reader: Reader) -> None:
+def as_they_will_be(by_user: dict[str, OwnRules], database: Database, reader: Reader) -> None:
     """Apply to these stored rules the changes that the session is yet to commit."""
     kinds = AddRule, DropRule, ForgetSubject, Forget
+    changed: dict[str, set[Rule]] = {}
+
+    def rules_of(user_id: str) -> set[Rule]:
+        if user_id not in changed:
+            changed[user_id] = set(by_user.get(user_id, ()))
+        return changed[user_id]
+
+    def drop(user_id: str, roles: Collection[Role], above: str) -> None:
+        rules = rules_of(user_id)
+        rules -= {rule for rule in rules if rule[0] in roles and covers(above, rule[1])}
+
     for change in pending.waiting(database.host.session, reader.sql, *kinds):
         if isinstance(change, AddRule):
-            by_user.setdefault(change.user_id, set()).add((change.role, change.subject))
+            rules_of(change.user_id).add((change.role, change.subject))
+        elif isinstance(change, DropRule) and change.below:
+            drop(change.user_id, [change.role], change.subject)
         elif isinstance(change, DropRule):
-            rules = by_user.get(change.user_id, set())
-            rules.discard((change.role, change.subject))
-            if change.below:
-                rules -= {r for r in rules if r[0] == change.role and covers(change.subject, r[1])}
+            rules_of(change.user_id).discard((change.role, change.subject))
         elif isinstance(change, Forget):
-            by_user[change.user_id] = set()
+            rules_of(change.user_id).clear()
         elif isinstance(change, ForgetSubject):
-            gone, prefix = change.selection.subject or "", change.selection.prefix or ""
-            for user_id, rules in by_user.items():
-                rules -= {r for r in rules if user_id.startswith(prefix) and covers(gone, r[1])}
+            for user_id in {*by_user, *changed}:
+                if user_id.startswith(change.selection.prefix or ""):
+                    drop(user_id, ROLES, change.selection.subject or "")
+    by_user |= {user_id: frozenset(rules) for user_id, rules in changed.items()}

@@ -16,7 +16,7 @@ from ...errors import InvalidNotification
 from ...inbox.selection import has_prefix
 from ...subject import covering
 from ..mutes import rules
-from ..mutes.rules import AddRule, DropRule, Rule
+from ..mutes.rules import AddRule, DropRule, OwnRules
 
 
 def watch(database: Database, user_id: str, subject: object, *, unmute: bool = False) -> Watch:
@@ -60,17 +60,22 @@ def watchers(database: Database, prefix: str, subject: object) -> list[str]:
     checked = validate.subject(subject)
     with database.reading() as reader:
         rows = reader.query(_rules_over, bool(prefix), subject=checked, prefix=prefix)
-    by_user: dict[str, set[Rule]] = {}
-    for role, user_id, above in rows:
-        by_user.setdefault(user_id, set()).add((role, above))
-    rules.as_they_will_be(by_user, database, reader)
 
-    @cache  # most users have the same
-    def is_watching(theirs: frozenset[Rule]) -> bool:
+    # Most users have the same rules, and so share one set and one answer.
+    @cache
+    def with_rule(theirs: OwnRules, role: rules.Role, above: str) -> OwnRules:
+        return theirs | {(role, above)}
+
+    @cache
+    def is_watching(theirs: OwnRules) -> bool:
         rule = rules.nearest(theirs, checked)
         return rule is not None and rule[0] == "watches"
 
-    found = (user_id for user_id, theirs in by_user.items() if is_watching(frozenset(theirs)))
+    by_user: dict[str, OwnRules] = {}
+    for role, user_id, above in rows:
+        by_user[user_id] = with_rule(by_user.get(user_id, frozenset()), role, above)
+    rules.as_they_will_be(by_user, database, reader)
+    found = (user_id for user_id, theirs in by_user.items() if is_watching(theirs))
     return sorted(user_id[len(prefix) :] for user_id in found if user_id.startswith(prefix))
 
 
