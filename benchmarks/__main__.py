@@ -20,6 +20,7 @@ from .sections import (
     audiences,
     channels,
     commits,
+    daily,
     fanout,
     groups,
     pages,
@@ -39,6 +40,7 @@ SECTIONS = {
     "groups": groups,
     "audiences": audiences,
     "channels": channels,
+    "daily": daily,
     "soak": soak,
 }
 CHART = "docs/images/performance.svg"

@@ -1,4 +1,4 @@
-"""The demo has no mail server, so it keeps each email and shows it on a page."""
+"""The demo has no mail server, so this page shows each email, and what became of every item."""
 
 from __future__ import annotations
 
@@ -8,16 +8,25 @@ from email.message import EmailMessage
 import sqlalchemy as sa
 from flask import Blueprint, Response, current_app, render_template
 from flask.typing import ResponseReturnValue
+from flask_babel import lazy_gettext as _l
 from flask_login import current_user, login_required
 
 from .models import Mail, db
+from .notifying import notifier
 
 pages = Blueprint("mail", __name__)
 
-
-def keep(message: EmailMessage) -> None:
-    db.session.add(Mail(address=str(message["To"]), source=message.as_bytes()))
-    db.session.commit()
+OUTCOMES = {
+    "waiting": _l("Waiting"),
+    "sent": _l("Sent"),
+    "read_first": _l("Read first"),
+    "removed": _l("Removed"),
+    "turned_off": _l("Turned off"),
+    "muted": _l("Muted"),
+    "unreachable": _l("Unreachable"),
+    "refused": _l("Refused"),
+    "gave_up": _l("Given up"),
+}
 
 
 def parsed(mail: Mail) -> EmailMessage:
@@ -29,7 +38,10 @@ def parsed(mail: Mail) -> EmailMessage:
 def page() -> ResponseReturnValue:
     newest = sa.select(Mail).filter_by(address=current_user.email).order_by(Mail.id.desc()).limit(5)
     mails = {mail.id: parsed(mail) for mail in db.session.scalars(newest)}
-    return render_template("mail.html", mails=mails)
+    log = notifier.deliveries(current_user.id, limit=20)
+    items = notifier.inbox(current_user.id, limit=100).items
+    titles = {item.id: item.title for item in items}
+    return render_template("mail.html", mails=mails, log=log, titles=titles, outcomes=OUTCOMES)
 
 
 @pages.get("/mail/<int(max=999999999):id>")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import datetime, timedelta, timezone
+from email.message import EmailMessage
 
 from flask import url_for
 from flask_babel import gettext as _
@@ -13,8 +14,7 @@ from flask_babel import ngettext
 from notifications import Actor, Item, Notifications, Recipient, Subject
 from notifications.channels import EmailDigest, WebPush
 
-from . import mail
-from .models import SECTIONS, Post, Topic, User, db
+from .models import SECTIONS, Mail, Post, Topic, User, db
 
 notifier = Notifications(db=db)
 
@@ -23,13 +23,19 @@ def actor(user: User) -> Actor:
     return Actor(user.id, user.name, avatar=user.avatar_url)
 
 
+def keep(message: EmailMessage) -> None:
+    """The demo has no mail server, so it keeps each email for its Mail page."""
+    db.session.add(Mail(address=str(message["To"]), source=message.as_bytes()))
+    db.session.commit()
+
+
 # People who are away are reminded of what they haven't read.
 
 AWAY = ["push", "email"]
 SOON = timedelta(seconds=20)  # a real site would keep email's defaults
 
 notifier.add_channel(WebPush())
-notifier.add_channel(EmailDigest(send=mail.keep, delay=SOON, min_interval=SOON))
+notifier.add_channel(EmailDigest(send=keep, delay=SOON, min_interval=SOON))
 
 
 @notifier.recipient_loader

@@ -564,6 +564,91 @@ paths:
       requestBody: *a-subject
       responses: *choice-responses
 
+  /notifications/me/timing:
+    get:
+      operationId: timing
+      summary: Get the user's timing of email, and their quiet hours
+      parameters:
+        - $ref: "#/components/parameters/Language"
+        - $ref: "#/components/parameters/Account"
+      responses:
+        "200":
+          description: A setting whose `timezone` is null goes by the outer one, or else by UTC.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [channels, quiet_hours, timezone]
+                properties:
+                  channels:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, label, every, at, weekday, timezone, next]
+                      properties:
+                        name: {type: string}
+                        label: {type: string}
+                        every: &every {enum: [day, week, null]}
+                        at: &clock {type: string, examples: ["08:30"]}
+                        weekday: {type: integer, minimum: 0, maximum: 6, description: 0 is Monday.}
+                        timezone: &zone {type: [string, "null"], examples: [Europe/Berlin]}
+                        next:
+                          type: [string, "null"]
+                          format: date-time
+                          description: When the next could come. Null if it is all turned off.
+                  quiet_hours:
+                    type: [object, "null"]
+                    required: [start, end, timezone]
+                    properties: {start: *clock, end: *clock, timezone: *zone}
+                  timezone: *zone
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": &no-channel
+          description: "`not-found`: the application has no channel, or none for this tenant."
+          content: *error
+        "503": {$ref: "#/components/responses/Unavailable"}
+    post:
+      operationId: set_timing
+      summary: Have a channel send daily, weekly, or by its own delay
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [channel, every]
+              properties:
+                channel: {$ref: "#/components/schemas/Name"}
+                every: *every
+                at: *clock
+                weekday: {type: [integer, string], description: From 0 for Monday to 6.}
+                timezone: *zone
+            example: {channel: email, every: week, at: "08:30", weekday: 4}
+      responses: &timing-responses
+        <<: *choice-responses
+        "404": *no-channel
+
+  /notifications/me/quiet-hours:
+    post:
+      operationId: set_quiet_hours
+      summary: Set the user's quiet hours, or with two nulls end them
+      parameters:
+        - $ref: "#/components/parameters/Account"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [start, end]
+              properties:
+                start: {type: [string, "null"]}
+                end: {type: [string, "null"]}
+                timezone: *zone
+            example: {start: "22:00", end: "07:00", timezone: Europe/Berlin}
+      responses: *timing-responses
+
   /notifications/me/devices:
     post:
       operationId: add_device

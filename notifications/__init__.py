@@ -7,6 +7,7 @@ other module is private.
 from .actor import Actor
 from .errors import ConfigurationError, InvalidNotification, NotificationsError
 from .extension import Notifications
+from .features.outbox.deliveries import DeliveryRecord
 from .host.gunicorn import prepare_worker
 from .item import Item, Page
 from .recipient import Recipient
@@ -16,6 +17,7 @@ from .tenants import Tenant
 __all__ = [
     "Actor",
     "ConfigurationError",
+    "DeliveryRecord",
     "InvalidNotification",
     "Item",
     "Notifications",

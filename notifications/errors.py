@@ -1,6 +1,7 @@
 """The package's exceptions, and its logger."""
 
 import logging
+from datetime import datetime
 
 log = logging.getLogger(__package__)
 
@@ -24,6 +25,22 @@ class ConfigurationError(NotificationsError, RuntimeError):
 
 class Undeliverable(NotificationsError):
     """Raise it from a channel's ``deliver`` if a retry can't help. The items are not sent again."""
+
+
+class NotBefore(NotificationsError):
+    """Raise it from a channel's ``deliver`` to be called again at ``when``. That is no failure.
+
+    :param when: an aware datetime.
+    """
+
+    def __init__(self, when: datetime) -> None:
+        if not isinstance(when, datetime) or when.utcoffset() is None:
+            raise InvalidNotification(f"NotBefore takes an aware datetime, not {when!r}.")
+        super().__init__(when)
+        self.when = when
+
+    def __str__(self) -> str:
+        return f"The channel asks to wait until {self.when.isoformat()}."
 
 
 UPGRADE = (

@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib.util
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from datetime import datetime, time, tzinfo
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 from uuid import UUID
 from weakref import WeakSet
 
@@ -26,7 +26,10 @@ from .features.announcements import announcing
 from .features.archive import moves, snoozing
 from .features.devices.changes import RemoveDevices
 from .features.mutes import muting, rules
+from .features.outbox import deliveries
+from .features.outbox.deliveries import DeliveryRecord
 from .features.preferences import switches
+from .features.timing import setting
 from .features.watches import watching
 from .host.database import HostDatabase
 from .host.flask_sqlalchemy import FlaskSQLAlchemyDatabase, SQLAlchemy
@@ -462,6 +465,40 @@ class Notifications:
         types = self._callbacks.types
         self._add(switches.set_preference(types, self._stored(user_id), type, channel, enabled))
 
+    def set_timing(
+        self,
+        user_id: UserId,
+        channel: str,
+        every: Literal["day", "week"] | None = None,
+        *,
+        at: time = time(8),
+        weekday: int = 0,
+        timezone: str | tzinfo | None = None,
+    ) -> None:
+        """Have a channel send to the user once a day or once a week. What waits follows too.
+
+        :param every: with None, the channel goes by its own ``delay`` again.
+        :param weekday: 0 is Monday.
+        :param timezone: such as ``"Europe/Berlin"``. With None, it is the ``Recipient``'s, or UTC.
+        """
+        when = every, at, weekday, timezone
+        self._add(setting.set_timing(self._state(), self._stored(user_id), channel, *when))
+
+    def set_quiet_hours(
+        self,
+        user_id: UserId,
+        start: time | None,
+        end: time | None,
+        *,
+        timezone: str | tzinfo | None = None,
+    ) -> None:
+        """Have no channel send to the user between these times, but for what is urgent.
+
+        They may span midnight. None twice ends them, and ``timezone`` is as for ``set_timing``.
+        """
+        state, stored = self._state(), self._stored(user_id)
+        self._add(setting.set_quiet_hours(state, stored, start, end, timezone))
+
     def mute(self, user_id: UserId, subject: str, label: str | None = None) -> None:
         """Store nothing more for the user about this subject, or about any below it.
 
@@ -533,6 +570,10 @@ class Notifications:
     def preferences(self, user_id: UserId) -> dict[str, dict[str, bool]]:
         """For each declared type, whether the user gets it on each of its channels."""
         return switches.in_effect(self._database(), self._callbacks.types, self._stored(user_id))
+
+    def deliveries(self, user_id: UserId, *, limit: int = 50) -> list[DeliveryRecord]:
+        """What became of the user's items on each channel in the last 30 days, newest first."""
+        return deliveries.of_user(self._state(), self._stored(user_id), limit)
 
     def is_muted(self, user_id: UserId, subject: str) -> bool:
         """Whether the user has muted this subject or one above it, and watches none nearer."""

@@ -125,6 +125,7 @@ class Row(namedtuple("Row", [*FIELD, "key", "unrendered", "is_quiet"])):  # type
     type: str
     created_at: str
     subject: str | None
+    group_id: str | None
     actor_count: int | None
     actors: str | None
     acted: str | None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from .item import Row
 
@@ -46,6 +46,9 @@ class Meter:
 
     def channel_gave_up(self, channel: str) -> None:
         """A delivery was refused for good, or has failed for a day."""
+
+    def channel_settled(self, channel: str, outcomes: Mapping[str, int]) -> None:
+        """The log has this many more items with each outcome."""
 
     def background_failed(self) -> None:
         """A step of background work failed, and will be tried again."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import prometheus_client as prometheus
 from prometheus_client import multiprocess
 
 from .errors import ConfigurationError, NotificationsError, log
+from .features.outbox.outcomes import FINAL
 from .item import Row, parse_time
 from .meter import Meter
 
@@ -59,6 +60,7 @@ _SCHEDULE_LAG = _histogram(
 _CHANNEL_SENT = _counter("channel_sent", "Deliveries that a channel made.", "channel")
 _CHANNEL_FAILED = _counter("channel_failed", "Attempts that will be made again.", "channel")
 _CHANNEL_GIVEN_UP = _counter("channel_given_up", "Deliveries that will never be made.", "channel")
+_OUTCOMES = _counter("channel_outcomes", "Items by what became of them.", "channel", "outcome")
 _CHANNEL_LAG = prometheus.Histogram(
     "channel_lag_seconds",
     "From when a delivery was due until it was made.",
@@ -173,6 +175,7 @@ class PrometheusMeter(Meter):
         if self._series:
             for metric in (_CHANNEL_SENT, _CHANNEL_FAILED, _CHANNEL_GIVEN_UP, _CHANNEL_LAG):
                 metric.labels(self._application, channel)
+            self.channel_settled(channel, dict.fromkeys(FINAL, 0))
 
     def channel_sent(self, channel: str, late_seconds: float) -> None:
         if self._series:
@@ -186,6 +189,11 @@ class PrometheusMeter(Meter):
     def channel_gave_up(self, channel: str) -> None:
         if self._series:
             _CHANNEL_GIVEN_UP.labels(self._application, channel).inc()
+
+    def channel_settled(self, channel: str, outcomes: Mapping[str, int]) -> None:
+        if self._series:
+            for outcome, count in outcomes.items():
+                _OUTCOMES.labels(self._application, channel, outcome).inc(count)
 
     def background_failed(self) -> None:
         if series := self._series:

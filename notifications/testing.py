@@ -30,9 +30,11 @@ from .db.pending import Applied
 from .errors import NotificationsError
 from .features.announcements import announcing
 from .features.outbox import backlog
-from .features.outbox.chore import timing_of
+from .features.outbox.backlog import Delays
 from .features.outbox.courier import Courier
-from .features.outbox.leases import Claim, Record
+from .features.outbox.leases import Claim
+from .features.outbox.log import FileSettled
+from .features.outbox.results import Record
 from .features.outbox.sweep import Sweep
 from .features.outbox.wiring import require_ready
 from .features.schedule.due import find_due
@@ -174,7 +176,8 @@ def _key_of(tenant: Tenant | None) -> str | None:
 def run_due(app: Flask | None = None, at: datetime | None = None) -> None:
     """Deliver what is scheduled or snoozed, and send what is due, through ``db.session``.
 
-    It commits. A channel's exception is not raised: it is logged, and retried at a later time.
+    It heeds each user's timing, and commits. A channel's exception is not raised: it is logged,
+    and retried at a later time.
 
     :param app: by default, the current application.
     :param at: an aware datetime to take for now.
@@ -204,28 +207,28 @@ def _run_schedule(state: State, moment: datetime | None) -> None:
 
 
 def _run_channel(state: State, channel: Channel, moment: datetime | None) -> None:
-    access, timing = SessionAccess(state.database), timing_of(channel)
+    access, delays = SessionAccess(state.database), Delays.of(channel)
     courier = Courier(state, access, nullcontext)
     access.commit(Lock())  # any commit shares the types
     while True:
         with access.reading() as reader:
-            user_ids = backlog.due_users(reader, timing, reader.clock(moment))
+            user_ids = backlog.due_users(reader, delays, reader.clock(moment), urgent=False)
         if not user_ids:
             return channel._rest()
         require_ready(state, channel)
-        access.commit(claim := Claim(timing, moment, user_ids))
+        access.commit(claim := Claim(delays, moment, user_ids))
         if results := [courier.attempt(channel, lease) for lease in claim.won]:
-            access.commit(Record(timing, moment, results))
+            access.commit(Record(delays, moment, results))
 
 
 def _sweep(state: State, moment: datetime | None) -> None:
     access = SessionAccess(state.database)
     while True:
         with access.reading() as reader:
-            sweep = Sweep.find(reader, moment)
-        if sweep is None:
+            change = FileSettled.find(reader) or Sweep.find(reader, moment)
+        if change is None:
             return
-        access.commit(sweep)
+        access.commit(change)
 
 
 def _context(app: Flask | None) -> AbstractContextManager[object]:

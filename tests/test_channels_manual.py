@@ -7,6 +7,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+from flask_login import login_required
 
 from notifications import Recipient
 from notifications.channels import EmailDigest
@@ -49,8 +50,9 @@ def test_readme_groups_replies_and_mails_what_is_unread(project, blocks):
 
 
 @example("how-to/send-email.md#top", "how-to/send-email.md#use-your-own-templates")
-def test_email_with_a_template_of_ones_own(project, blocks):
-    *code, template = blocks
+def test_email_with_a_template_of_ones_own(project, blocks, monkeypatch, tmp_path):
+    *code, template, preview = blocks
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     use_templates(project.app, {"sse_notifications/digest.html": template})
     reply(project.follow(*code).start())
     reply(project, user_id=99)  # who is gone
@@ -59,6 +61,9 @@ def test_email_with_a_template_of_ones_own(project, blocks):
     assert mail.message["To"] == "ann@example.com" and "JST<br>&lt;b&gt;" in html
     assert '<a href="https://forum.example/posts/7">Bo replied</a>' in html
     assert f'{mail.message["List-Unsubscribe"].strip("<>")}">Unsubscribe from Forum' in html
+    reply(project, user_id=42)
+    run_flask(preview, project.app)
+    assert '<html lang="de"' in next(tmp_path.glob("*/digest.html")).read_text("utf-8")
 
 
 @example("how-to/send-email.md#connect-a-mail-server:console")
@@ -141,3 +146,18 @@ def test_the_examples_of_tests_pass(blocks, stack):
 
     for name in re.findall(r"^def (test_\w+)", "".join(b.text for b in blocks), re.MULTILINE):
         run(name)
+
+
+@example("how-to/send-on-the-readers-time.md", "how-to/explain-a-missing-email.md")
+def test_timing_and_the_log(project, blocks):
+    timing, command, route = blocks
+    project.app.config["NOTIFICATIONS_BASE_URL"] = "https://forum.example"
+    project.notifier.add_channel(EmailDigest(lambda message: None))
+    project.notifier.add_type("info", channels=["email"])
+    project.notifier.recipient_loader(lambda user_id: Recipient(email="a@example.com"))
+    project.follow(route, login_required=login_required).start().in_a_view(timing, user=ANN)
+    project.call("notify", ANN.id, "t")
+    [record] = project.client().get("/account/deliveries.json").json["deliveries"]
+    assert record["outcome"] == "waiting" and "for the user's daily time" in record["detail"]
+    project.call("set_preference", 42, None, "email", False)
+    run_flask(command, project.app)

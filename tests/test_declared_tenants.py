@@ -526,3 +526,28 @@ def test_announcements_stay_in_their_tenant(host, server, stack, tune):
     assert call(host, "red2", "unread_count", 1) == 1
     with pytest.raises(ConfigurationError, match="tenant"):
         host.call("announce", "for nobody")
+
+
+def test_announcement_that_names_no_tenant_reaches_none(host, make_host):
+    without_a_loader = make_host()
+    without_a_loader.call("announce", "for nobody in particular")
+    assert titles(host, "red") == [] and len(without_a_loader.items("red:1")) == 1
+
+
+def test_timing_and_the_log_stay_in_their_tenant(host):
+    seen = []
+    host.notifier.recipient_loader(
+        lambda id: seen.append(host.notifier.current_tenant) or Recipient()
+    )
+    with_channels(host, chat := Recorder())
+    call(host, "red", "set_timing", 1, "chat", "week")
+    for tenant in ("red", "blue"):
+        call(host, tenant, "notify", 1, tenant)
+    run_in(host, 0)
+    assert chat.take() == {"1": [["blue"]]}
+    for tenant, outcome in [("red", "waiting"), ("blue", "sent")]:
+        assert [each.outcome for each in call(host, tenant, "deliveries", 1)] == [outcome]
+    said = run(host.app, "explain", "1", "--tenant", "red").output
+    assert '"red" has not gone out' in said and "blue" not in said and None not in seen
+    with host.notifier.tenant(Tenant("own", engine=host.engine)), pytest.raises(ConfigurationError):
+        host.call("set_quiet_hours", 1, None, None)

@@ -133,6 +133,19 @@ def test_announcement_reaches_someone_who_signs_up_later_once(app):
     assert titles(signed_in(app, "later"), "type=news") == ["Maintenance on Sunday"]
 
 
+def test_mail_page_shows_the_users_own_log(app):
+    first, second = signed_in(app, "first"), signed_in(app, "second")
+    submit(second, "/bots/alarm")
+    testing.run_due(app)
+    assert (
+        "Email: Sent" in second.get("/mail").text and "Email: Sent" not in first.get("/mail").text
+    )
+    assert (
+        "Email: Waiting" in first.get("/mail").text
+        and "Push: Unreachable" in first.get("/mail").text
+    )
+
+
 def test_reminder_that_is_asked_for_twice_comes_once_and_in_the_readers_language(app):
     client = signed_in(app, "first")
     for _ in range(2):

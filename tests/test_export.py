@@ -29,6 +29,7 @@ def fill(host):
     host.call("set_preference", "me", None, "inbox", True)
     host.call("mute", "me", "topic:2", "Noise")
     host.call("watch", "me", "topic:1")
+    host.call("set_timing", "me", "chat", "day")
     host.call("announce", "for all", key="all")
     host.call("mark_read", "me", key="all")
     sql(

@@ -94,6 +94,8 @@ def test_route_keeps_to_it_for_good_and_bad_requests(make_host, schema, name):
         "act": {"id": host.ids(1)[0], "action": "accept"},
         "snooze": {"ids": host.ids(1), "until": "2999-01-01T00:00:00Z"},
         "set_preference": {"type": "reply", "channel": "email", "enabled": False},
+        "set_timing": {"channel": "email", "every": "day"},
+        "set_quiet_hours": {"start": "22:00", "end": "07:00"},
         "add_device": push.Subscriber(SimpleNamespace(origin="https://push.example")).json,
     }
     examples = {n: {"body": body, "media_type": "application/json"} for n, body in bodies.items()}

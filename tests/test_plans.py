@@ -21,6 +21,7 @@ pytestmark = pytest.mark.long
 
 ROWS, USERS, HEAVY = 60_000, 4000, 20_000
 AS_HEAVY = {"X-User": "heavy"}
+GROWING = r"[ ._]notifications(_archive|_calls|_outbox|_watches|_mutes|_receipts|_deliveries)? "
 DAY = timedelta(days=1)
 DIGITS = " UNION ALL ".join(f"SELECT {n} AS d" for n in range(10))
 PLACES = ", ".join(f"({DIGITS}) AS p{n}" for n in range(5))
@@ -88,7 +89,8 @@ def work(host):
             for text in statement.split("; "):
                 own, values = values[: text.count("%s")], values[text.count("%s") :]
                 if re.search(
-                    r"[ ._]notifications(_archive|_calls|_outbox|_watches|_mutes|_receipts)? ", text
+                    GROWING,
+                    text,
                 ) and not text.startswith("INSERT"):
                     cursor.execute("SAVEPOINT plan")
                     cursor.execute(f"EXPLAIN (ANALYZE, FORMAT JSON) {text}", own)
@@ -321,3 +323,32 @@ def test_watchers_and_announcements_read_only_what_is_theirs(host, work):
         ("retract", [], {"key": "k"}),
     ]:
         assert work(host.call, method, *args, **kwargs) < 300, method
+
+
+def test_what_waits_for_next_week_costs_a_runner_nothing(host, work):
+    host.notifier.add_channel(chat := Recorder(delay=60))
+    host.notifier.add_type("chat", channels=["chat"])
+    host.notifier.add_type("alarm", channels=["chat"], urgent=True)
+    old, text = "'2001-01-01 00:00:00'", "char" if is_mysql(host.url) else "text"
+    later = "'2999-01-01 00:00:00'"
+    sql(
+        host.url,
+        "INSERT INTO sse_notifications_outbox (user_id, channel, item_id, type, required, "
+        "failures, queued_at, waits_from, skips_delay, held_until, held_for) "
+        f"SELECT CAST(n + 0 AS {text}), 'chat', n + 1, 'chat', 1 = 0, 0, {old}, {later}, 1 = 1, "
+        f"{later}, 'week' {NUMBERS.format(50_000)}",
+    )
+    sql(
+        host.url,
+        "INSERT INTO sse_notifications_deliveries (user_id, item_id, channel, outcome, settled_at) "
+        f"SELECT CAST(n % 5 AS {text}), n, 'chat', 'sent', CURRENT_TIMESTAMP "
+        + NUMBERS.format(50_000),
+    )
+    for table in ("outbox", "deliveries"):
+        analyze(host, f"sse_notifications_{table}")
+    assert work(run_in, host, 1) < 300
+    host.call("notify", "heavy", "t", type="alarm")
+    host.call("notify", "heavy", "t", type="chat")
+    assert work(run_in, host, 61) < 1500 and len(chat.calls) == 2
+    assert work(host.call, "set_timing", 7, "chat", "day") < 100
+    assert work(host.call, "deliveries", 7) < 500

@@ -213,7 +213,7 @@ def test_mutes_come_in_pages_that_miss_none(host):
     assert sorted(mute["subject"] for mute in listed) == [*subjects, "old"]
     assert get("mutes/covering", ids=f"{id},1").json == {"subjects": ["old"], "watched": []}
     host.call("mute", 2, "old")
-    assert get("mutes/covering", user="2", ids=id).json == {"subjects": []}
+    assert get("mutes/covering", user="2", ids=id).json == {"subjects": [], "watched": []}
     for bad in ("x", "é", "MjAyNg==", "MDAwMS0wMS0wMVQwMDowMDowMCsyMzowMCBz"):
         assert get("mutes", before=bad).status_code == 400
     for bad in ("", "x", "1," * 100 + "1"):

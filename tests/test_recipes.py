@@ -109,10 +109,11 @@ def test_watching(project, blocks):
         client = project.client(name)
         assert (subject in client.get("/t").text) == may
         client.post("/notifications/me/watch", json={"subject": subject})
+    project.call("watch", CY.id, "project:3")
     project.call("replied", ANN, topic)
     assert [project.titles(user.id) for user in (ANN, BO, CY)] == [[], ["New reply"], []]
     project.call("left_project", BO, Thing(id=3))
-    assert project.call("watchers", subject) == ["1"] and project.titles(BO.id) == []
+    assert project.call("watchers", subject) == ["1", "3"] and project.titles(BO.id) == []
 
 
 @example("how-to/announce.md")

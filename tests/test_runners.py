@@ -8,17 +8,20 @@ import sys
 import threading
 import time
 from collections import Counter
+from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
 
 from notifications import Recipient
+from notifications.channels import EmailDigest
 from notifications.testing import run_due
 
 from .support.away import Flaky, Recorder, run_in, waiting, with_channels
 from .support.commands import run
 from .support.host import host_environment
 from .support.internals import intercept, note_reads
+from .support.mail import smtp_server
 from .support.postgres import sql
 from .support.programs import Program
 from .support.system import PATIENCE, wait_until
@@ -411,3 +414,48 @@ def test_four_runners_killed_at_random_miss_nothing_and_send_nothing_undone(host
     repeats = sent.total() - len(sent)
     print(f"{kills} kills, {failed.total()} failures, {cut_off.total()} cut off, {repeats} repeats")
     assert 0 < repeats <= failed.total() + cut_off.total()
+
+
+def test_urgent_item_goes_before_a_backlog(host):
+    gate = threading.Semaphore(60)  # enough for the channel to count as quick, and stock up
+    chat = Recorder(before=lambda *args: gate.acquire(timeout=PATIENCE))
+    with_channels(host, chat).call("notify_many", range(400), "backlog")
+    host.notifier.add_type("alarm", channels=["chat"], urgent=True)
+    start(host)
+    wait_until(lambda: len(chat.calls) == 60)
+    host.call("notify", "late", "fire", type="alarm")
+    queue = host.internals.queued_for
+    wait_until(lambda: "late" in queue("chat"))
+    assert queue("chat")[0] == "late" and len(chat.calls) == 60
+    gate.release(1000)
+    wait_until(lambda: not waiting(host))
+    assert len(chat.calls) == 401
+
+
+def test_concurrency_holds_for_all_runners_together(make_host, stack, monkeypatch):
+    turns = []
+    intercept(monkeypatch, "the outbox's turn", lambda proceed: turns.append(1) or proceed())
+    box = stack.enter_context(smtp_server())
+    config = {"MAIL_DEFAULT_SENDER": "a@site.example", **box.config}
+    at_once = {"delay": timedelta(), "min_interval": timedelta()}
+    hosts = [make_host(base_url="https://site.example", config=config) for _ in range(3)]
+    for host in hosts:
+        start(with_channels(host, EmailDigest(concurrency=3, **at_once)))
+    for user in range(60):
+        box.answers["DATA", f"{user}@example.com"] = "hang"
+    hosts[0].call("notify_many", range(60), "t")
+    wait_until(lambda: len(box.envelopes) == 3)
+    turns.clear()
+    wait_until(lambda: len(turns) > 30)
+    assert len(box.envelopes) == 3
+    box.answers.clear()
+    wait_until(lambda: len(box.accepted) == 60)
+    # The runner that had the channel gives it up, so that any other can go on.
+    for host in hosts:
+        host.internals.stop()
+    other = with_channels(
+        make_host(base_url="https://site.example", config=config),
+        EmailDigest(concurrency=3, **at_once),
+    )
+    start(other).call("notify", "later", "t")
+    wait_until(lambda: len(box.accepted) == 61)

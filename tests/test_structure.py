@@ -55,7 +55,16 @@ def test_imports_point_down_and_never_in_a_circle():
 
 def test_core_imports_no_feature():
     users = {p.parts[0] for p in SOURCES for each in imports(p) if each.parts[0] == "features"}
-    assert users == {"features", "channels", "cli", "doctor", "extension.py", "testing.py"}
+    assert users == {
+        "features",
+        "channels",
+        "cli",
+        "doctor",
+        "__init__.py",
+        "extension.py",
+        "metrics.py",
+        "testing.py",
+    }
 
 
 def test_each_feature_is_in_the_list():

@@ -305,3 +305,17 @@ def test_watching_again_tells_no_tab(host, server):
         host.call("watch", 1, TOPIC)
     host.send(1, "next")
     assert [event.name for event in stream.until("notification")] == ["silent-sync", "notification"]
+
+
+def test_subject_that_fails_the_loaders_query_breaks_no_page(host):
+    def load(user_id, subject):
+        found = host.db.session.get(host.Order, subject.partition(":")[2])
+        return found and Subject("An order")
+
+    host.notifier.subject_loader(load)
+    for method in ("mute", "watch"):
+        host.call(method, 1, "tag:python")
+        host.call(method, 1, "tag:99999999999999999999")
+    assert len(get(host, "preferences", named="true").json["muted"]) == 2
+    assert len(get(host, "watches").json["watched"]) == 2
+    assert post(host, "watch", subject="tag:x").status_code == 404

@@ -1,8 +1,9 @@
-// The Mail page: it adds each new mail, shows it whole, and shows none once its account has gone.
+// The Mail page: it keeps its mails and its log up to date, and shows none once its account has gone.
 
 const POLL_MS = 3000;
 
 const mails = /** @type {HTMLElement} */ (document.getElementById("mails"));
+const log = /** @type {HTMLElement} */ (document.querySelector("#log ul"));
 const signedOut = /** @type {HTMLElement} */ (document.getElementById("signed-out"));
 const bell = /** @type {HTMLElement} */ (document.querySelector("notification-bell"));
 
@@ -19,7 +20,7 @@ fitFrames();
 /** @param {boolean} isGone */
 function showWhetherGone(isGone) {
   signedOut.hidden = !isGone;
-  if (isGone) mails.replaceChildren();
+  if (isGone) for (const each of [mails, log]) each.replaceChildren();
 }
 new MutationObserver(() => {
   if (bell.getAttribute("status") === "signed-out") showWhetherGone(true);
@@ -35,5 +36,7 @@ async function addNewMail() {
   const added = [...latest.querySelectorAll(".mail")].filter((m) => !document.getElementById(m.id));
   if (added.length) mails.querySelector(":scope > p")?.remove();
   mails.prepend(...added);
+  const lines = page.querySelector("#log ul");
+  if (lines && lines.textContent !== log.textContent) log.replaceChildren(...lines.childNodes);
 }
 setInterval(() => document.hidden || addNewMail().catch(() => {}), POLL_MS);

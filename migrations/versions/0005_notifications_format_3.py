@@ -22,6 +22,24 @@ ARCHIVE = "sse_notifications_archive"
 WATCHES = "sse_notifications_watches"
 ANNOUNCEMENTS = "sse_notifications_announcements"
 RECEIPTS = "sse_notifications_receipts"
+DELIVERIES = "sse_notifications_deliveries"
+TIMINGS = "sse_notifications_timings"
+OUTBOX = "sse_notifications_outbox"
+OUTBOX_COLUMNS: dict[str, Any] = {
+    "skips_delay": sa.Boolean(),
+    "is_urgent": sa.Boolean(),
+    "held_until": TIME,
+    "held_for": sa.String(16),
+    "settled_at": TIME,
+    "outcome": sa.String(16),
+    "detail": long(),
+}
+# Each has only the rows whose first column is set.
+OUTBOX_INDEXES = {
+    "due_at": "skips_delay channel waits_from",
+    "urgent": "is_urgent channel waits_from",
+    "settled": "settled_at",
+}
 # By name: the columns, and the condition.
 ARCHIVE_INDEXES = {
     "user_id_id": ("user_id id", ""),
@@ -122,6 +140,37 @@ def create_the_audiences() -> None:
     )
 
 
+def create_timing_and_the_log() -> None:
+    for name, type_ in OUTBOX_COLUMNS.items():
+        op.add_column(OUTBOX, sa.Column(name, type_))
+    for name, columns in OUTBOX_INDEXES.items():
+        create_index(f"outbox_{name}", OUTBOX, columns, f'"{columns.split()[0]}" IS NOT NULL')
+    op.create_table(
+        DELIVERIES,
+        sa.Column("user_id", exact_text(255), primary_key=True),
+        sa.Column("item_id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("channel", exact_text(64), primary_key=True),
+        sa.Column("outcome", sa.String(16), nullable=False),
+        sa.Column("settled_at", TIME, nullable=False),
+        sa.Column("detail", long()),
+        **OPTIONS,
+    )
+    create_index("deliveries_user", DELIVERIES, "user_id settled_at")
+    create_index("deliveries_time", DELIVERIES, "settled_at")
+    op.create_table(
+        TIMINGS,
+        sa.Column("user_id", exact_text(255), primary_key=True),
+        sa.Column("channel", exact_text(64), primary_key=True),
+        sa.Column("every", sa.String(4)),
+        sa.Column("weekday", sa.Integer()),
+        sa.Column("starts", sa.String(8)),
+        sa.Column("ends", sa.String(8)),
+        sa.Column("timezone", sa.String(64)),
+        sa.Column("counts_from", TIME, nullable=False),
+        **OPTIONS,
+    )
+
+
 def create_index(name: str, table: str, columns: str, condition: str = "") -> None:
     where = sa.text(condition) if condition else None
     options: dict[str, Any] = {"postgresql_where": where, "sqlite_where": where}
@@ -135,7 +184,7 @@ def upgrade() -> None:
     create_the_archive()
     create_the_audiences()
     op.add_column("notifications", sa.Column("is_quiet", sa.Boolean()))
-    op.add_column("sse_notifications_outbox", sa.Column("is_urgent", sa.Boolean()))
+    create_timing_and_the_log()
     op.add_column("sse_notifications_leases", sa.Column("rests_until", TIME))
     for name, type_ in DEVICE_COLUMNS.items():
         op.add_column("sse_notifications_devices", sa.Column(name, type_))
@@ -166,8 +215,11 @@ def downgrade() -> None:
     for name in DEVICE_COLUMNS:
         op.drop_column("sse_notifications_devices", name)
     op.drop_column("sse_notifications_leases", "rests_until")
-    op.drop_column("sse_notifications_outbox", "is_urgent")
+    for name in OUTBOX_INDEXES:
+        op.drop_index(f"idx_notifications_outbox_{name}", OUTBOX)
+    for name in OUTBOX_COLUMNS:
+        op.drop_column(OUTBOX, name)
     op.drop_column("notifications", "is_quiet")
-    for table in (ARCHIVE, WATCHES, ANNOUNCEMENTS, RECEIPTS):
+    for table in (ARCHIVE, WATCHES, ANNOUNCEMENTS, RECEIPTS, DELIVERIES, TIMINGS):
         op.drop_table(table)
     convert(exact)

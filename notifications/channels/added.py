@@ -11,6 +11,7 @@ from ..errors import ConfigurationError
 from .base import Channel
 
 LONGEST_WAIT = timedelta(days=366)
+MOST_CONCURRENCY = 100
 
 
 def check_channel(channel: object, others: Mapping[str, Channel]) -> None:
@@ -30,6 +31,11 @@ def check_channel(channel: object, others: Mapping[str, Channel]) -> None:
             raise ConfigurationError(
                 f"{option} must be a timedelta from zero to a year, not {value!r}."
             )
+    most = channel.concurrency
+    if most is not None and not (type(most) is int and 1 <= most <= MOST_CONCURRENCY):
+        raise ConfigurationError(
+            f"concurrency must be a whole number from 1 to {MOST_CONCURRENCY}, not {most!r}."
+        )
     # An application factory may add the same one again.
     if name in others and type(others[name]).__qualname__ != type(channel).__qualname__:
         raise ConfigurationError(

@@ -23,6 +23,8 @@ from ..tenants import prefix_of
 from . import send
 from .channels import test, vapid
 from .errors import plain_errors
+from .explain import explain
+from .preview import preview
 from .tenants import stored_id, with_a_tenant
 from .terminal import printable, say
 from .upgrade import upgrade
@@ -31,17 +33,8 @@ from .work import work
 
 
 def install(app: Flask, notify: Callable[..., None]) -> None:
-    commands = [
-        send.command(notify),
-        send.announce,
-        tail,
-        work,
-        test,
-        vapid,
-        prune,
-        upgrade,
-        doctor,
-    ]
+    commands = [send.command(notify), send.announce, tail, work, test, explain, preview]
+    commands += [vapid, prune, upgrade, doctor]
     help = "Send, watch and prune notifications, and check or upgrade their set-up."
     # The application may have, or later add, a command of its own with the short name.
     taken = "notifications" in app.cli.commands

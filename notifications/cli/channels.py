@@ -9,10 +9,12 @@ from flask import current_app
 from flask.cli import with_appcontext
 
 from ..db.access import PoolAccess
-from ..errors import ConfigurationError
+from ..errors import ConfigurationError, NotificationsError
+from ..features.timing import stored
 from ..item import CONTENT_COLUMNS, row_of
 from ..state import current_state
 from ..tenants import has_own_tables
+from . import sentences
 from .errors import plain_errors
 from .tenants import stored_id, with_a_tenant
 from .terminal import printable, say
@@ -35,9 +37,10 @@ _TEST = {
 def test(channel: str, user: str) -> None:
     """Send a test message on CHANNEL to the user whose id is USER, now.
 
-    It stores nothing, and heeds no preference.
+    It stores nothing. It heeds none of their settings, but says which would stop a real one.
     """
-    from ..features.outbox.courier import Courier, reason
+    from ..features.outbox.courier import NO_RECIPIENT, Courier
+    from ..features.outbox.reasons import reason
     from ..features.outbox.wiring import require_ready
 
     state, user_id = current_state(), stored_id(user)
@@ -50,12 +53,15 @@ def test(channel: str, user: str) -> None:
     if chosen._is_suppressed(current_app):
         raise click.ClickException("Not sent, as MAIL_SUPPRESS_SEND or TESTING is set.")
     courier = Courier(state, PoolAccess(state.database), state.database.context)
+    with state.database.reading() as reader:
+        times = stored.of_user(reader, channel, user_id)
     attempt = None
     try:
-        recipient, language = courier.load_recipient(chosen, user_id)
-        attempt = courier.new_attempt(user_id, recipient, language, datetime.now(timezone.utc))
-        items = [language.item(row_of(_TEST, None))]
-        courier.hand_over(chosen, recipient, language, items, attempt)
+        recipient = courier.load_recipient(chosen, user_id)
+        if recipient is None:
+            raise NotificationsError(NO_RECIPIENT)
+        attempt = courier.new_attempt(user_id, recipient, datetime.now(timezone.utc), times)
+        courier.hand_over(chosen, recipient, [attempt.language.item(row_of(_TEST, None))], attempt)
     except Exception as error:
         if not (attempt and attempt.faults):
             raise click.ClickException(printable(f"Not sent. {reason(error)}")) from None
@@ -65,7 +71,10 @@ def test(channel: str, user: str) -> None:
             say(line)
     if attempt.faults:
         raise click.ClickException(f"Not sent to {len(attempt.faults)} of their devices.")
-    say(f"Sent to user {user} by {channel}.")
+    obstacles = sentences.obstacles(state, user_id, channel)
+    say(f"Sent to user {user} by {channel}{', but only as it is a test' if obstacles else ''}.")
+    for sentence in [*obstacles, *sentences.timing(state, user_id, channel, only_if_set=True)]:
+        say(sentence)
 
 
 @click.command()

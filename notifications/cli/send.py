@@ -38,9 +38,12 @@ def _time_option(
     context: click.Context, option: click.Parameter, text: str | None
 ) -> datetime | None:
     try:
-        return None if text is None else parse_time(text.strip().upper())
+        time = None if text is None else parse_time(text.strip().upper())
     except ValueError:
         raise click.BadParameter("must be a time such as 2030-01-31T09:00+01:00.") from None
+    if time is not None and time.tzinfo is None:
+        raise click.BadParameter("has no time zone. Write such as 2030-01-31T09:00Z, or +01:00.")
+    return time
 
 
 def command(notify: Callable[..., None]) -> click.Command:
@@ -141,6 +144,8 @@ def announce(key: str | None, expires_at: datetime | None, retract: bool, **fiel
     finally:
         session.rollback()  # or a failure is also logged as a forgotten commit
     say(done)
+    if not retract and fields["type"] not in ["info", *state.callbacks.types.declared]:
+        say(f"The type {fields['type']} is not declared, so nobody can turn it off.", aside=True)
 
 
 @contextmanager

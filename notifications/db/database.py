@@ -230,6 +230,7 @@ class Database:
         return True
 
     def _new_store(self, sql: Sql, tenant: Tenant | None = None) -> Store:
+        sql.has_tenants = lambda: tenant is None and self.tenants.are_declared
         return Store(self.backend, sql, self.features, self.declarations, tenant)
 
     def _new_store_of(self, tenant: Tenant) -> Store:

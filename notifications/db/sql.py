@@ -36,6 +36,8 @@ class Sql(ABC):
         self.tables = tables.without_schema()
         self.schema = schema
         self.named = named
+        # Whether the ids in these tables begin with a tenant, which a host may declare late.
+        self.has_tenants: Callable[[], bool] = lambda: False
         self._compiled: dict[Hashable, Compiled] = {}
 
     def compiled(self, builder: Builder, options: tuple[Hashable, ...]) -> Compiled:
@@ -118,6 +120,13 @@ class Sql(ABC):
 
     def _encode_time(self, time: datetime) -> object:
         return time
+
+    def as_text(self, time: datetime) -> str:
+        """Write a datetime in UTC for one of the ``records``, where ``from_text`` reads it."""
+        return str(self._encode_time(time))
+
+    def from_text(self, text: Expression) -> Expression:
+        return text
 
     @abstractmethod
     def iso(self, time: Expression) -> Expression:

@@ -17,6 +17,7 @@ from .database import OVERDUE_SECONDS
 from .findings import Finding, fail, from_error, ok, warn
 from .visit import run_hooks
 
+RUN_OF_REFUSALS = 5  # users
 _PRIVATE_ENDINGS = {"localhost", "localdomain", "local", "internal", "invalid", "test"}
 
 
@@ -80,14 +81,14 @@ def _stops_unsubscribing(state: State) -> int | None:
 
 def outbox(state: State) -> Iterator[Finding]:
     from ..features.outbox import backlog
-    from ..features.outbox.chore import timing_of
 
-    timings = [timing_of(channel) for channel in state.callbacks.channels.values()]
-    if not timings:
+    all_delays = [backlog.Delays.of(channel) for channel in state.callbacks.channels.values()]
+    if not all_delays:
         return
     with state.database.home.store().borrow() as reader:
-        _, waits = backlog.seconds_until_due(reader, timings)
-        healths = {timing: backlog.health(reader, timing.channel) for timing in timings}
+        waits = backlog.outlook(reader, all_delays).waits
+        refusals = {each: backlog.refusals_in_a_row(reader, each.channel) for each in all_delays}
+        healths = {delays: backlog.health(reader, delays.channel) for delays in all_delays}
         failing_devices, why = devices.failing(reader) if state.callbacks.push else (0, None)
     if failing_devices:
         yield warn(
@@ -95,9 +96,14 @@ def outbox(state: State) -> Iterator[Finding]:
             "Run 'flask notifications test push USER', which reports each device.",
         )
     runner = "a web worker" if state.background else "'flask notifications work'"
-    for timing, health in healths.items():
-        # An urgent entry has been due since before it was made.
-        name, overdue = timing.channel, min(-waits.get(timing, 0), health.longest_wait)
+    for delays, health in healths.items():
+        name, overdue = delays.channel, -waits.get(delays, 0)
+        refused, answer = refusals[delays]
+        if refused >= RUN_OF_REFUSALS:
+            yield warn(
+                f"{name}: the latest deliveries, to {refused:,} users, were all refused. {answer}",
+                f"The fault may be yours. Run 'flask notifications test {name} USER'.",
+            )
         waiting = f"{name}: {health.waiting:,} waiting"
         if health.failing:
             yield warn(

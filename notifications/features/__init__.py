@@ -10,6 +10,7 @@ from .mutes import Mutes
 from .outbox import Outbox
 from .preferences import Preferences
 from .schedule import Schedule
+from .timing import Timing
 from .watches import Watches
 from .workspaces import Workspaces
 
@@ -24,5 +25,6 @@ FEATURES: tuple[Feature, ...] = (
     Workspaces(),
     Actions(),
     Outbox(),
+    Timing(),
     Devices(),
 )

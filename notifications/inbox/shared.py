@@ -22,7 +22,6 @@ from ..db.sql import Sql
 from ..db.statements import Expression, Statement, given
 from ..declared import INBOX
 from ..item import Row, SharedRow
-from ..validate import MAX_ID
 from .selection import Selection
 
 EVERYONE = ""  # no user's id is empty
@@ -66,18 +65,31 @@ def may_be_in(chosen: Selection) -> bool:
     return not (chosen.user_id is None or chosen.subject or chosen.actor_id or is_elsewhere)
 
 
-def of_user(reader: Reader, user_id: str | None, newest: int | None = MAX_ID) -> list[Shared]:
+def of_user(reader: Reader, user_id: str | None, newest: int | None) -> list[Shared]:
     """List them oldest first. With no ``newest`` there are none, and nothing is asked."""
     return [] if user_id is None else after_each(reader, [(user_id, 0)], newest)[0]
+
+
+def look_up(reader: Reader, user_id: str | None) -> list[Shared]:
+    """As ``of_user``, for a change that has had no query by which to learn of the newest."""
+    return of_user(reader, user_id, reader.value(_newest))
+
+
+def _newest(sql: Sql) -> Statement:
+    return sa.select(sql.newest_shared())
 
 
 def after_each(
     reader: Reader, cursors: Sequence[Cursor], newest: int | None
 ) -> defaultdict[int, list[Shared]]:
     """List those after each cursor, by the cursor's index."""
+
+    def prefix(user_id: str) -> str:
+        return user_id[: user_id.find(":") + 1] if reader.sql.has_tenants() else ""
+
     found: defaultdict[int, list[Shared]] = defaultdict(list)
     rows = [
-        {"n": n, "owner": user_id, "tenant": user_id[: user_id.find(":") + 1], "place": after}
+        {"n": n, "owner": user_id, "tenant": prefix(user_id), "place": after}
         for n, (user_id, after) in enumerate(cursors)
         if after < (newest or 0)
     ]
@@ -95,8 +107,7 @@ def _after_each(sql: Sql) -> Statement:
         sql.tables.receipts,
     )
     cursor, announcement, item, receipt = cursors.c, announcements.c, items.c, receipts.c
-    # Where the host has no tenants, the prefix is empty, whatever colons its users' ids have.
-    is_theirs = announcement.prefix.in_(["", cursor.tenant]) & (announcement.id > cursor.place)
+    is_theirs = (announcement.prefix == cursor.tenant) & (announcement.id > cursor.place)
     source = (
         cursors.join(announcements, is_theirs)
         .join(items, item.id == announcement.id)

@@ -39,6 +39,8 @@ _NAMES = {
     "receipts": "sse_notifications_receipts",
     "outbox": "sse_notifications_outbox",
     "leases": "sse_notifications_leases",
+    "deliveries": "sse_notifications_deliveries",
+    "timings": "sse_notifications_timings",
     "devices": "sse_notifications_devices",
     "clicks": "sse_notifications_clicks",
     "types": "sse_notifications_types",
@@ -60,6 +62,8 @@ class Tables:
     receipts: sa.Table
     outbox: sa.Table
     leases: sa.Table
+    deliveries: sa.Table
+    timings: sa.Table
     devices: sa.Table
     clicks: sa.Table
     types: sa.Table
@@ -290,12 +294,23 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         sa.Column("subject", types.ordered(SUBJECT_LENGTH)),
         sa.Column("required", sa.Boolean(), nullable=False),
         _time("queued_at"),
-        # It is due the channel's delay after this. A lease or a retry moves it on.
+        # A runner looks at it the channel's delay after this, or with the flag at this time itself.
         _time("waits_from"),
+        sa.Column("skips_delay", sa.Boolean()),
         sa.Column("failures", sa.Integer(), nullable=False),
         _time("first_failed_at", nullable=True),
         sa.Column("is_urgent", sa.Boolean()),  # such entries go out apart from the others
+        # Its user's timing, or its channel, has put it off.
+        _time("held_until", nullable=True),
+        sa.Column("held_for", sa.String(16)),
+        # It will not be sent, and waits only to be moved to the log.
+        _time("settled_at", nullable=True),
+        sa.Column("outcome", sa.String(16)),
+        sa.Column("detail", types.text()),
         index("outbox_due", "channel", "waits_from"),
+        index_of_set("outbox_due_at", "skips_delay", "channel", "waits_from"),
+        index_of_set("outbox_urgent", "is_urgent", "channel", "waits_from"),
+        index_of_set("outbox_settled", "settled_at"),
     )
     # Until when nothing more may go to a user on a channel.
     table(
@@ -306,6 +321,31 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         _time("rests_until", nullable=True),  # the min_interval, which holds for all but the urgent
         sa.Column("holder", types.exact(32)),  # while a runner is delivering
         sa.Column("failure", types.text()),  # why the last attempt failed
+    )
+    # The log: what became of each item on each channel. It has no address and none of their text.
+    table(
+        "deliveries",
+        _user_id(primary_key=True),
+        sa.Column("item_id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("channel", types.exact(TYPE_LENGTH), primary_key=True),
+        sa.Column("outcome", sa.String(16), nullable=False),
+        _time("settled_at"),
+        sa.Column("detail", types.text()),
+        index("deliveries_user", "user_id", "settled_at"),
+        index("deliveries_time", "settled_at"),
+    )
+    # When a user wants a channel to send. The row with an empty channel has their quiet hours.
+    table(
+        "timings",
+        _user_id(primary_key=True),
+        sa.Column("channel", types.exact(TYPE_LENGTH), primary_key=True),
+        sa.Column("every", sa.String(4)),
+        sa.Column("weekday", sa.Integer()),
+        # Local times, such as 08:00:00. Only quiet hours have an end.
+        sa.Column("starts", sa.String(8)),
+        sa.Column("ends", sa.String(8)),
+        sa.Column("timezone", sa.String(64)),
+        _time("counts_from"),  # when it was set, or last sent. The next time is after this.
     )
     # Browsers that take Web Push.
     table(

@@ -87,10 +87,27 @@ PREFERENCES = {
     "mutes": "Muted subjects",
     "watches": "Watched subjects",
     "unwatch": "Unwatch",
+    "muted": "Muted",
     "search": "Search",
     "no_matches": "No matches",
     "no_preferences": "There is nothing to set yet.",
     "needs_script": "These settings need JavaScript.",
+}
+# For the preferences, where there is a channel.
+TIMING = {
+    "timing": "When to notify you",
+    "every_item": "As it happens",
+    "every_day": "Daily",
+    "every_week": "Weekly",
+    "weekday": "Day of the week",
+    "time": "Time of day",
+    "next_mail": "Next email: {time} at the earliest",
+    "no_mail": "You have turned email off.",
+    "quiet_hours": "Quiet hours",
+    "quiet_from": "From",
+    "quiet_until": "Until",
+    "zone": "Time zone",
+    "use_zone": "Use {zone}",
 }
 BADGE = {"overflow": "99+", "count_unread": "{count} unread"}
 WATCH_BUTTON = {
@@ -108,7 +125,7 @@ PUSH = {
     "push_blocked": "Blocked. Allow notifications for this site in your browser's settings.",
     "push_unsupported": "Not available here. On an iPhone, add the site to your Home Screen.",
 }
-LABELS = {**BELL, **INBOX, **PREFERENCES, **BADGE, **WATCH_BUTTON, **PUSH}
+LABELS = {**BELL, **INBOX, **PREFERENCES, **TIMING, **BADGE, **WATCH_BUTTON, **PUSH}
 
 SINGULARS = {
     "title_unread": "Notifications, {count} unread",

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from markupsafe import Markup
 
-from .labels import PREFERENCES, check_labels, translate
+from .labels import PREFERENCES, TIMING, check_labels, translate
 from .tags import as_text, current_visitor, render
 
 
@@ -16,7 +16,7 @@ def notification_preferences(
     headers: Mapping[str, object] | None = None,
     labels: Mapping[str, object] | None = None,
 ) -> Markup:
-    """The user's switches, watches and mutes, or nothing if nobody is signed in.
+    """The user's switches, timing, watches and mutes, or nothing if nobody is signed in.
 
     It takes the arguments of ``notification_bell``.
     """
@@ -25,5 +25,7 @@ def notification_preferences(
     visitor = current_visitor(headers)
     if visitor is None:
         return Markup()
-    words = translate({**PREFERENCES, **visitor.push_labels}, visitor.words, given)
-    return render("preferences.html", visitor, words, given, nonce)
+    has_timing = "timing" in visitor.options
+    wanted = {**PREFERENCES, **visitor.push_labels, **(TIMING if has_timing else {})}
+    words = translate(wanted, visitor.words, given)
+    return render("preferences.html", visitor, words, given, nonce, has_timing=has_timing)

@@ -10,8 +10,8 @@ import flask
 from flask import abort, redirect, render_template_string, request, send_from_directory
 from werkzeug.local import LocalProxy
 
-from notifications import Subject
-from notifications.channels import WebPush
+from notifications import Recipient, Subject
+from notifications.channels import EmailDigest, WebPush
 
 from ..support.examples import run_python
 from ..support.host import Host
@@ -63,6 +63,12 @@ def create_app():
             return None
         return Subject(
             f"<i>{subject}</i> ({request.cookies.get('locale', 'en')})", f"/plain?{subject}"
+        )
+
+    if os.environ.get("TEST_EMAIL"):
+        notifier.add_channel(EmailDigest(lambda message: None))
+        notifier.recipient_loader(
+            lambda user_id: Recipient(timezone="Asia/Tokyo" if "tokyo" in user_id else None)
         )
 
     if origin := os.environ.get("TEST_PUSH_SERVICE"):

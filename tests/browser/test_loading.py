@@ -11,7 +11,7 @@ STATIC = ROOT / "notifications/ui/static"
 FILES = {file.name: file for file in STATIC.rglob("*") if file.suffix in (".js", ".css")}
 RELOAD = "Reload the page to see your notifications."
 FOR_CHANNELS = {"push.js", "push.css", "device.js", "seen.js", "push-worker.js"}
-FOR_CHANNELS |= {"unsubscribe.css"}
+FOR_CHANNELS |= {"unsubscribe.css", "timing.js", "timing.css", "form.js"}
 
 
 def test_at_most_21_kb_load_with_a_page_and_the_rest_when_needed(me):

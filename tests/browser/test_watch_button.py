@@ -102,6 +102,8 @@ def test_preferences_list_watches_beside_mutes_by_their_names_with_links(me, loc
     expect(tab.part("watched", "link").first).to_have_attribute("href", "/plain?topic:24")
     tab.part("watches", "more").click()
     expect(tab.part("watched")).to_have_count(25)
+    me.call("mute", "topic:24")
+    expect(tab.part("watched", "hint").first).not_to_be_empty()
     assert tab.violations() == []
     tab.part("watches", "search").fill("topic:03")
     for is_watching in (False, True):  # the second press is Undo

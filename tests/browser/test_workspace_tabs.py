@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from .conftest import Site
-from .people import HTMX, Person, document, script
+from .people import CONNECTION, HTMX, Person, document, script
 
 
 def tag(name, *subjects):
@@ -64,6 +64,16 @@ def test_item_that_arrives_while_the_count_is_asked_for_is_counted_once(me):
     tab.has_unread(2)
     me.send("c", subject="red")
     tab.has_unread(3)
+
+
+def test_item_that_goes_while_the_tab_is_away_is_no_longer_counted(me):
+    me.send("a", subject="red")
+    tab = me.open(document(tag("badge", "red") + CONNECTION))
+    ids = me.send("b", subject="red")
+    tab.has_unread(2).page.evaluate("inbox.stop()")
+    me.call("remove", ids)
+    tab.page.evaluate("inbox.start()")
+    tab.has_unread(1)
 
 
 def test_item_that_arrives_while_the_code_loads_gets_its_toast(me):

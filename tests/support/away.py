@@ -42,7 +42,9 @@ def run_in(host, seconds):
 
 
 def waiting(host):
-    return sql(host.url, "SELECT count(*) FROM sse_notifications_outbox")[0][0]
+    return sql(host.url, "SELECT count(*) FROM sse_notifications_outbox WHERE outcome IS NULL")[0][
+        0
+    ]
 
 
 class Flaky(Channel):

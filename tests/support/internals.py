@@ -14,6 +14,7 @@ from notifications.db.store import Store
 from notifications.doctor import Site
 from notifications.features.actions.clicks import Click
 from notifications.features.outbox.chore import OutboxChore
+from notifications.features.outbox.courier import Courier
 from notifications.features.schedule.chore import ScheduleChore
 from notifications.inbox import prune
 from notifications.inbox.edit import Mark
@@ -26,9 +27,10 @@ from notifications.stream.admission import Admission
 from notifications.stream.hub import Hub
 from notifications.ui import assets
 from notifications.ui.labels import LABELS
+from notifications.zones import moment
 
 __all__ = ["LABELS", "LOCK_SPACE", "STRIPES", "Change", "Mark", "Selection", "Settings", "Site"]
-__all__ += ["head", "stripe"]
+__all__ += ["head", "moment", "stripe"]
 
 # The waits and limits that tests change, each with its module and its name there.
 CONSTANTS = {
@@ -56,7 +58,7 @@ CONSTANTS = {
     "wait for the same user": "features.outbox.turns.PATIENCE_SECONDS",
     "finish": "features.outbox.chore.FINISH_SECONDS",
     "lease": "features.outbox.leases.LEASE_SECONDS",
-    "first retry": "features.outbox.leases.FIRST_RETRY_SECONDS",
+    "first retry": "features.outbox.results.FIRST_RETRY_SECONDS",
     "smtp timeout": "channels.email.smtp.TIMEOUT_SECONDS",
     "push timeout": "channels.push.posting.TIMEOUT_SECONDS",
     "runner retry": "runner.RETRY_SECONDS",
@@ -83,6 +85,7 @@ MOMENTS = {
     "a chore's commit": (Store, "commit_chore"),
     "the schedule's turn": (ScheduleChore, "run_once"),
     "the outbox's turn": (OutboxChore, "run_once"),
+    "an attempt": (Courier, "attempt"),
     "a click": (Click, "take"),
     "a route's save": (UserCommits, "save"),
     "a post to a push service": (Poster, "post"),
@@ -96,9 +99,9 @@ def set_constants(values, assign=setattr):
         assign(importlib.import_module(f"notifications.{module}"), constant, value)
 
 
-def intercept(monkeypatch, moment, function):
+def intercept(monkeypatch, when, function):
     """Have `function(proceed, *args)` run in its place. `proceed()` does the real thing."""
-    owner, name = MOMENTS[moment]
+    owner, name = MOMENTS[when]
     real = getattr(owner, name)
     monkeypatch.setattr(
         owner,
@@ -175,6 +178,12 @@ class Internals:
     def feed(self):
         """The listener's connection."""
         return self._process.hub._listener._feed
+
+    def queued_for(self, channel):
+        """The users whose attempts wait for a thread, in their order."""
+        chores = [runner._chore for runner in self._process.runners.values()]
+        [lane] = [each._lanes[channel] for each in chores if isinstance(each, OutboxChore)]
+        return [job.lease.user_id for job in list(lane._queue)]
 
     def forget_copies(self):
         """As on a server that had no other database with our tables, when the process started."""

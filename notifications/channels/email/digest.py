@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable
-from datetime import timedelta, timezone, tzinfo
+from datetime import timedelta, tzinfo
 from email.message import EmailMessage
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urljoin, urlsplit
-from zoneinfo import ZoneInfo
 
 from flask import Flask, current_app
 
@@ -19,15 +19,22 @@ from ...item import Item, compact
 from ...recipient import Recipient
 from ...settings import Settings
 from ...words import Words
-from ..attempt import Unreachable, current_attempt
+from ..attempt import Attempt, Unreachable, current_attempt
 from ..base import Channel
 from ..text import shortened
-from . import message, templates, unsubscribe
+from . import message, sections, templates, unsubscribe
 from .smtp import Connections, MailServer
 
 BODY_LENGTH = 400
 # Gmail clips HTML of over 102 KB, and the link to unsubscribe with it.
 HTML_BYTES = 100_000
+
+
+class Composed(NamedTuple):
+    subject: str
+    text: str
+    html: str
+    unsubscribe_url: str
 
 
 class EmailDigest(Channel):
@@ -39,12 +46,14 @@ class EmailDigest(Channel):
         By default, the front page.
     :param delay: by default, 15 minutes.
     :param min_interval: by default, an hour.
+    :param concurrency: the most connections to the mail server, in all processes together.
     """
 
     name = "email"
     delay = timedelta(minutes=15)
     min_interval = timedelta(hours=1)
     _needs_recipient_loader = True
+    _offers_timing = True
 
     def __init__(
         self,
@@ -53,8 +62,9 @@ class EmailDigest(Channel):
         inbox_url: str = "",
         delay: timedelta | None = None,
         min_interval: timedelta | None = None,
+        concurrency: int | None = None,
     ) -> None:
-        super().__init__(delay=delay, min_interval=min_interval)
+        super().__init__(delay=delay, min_interval=min_interval, concurrency=concurrency)
         if send is not None:
             require_function("send", send, "message")
         try:
@@ -70,40 +80,52 @@ class EmailDigest(Channel):
         if not (address := str(recipient.email or "").strip()):
             raise Unreachable("The recipient has no email address.")
         address, sender = message.bare_address(address), message.sender(app.config)
-        base_url, words = str(attempt.settings.base_url), attempt.words
-        domain = urlsplit(base_url).hostname or ""
-        token = unsubscribe.sign(app, unsubscribe.Link(self.name, attempt.stored_id, words.locale))
-        unsubscribe_url = f"{base_url}{attempt.settings.url_prefix}{unsubscribe.PATH}/{token}"
-        zone = _zone(recipient.timezone)
-        values: dict[str, Any] = {
-            "recipient": recipient,
-            "items": items,
-            "count": len(items) + attempt.left_out,
-            "more": attempt.left_out,
-            "inbox_url": _link(base_url, self._inbox_url),
-            "site": message.site_name(app.config, domain),
-            "base_url": base_url,
-            "unsubscribe_url": unsubscribe_url,
-            "link": lambda item: _link(base_url, item.url),
-            "when": lambda item: _when(item, zone, words),
-            "excerpt": lambda item: shortened(item.body or "", BODY_LENGTH),
-        }
-        fitting, html = _html_that_fits(words, values)
+        mail, domain = self._compose(recipient, items), _domain(attempt)
         attempt.mail = message.build(
             sender=sender,
             to=address,
-            subject=templates.render("subject.txt", words, values),
-            text=templates.render("digest.txt", words, fitting),
-            html=html,
             id=f"{_fingerprint(self.name, attempt.stored_id, items)}@{message.literal(domain)}",
-            unsubscribe_url=unsubscribe_url,
+            **mail._asdict(),
         )
         if self._send is not None:
             self._send(message.parse(attempt.mail))
         elif sender and not (server := MailServer.of(app)).is_suppressed:
             self._connections.send(server, domain, sender.address, address, attempt.mail)
+        else:
+            attempt.caveat = "No server was given it, as MAIL_SUPPRESS_SEND or TESTING is set."
 
-    def _require_settings(self, app: Flask, settings: Settings) -> None:
+    def _compose(self, recipient: Recipient, items: list[Item]) -> Composed:
+        attempt, app = current_attempt(), current_app
+        base_url, words = str(attempt.settings.base_url), attempt.words
+        token = unsubscribe.sign(app, unsubscribe.Link(self.name, attempt.stored_id, words.locale))
+        unsubscribe_url = f"{base_url}{attempt.settings.url_prefix}{unsubscribe.PATH}/{token}"
+        counts = Counter(item.type for item in items) + Counter(attempt.others)
+        labels = sections.labels(counts, attempt.language)
+
+        def showing(some: list[Item]) -> dict[str, Any]:
+            return {
+                "recipient": recipient,
+                "every": attempt.every,
+                "items": some,
+                "sections": sections.by_type(some, counts, labels),
+                "count": counts.total(),
+                "more": counts.total() - len(some),
+                "inbox_url": _link(base_url, self._inbox_url),
+                "site": message.site_name(app.config, _domain(attempt)),
+                "base_url": base_url,
+                "unsubscribe_url": unsubscribe_url,
+                "link": lambda item: _link(base_url, item.url),
+                "when": lambda item: _when(item, attempt.zone, words),
+                "excerpt": lambda item: shortened(item.body or "", BODY_LENGTH),
+            }
+
+        fitting, html = _html_that_fits(words, items, showing)
+        subject = templates.render("subject.txt", words, showing(items))
+        return Composed(
+            subject, templates.render("digest.txt", words, fitting), html, unsubscribe_url
+        )
+
+    def _require_links(self, app: Flask, settings: Settings) -> None:
         if settings.base_url is None:
             raise ConfigurationError(
                 "An email's links need NOTIFICATIONS_BASE_URL.",
@@ -111,6 +133,9 @@ class EmailDigest(Channel):
             )
         if not app.secret_key:
             raise ConfigurationError("The link to unsubscribe is signed.", fix="Set SECRET_KEY.")
+
+    def _require_settings(self, app: Flask, settings: Settings) -> None:
+        self._require_links(app, settings)
         sender = message.sender(app.config)
         if self._send is None:
             MailServer.of(app)
@@ -127,15 +152,20 @@ class EmailDigest(Channel):
         self._connections.close()
 
 
-def _html_that_fits(words: Words, values: dict[str, Any]) -> tuple[dict[str, Any], str]:
+def _domain(attempt: Attempt) -> str:
+    return urlsplit(str(attempt.settings.base_url)).hostname or ""
+
+
+def _html_that_fits(
+    words: Words, items: list[Item], showing: Callable[[list[Item]], dict[str, Any]]
+) -> tuple[dict[str, Any], str]:
     """Leaves out the oldest items until it does. Returns the values that are left, too."""
     while True:
-        items, html = values["items"], templates.render("digest.html", words, values)
+        html = templates.render("digest.html", words, values := showing(items))
         size = message.size_of(html)
         if size <= HTML_BYTES or len(items) == 1:
             return values, html
-        kept = max(1, len(items) * HTML_BYTES // size)
-        values = {**values, "items": items[-kept:], "more": values["count"] - kept}
+        items = items[-max(1, len(items) * HTML_BYTES // size) :]
 
 
 def _fingerprint(channel: str, stored_id: str, items: list[Item]) -> str:
@@ -150,16 +180,6 @@ def _link(base_url: str, target: str | None) -> str:
     except ValueError:  # such as http://[
         url = base_url
     return quote(url, safe="%/:?#[]@!$&'()*+,;=")
-
-
-def _zone(given: str | tzinfo | None) -> tzinfo:
-    """Users choose it, so a name that isn't known is no reason to send nothing."""
-    if isinstance(given, tzinfo):
-        return given
-    try:
-        return ZoneInfo(given) if given else timezone.utc
-    except (KeyError, ValueError, TypeError, OSError):
-        return timezone.utc
 
 
 def _when(item: Item, zone: tzinfo, words: Words) -> str:

@@ -36,6 +36,7 @@ class WebPush(Channel):
         long. By default, Flask's ``PERMANENT_SESSION_LIFETIME``.
     :param delay: by default, 10 seconds. In that time a visible tab may show the item instead.
     :param min_interval: by default, none.
+    :param concurrency: the most users who are pushed to at once, in all processes together.
     """
 
     name = "push"
@@ -49,8 +50,9 @@ class WebPush(Channel):
         login_lifetime: timedelta | None = None,
         delay: timedelta | None = None,
         min_interval: timedelta | None = None,
+        concurrency: int | None = None,
     ) -> None:
-        super().__init__(delay=delay, min_interval=min_interval)
+        super().__init__(delay=delay, min_interval=min_interval, concurrency=concurrency)
         keys.require_extra()
         if login_lifetime is not None and not (
             isinstance(login_lifetime, timedelta) and login_lifetime > timedelta(0)

@@ -68,6 +68,9 @@ class PostgresSql(Sql):
     def bytewise(self, subject: Expression) -> Expression:
         return subject.collate("C")
 
+    def from_text(self, text: Expression) -> Expression:
+        return sa.cast(text, sa.DateTime(timezone=True))
+
     def iso(self, time: Expression) -> Expression:
         return sa.func.to_char(sa.func.timezone("UTC", time), 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')
 

@@ -19,7 +19,7 @@ from ...inbox.shared import Shared
 
 
 def among(reader: Reader, chosen: Selection) -> list[Shared]:
-    announced = shared.of_user(reader, chosen.user_id) if shared.may_be_in(chosen) else []
+    announced = shared.look_up(reader, chosen.user_id) if shared.may_be_in(chosen) else []
     return [each for each in announced if each.is_in(chosen)]
 
 
@@ -47,7 +47,7 @@ def remove(writer: Writer, chosen: Selection) -> None:
     if chosen.user_id is None:  # as for ``replace``, which is about the users' own items
         return
     kinds = chosen, replace(chosen, archived=True)
-    found = [each for each in shared.of_user(writer, chosen.user_id) if any(map(each.is_in, kinds))]
+    found = [each for each in shared.look_up(writer, chosen.user_id) if any(map(each.is_in, kinds))]
     if writer.removed is not None:
         writer.removed += [(chosen.user_id, row) for row in shared.rows_of(writer, found).values()]
     if _note(writer, chosen.user_id, found, is_removed=True):
@@ -56,7 +56,7 @@ def remove(writer: Writer, chosen: Selection) -> None:
 
 def keep_as_they_are(writer: Writer, user_id: str) -> None:
     """Call it before an inbox switch changes, which is only for what comes later."""
-    untouched = [each for each in shared.of_user(writer, user_id) if not each.has_receipt]
+    untouched = [each for each in shared.look_up(writer, user_id) if not each.has_receipt]
     for is_removed in (False, True):
         these = [each for each in untouched if bool(each.is_removed) == is_removed]
         _note(writer, user_id, these, is_removed=is_removed)

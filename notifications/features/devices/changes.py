@@ -13,6 +13,7 @@ from ...db.statements import Expression, Statement, given
 from ...db.writer import Users, Writer
 from ...inbox.edit import delete_users_rows
 from ...inbox.selection import Selection, Shape, where
+from ..outbox import entries, outcomes, settling
 from .stored import Device, owner
 
 MAX_DEVICES = 20
@@ -145,7 +146,7 @@ class Seen(UsersChange):
         return not reader.query(_any_seen, self._shape, **asdict(self))
 
     def apply(self, writer: Writer) -> None:
-        writer.send(_delete_seen, self._shape, **asdict(self))
+        writer.send(_settle_seen, self._shape, never=entries.NEVER, **asdict(self))
 
     @property
     def _shape(self) -> Shape:
@@ -155,12 +156,13 @@ class Seen(UsersChange):
 def _is_seen(sql: Sql, shape: Shape) -> Expression:
     entry = sql.tables.outbox.c
     is_shown = where(sql, shape, sql.tables.outbox) & (entry.item_id <= given("up_to"))
-    return is_shown & (entry.channel == given("channel"))
+    return is_shown & (entry.channel == given("channel")) & entries.is_open(sql)
 
 
 def _any_seen(sql: Sql, shape: Shape) -> Statement:
     return sa.select(1).where(_is_seen(sql, shape)).limit(1)
 
 
-def _delete_seen(sql: Sql, shape: Shape) -> Statement:
-    return sql.tables.outbox.delete().where(_is_seen(sql, shape))
+def _settle_seen(sql: Sql, shape: Shape) -> Statement:
+    detail = "An open page showed it."
+    return settling.settle(sql, outcomes.READ_FIRST, _is_seen(sql, shape), detail=detail)

@@ -15,7 +15,7 @@ from ...errors import InvalidNotification
 from ...inbox.read import newest_rows
 from ...inbox.selection import Selection
 from ...schema import NAMED_ACTORS
-from ..outbox import entries
+from ..outbox import settling
 from . import rules
 
 # The newest items of a subject, among which one has given a mute its label.
@@ -46,7 +46,7 @@ class Mute(rules.AddRule):
         has_label = self.label is not None
         writer.send(_insert, has_label, user_id=self.user_id, subject=self.subject, **values)
         writer.wakeups.inbox.append(self.user_id)  # so that their other tabs read again
-        entries.drop_unwanted(writer, Selection(self.user_id, subject=self.subject))
+        settling.settle_unwanted(writer, Selection(self.user_id, subject=self.subject))
 
     def _named_actors(self, reader: Reader) -> list[str]:
         """Find the actors whom the label names. It has to go when one of them is forgotten."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy import exc
 from werkzeug.exceptions import HTTPException
 
 from ... import tenants, validate
@@ -24,13 +24,20 @@ def name_of(state: State, language: Language, user_id: str, subject: str) -> Nam
     if loader is None:
         return None
     plain_id = user_id.removeprefix(tenants.prefix_of(state.tenants.current()))
+    database = state.database
     try:
-        with state.renderer.speaking(language):
+        with (
+            # A subject such as "topic:x" can fail a query, and with that the host's transaction.
+            database.connected() as connection,
+            database.backend.guard(connection),
+            database.host.session.no_autoflush,
+            state.renderer.speaking(language),
+        ):
             found = loader(plain_id, subject)
             return _checked(found) if found else None
     except HTTPException:  # as from get_or_404
         return None
-    except SQLAlchemyError:
+    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError):
         raise
     except Exception as error:
         state.renderer.warn("The subject loader failed, which counts as None", error)

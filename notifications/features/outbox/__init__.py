@@ -1,9 +1,11 @@
 """The outbox: what waits to go out on a channel, and the runner that sends it.
 
 ``entries`` are written by the notifying commit, one for each call, recipient and channel. That
-commit only inserts, so it can't conflict with a runner at any level of isolation. ``leases`` let
-one runner at a time deliver a user's entries, and ``backlog`` reads what is due. ``chore`` is the
-runner's loop, ``lane`` one channel's threads, and ``courier`` one attempt.
+commit only inserts, so it can't conflict with a runner at any level of isolation. ``backlog`` finds
+whose entries to look at, ``waiting`` says whether they are due, and ``leases`` let one runner at a
+time deliver them. ``chore`` is the runner's loop, ``lane`` one channel's threads, and ``courier``
+one attempt, which ``results`` records. ``settling`` ends the entries that need no delivery. ``log``
+writes each outcome down, and ``deliveries`` reads them, with a ``forecast`` for what still waits.
 """
 
 from __future__ import annotations
@@ -20,7 +22,7 @@ from ...inbox.selection import Selection
 from ...inbox.send import Notify
 from ...runner import Chore
 from ...state import State
-from . import entries, sweep
+from . import entries, settling, sweep
 
 
 class Outbox(Feature):
@@ -33,16 +35,19 @@ class Outbox(Feature):
 
     def before_marking(self, writer: Writer, selection: Selection, *, read: bool) -> None:
         if not read and writer.declarations.has_channels:  # what has been read is never sent
-            entries.drop_settled(writer, selection.users or [])
+            settling.settle_needless(writer, selection.users or [])
 
     def forget(self, writer: Writer, user_id: str) -> None:
-        for table in ("outbox", "leases"):
+        for table in ("outbox", "leases", "deliveries"):
             writer.send(delete_users_rows, table, user_id=user_id)
 
     def export(self, reader: Reader, user_id: str) -> Export:
-        user = Selection(user_id)
+        user, line = Selection(user_id), ["item_id", "channel", "outcome", "settled_at", "detail"]
         return {
-            "unsent": records(reader, "outbox", ["channel", "item_id", "queued_at"], user),
+            "unsent": records(
+                reader, "outbox", ["channel", "item_id", "queued_at", "outcome"], user
+            ),
+            "deliveries": records(reader, "deliveries", line, user),
             "channels": records(reader, "leases", ["channel", "rests_until", "failure"], user),
         }
 

@@ -7,33 +7,34 @@ a channel that hangs holds up nothing else.
 from __future__ import annotations
 
 import random
+import secrets
 import threading
 import time
 from collections import Counter
 from collections.abc import Mapping
+from datetime import datetime
 
 from ...channels.base import Channel
 from ...db.access import Access
 from ...db.changes import Lock
 from ...errors import log
 from ...meter import Meter
-from . import backlog, leases
-from .backlog import Timing
+from . import backlog, leases, outcomes
+from .backlog import Delays
 from .courier import Courier
 from .lane import Lane
-from .leases import Claim, Record, Renew
+from .leases import Claim, KeepChannel, Renew
+from .log import FileSettled
+from .results import Record
 from .sweep import Sweep
 
 IDLE_SECONDS = 5.0
+SHORTEST_WAIT_SECONDS = 0.01
 # The longest that a result is held back, to be recorded with others.
 GATHER_SECONDS = 1.0
 SWEEP_SECONDS = 3600.0
 # How long a process that is stopping waits for the attempts that are under way.
 FINISH_SECONDS = 15.0
-
-
-def timing_of(channel: Channel) -> Timing:
-    return Timing(channel.name, channel.delay, channel.min_interval)
 
 
 class OutboxChore:
@@ -51,6 +52,8 @@ class OutboxChore:
         self._lanes: dict[str, Lane] = {}
         self._changed = threading.Condition()
         self._sweep_at = 0.0
+        self._holder = secrets.token_hex(16)
+        self._kept: dict[Lane, float] = {}  # the channels that only we send on, and since when
 
     def run_once(self) -> float:
         """It returns 0 for as long as an attempt is under way."""
@@ -69,7 +72,7 @@ class OutboxChore:
             return 0
         for lane in lanes:
             if not lane.jobs:
-                lane.rest()
+                self._rest(lane)
         if not any(lane.jobs for lane in lanes):
             return seconds
         longest = GATHER_SECONDS if any(lane.is_stocked for lane in lanes) else seconds
@@ -90,7 +93,26 @@ class OutboxChore:
             for lane in lanes:
                 self._record(lane)
         for lane in lanes:
-            lane.rest()
+            self._rest(lane)
+
+    def _rest(self, lane: Lane) -> None:
+        lane.rest()  # first, which closes its connections
+        if self._kept.pop(lane, None) is not None and not lane.jobs:
+            self._access.commit(KeepChannel(Delays.of(lane.channel), None, self._holder, 0))
+
+    def _may_send(self, lane: Lane) -> bool:
+        """On a channel that has a concurrency, one runner sends at a time."""
+        now, seconds = time.monotonic(), leases.LEASE_SECONDS
+        if lane.channel.concurrency is None or now < self._kept.get(lane, -seconds) + seconds / 3:
+            return True
+        self._access.commit(
+            keep := KeepChannel(Delays.of(lane.channel), None, self._holder, seconds)
+        )
+        if keep.is_ours:
+            self._kept[lane] = now
+        else:
+            self._kept.pop(lane, None)
+        return keep.is_ours
 
     def _sweep(self) -> bool:
         """Whether there may be more to delete."""
@@ -106,20 +128,35 @@ class OutboxChore:
 
     def _start_what_is_due(self) -> float:
         """Returns the seconds until there may be more to start."""
-        timings = {timing_of(lane.channel): lane for lane in self._lanes.values() if lane.room > 0}
-        if not timings:
-            return IDLE_SECONDS
+        lanes = {Delays.of(lane.channel): lane for lane in self._lanes.values()}
         with self._access.reading() as reader:
-            now, waits = backlog.seconds_until_due(reader, list(timings))
-            due = {t: backlog.due_users(reader, t, now) for t, wait in waits.items() if wait <= 0}
-        for timing, user_ids in due.items():
-            lane = timings[timing]
+            outlook = backlog.outlook(reader, list(lanes))
+            settled = FileSettled.find(reader) if outlook.has_settled else None
+        seconds = [IDLE_SECONDS]
+        for is_urgent, waits in [(True, outlook.urgent_waits), (False, outlook.waits)]:
+            for delays, wait in waits.items():
+                if wait > 0:
+                    seconds.append(max(wait, SHORTEST_WAIT_SECONDS))
+                elif self._claim(lanes[delays], outlook.now, is_urgent):
+                    seconds.append(0)
+        if settled:
+            self._access.commit(settled)
+            self._meter.channel_settled(settled.channel, settled.filed)
+        return 0 if settled else min(seconds)
+
+    def _claim(self, lane: Lane, now: datetime, is_urgent: bool) -> bool:
+        """Return whether it had room, and so has looked."""
+        delays, room = Delays.of(lane.channel), lane.urgent_room if is_urgent else lane.room
+        if room <= 0 or not self._may_send(lane):
+            return False
+        with self._access.reading() as reader:
+            user_ids = backlog.due_users(reader, delays, now, urgent=is_urgent)
+        if user_ids:
             # By chance, or every runner would ask for the same few.
-            claim = Claim(timing, None, random.sample(user_ids, min(lane.room, len(user_ids))))
-            if claim.user_ids:
-                self._access.commit(claim)
-                lane.start(claim.won)
-        return 0 if any(due.values()) else max(min([IDLE_SECONDS, *waits.values()]), 0.01)
+            claim = Claim(delays, None, random.sample(user_ids, min(room, len(user_ids))))
+            self._access.commit(claim)
+            lane.start(claim.won)
+        return True
 
     def _record(self, lane: Lane) -> None:
         if not (results := lane.finished()):
@@ -127,12 +164,13 @@ class OutboxChore:
         oldest = min(job.lease.claimed for job in results)
         if lane.is_stocked and time.monotonic() - oldest < GATHER_SECONDS:
             return
-        record = Record(timing_of(lane.channel), None, list(results.values()))
+        record = Record(Delays.of(lane.channel), None, list(results.values()))
         self._access.commit(record)
         lane.forget(list(results))
         name = lane.channel.name
-        self.sent[name] += sum(result.is_sent for result in record.results)
+        self.sent[name] += sum(result.outcome == outcomes.SENT for result in record.results)
         self.failed[name] += sum(result.failure is not None for result in record.results)
+        self._meter.channel_settled(name, record.logged)
         for user_id in record.given_up:
             self._meter.channel_gave_up(name)
             log.warning(
@@ -141,8 +179,10 @@ class OutboxChore:
 
     def _renew(self, lane: Lane) -> None:
         now = time.monotonic()
+        if lane in self._kept:
+            self._may_send(lane)
         if any(now - job.renewed > leases.LEASE_SECONDS / 3 for job in lane.jobs):
             held = [job.lease for job in lane.jobs]
-            self._access.commit(Renew(timing_of(lane.channel), None, held))
+            self._access.commit(Renew(Delays.of(lane.channel), None, held))
             for job in lane.jobs:
                 job.renewed = now

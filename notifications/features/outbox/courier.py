@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from functools import partial
 
+from ... import zones
+from ...channels.added import LONGEST_WAIT
 from ...channels.attempt import Attempt, TryLater, Unreachable, attempting
 from ...channels.base import Channel
 from ...db.access import Access
 from ...db.changes import Change
 from ...db.pools import can_spare_a_connection
 from ...db.reader import Reader
-from ...errors import ConfigurationError, NotificationsError, Undeliverable, log, summary
+from ...errors import ConfigurationError, NotBefore, Undeliverable, log
 from ...host import urls
 from ...host.database import Context
 from ...item import Item, Row
@@ -25,12 +28,17 @@ from ...rendering import Language
 from ...settings import parse_base_url
 from ...state import RecipientLoader, State
 from ...tenants import chosen
-from . import backlog
-from .leases import Lease, Result
+from ..timing.times import Times, Wait, in_effect
+from . import backlog, outcomes, recipients
+from .entries import BY_THE_CHANNEL
+from .leases import Lease
+from .reasons import reason
+from .results import Result
 from .turns import Turns
 
 WARN_SECONDS = 60.0
-REASON_LENGTH = 300
+PAST_TIME_WAIT = timedelta(seconds=15)
+NO_RECIPIENT = "The recipient loader returned None."
 
 
 class Courier:
@@ -58,76 +66,74 @@ class Courier:
         self, channel: Channel, lease: Lease, sending: AbstractContextManager[object]
     ) -> Result:
         result, name, user_id = Result(lease, lease.last_id), channel.name, lease.user_id
+        recipient, items = None, []
         try:
             # Each step has a context of its own, which ends its session and frees its connection.
             with self.turns.take(name, about=user_id) as turn, self._context():
-                # Read only now, so that what the user has read since the claim is left out.
-                with self._access.reading() as reader:
-                    rows, older = backlog.unsent(
-                        reader, name, user_id, lease.first_id, lease.is_urgent
-                    )
+                rows, others = self._unsent(name, lease)
                 if not rows:
-                    return result
-                result = replace(result, last_id=max(lease.last_id, rows[-1].id))
+                    return replace(result, outcome=outcomes.READ_FIRST)
+                result = _with_items(result, rows, has_left_out=bool(others))
                 turn.begin()
-                recipient, language = self.load_recipient(channel, user_id)
+                recipient = self.load_recipient(channel, user_id)
+            theirs = None if recipient is None else zones.find(recipient.timezone)
+            if not lease.is_urgent and (
+                hold := lease.times.wait(lease.now, lease.queued_at, theirs)
+            ):
+                return replace(result, hold=hold)
+            if recipient is None:
+                raise Unreachable(NO_RECIPIENT)
+            with self._context():
+                attempt = self.new_attempt(user_id, recipient, lease.at, lease.times)
+            attempt.others, attempt.every, attempt.is_urgent = others, lease.every, lease.is_urgent
             with self._rendering(name, user_id, rows):
-                items = list(map(language.item, rows))
-            attempt = self.new_attempt(user_id, recipient, language, lease.at, older)
-            attempt.is_urgent = lease.is_urgent
+                items = list(map(attempt.language.item, rows))
             try:
                 with sending, self._context():
-                    self.hand_over(channel, recipient, language, items, attempt)
+                    self.hand_over(channel, recipient, items, attempt)
             finally:
                 for fault in attempt.faults:
                     self._warn(channel, "can't reach a device of", lease, fault)
-        except Unreachable:
-            return result
+        except NotBefore as error:
+            return replace(result, hold=_hold_until(error.when, lease.now))
+        except Unreachable as error:
+            return replace(result, outcome=outcomes.UNREACHABLE, detail=reason(error))
         except Undeliverable as error:
             self._meter.channel_gave_up(channel.name)
             self._warn(channel, "can't reach", lease, reason(error))
-            return result
+            return replace(result, outcome=outcomes.REFUSED, detail=reason(error, recipient, items))
         except BaseException as error:  # also gevent's Timeout, and a library's sys.exit()
             if isinstance(error, KeyboardInterrupt):
                 raise
             seconds = error.seconds if isinstance(error, TryLater) else 0
-            return replace(self.failed(channel, result, reason(error)), retry_after=seconds)
+            result = self.failed(channel, result, reason(error))
+            return replace(result, failure=reason(error, recipient, items), retry_after=seconds)
         lag = lease.overdue.total_seconds() + time.monotonic() - lease.claimed
         self._meter.channel_sent(channel.name, lag)
-        return replace(result, is_sent=True)
+        return replace(result, outcome=outcomes.SENT, detail=attempt.caveat)
+
+    def _unsent(self, channel: str, lease: Lease) -> tuple[list[Row], Counter[str]]:
+        """Read them only now, so that what the user has read since the claim is left out."""
+        kind = {"is_urgent": lease.is_urgent, "is_periodic": lease.every is not None}
+        with self._access.reading() as reader:
+            return backlog.unsent(reader, channel, lease.user_id, lease.first_id, **kind)
 
     def failed(self, channel: Channel, result: Result, why: str) -> Result:
         self._meter.channel_failed(channel.name)
         self._warn(channel, "failed, and will try again, for", result.lease, why)
         return replace(result, failure=why)
 
-    def load_recipient(self, channel: Channel, stored_id: str) -> tuple[Recipient, Language]:
-        tenant, user_id = self._tenants.split(stored_id)
-        if tenant is None and self._tenants.are_declared:
-            raise Undeliverable("It was stored with no tenant, so nobody can tell whose it is.")
-        loader = self._state.callbacks.recipient_loader
-        require_loader(channel, loader)
+    def load_recipient(self, channel: Channel, stored_id: str) -> Recipient | None:
+        require_loader(channel, self._state.callbacks.recipient_loader)
         with urls.building_on(self._settings.base_url):
-            found = Recipient() if loader is None else loader(user_id)
-        if found is None:
-            raise Unreachable("The recipient loader returned None.")
-        if not isinstance(found, Recipient):
-            raise ConfigurationError(
-                f"The recipient loader returned {type(found).__name__}.",
-                fix="Return a Recipient, or None.",
-            )
-        renderer, locale = self._renderer, found.locale and str(found.locale)
-        language = Language(renderer, locale=locale) if locale else Language.default(renderer)
-        return replace(found, user_id=user_id), language
+            return recipients.load(self._state, stored_id)
 
     def new_attempt(
-        self,
-        stored_id: str,
-        recipient: Recipient,
-        language: Language,
-        now: datetime,
-        left_out: int = 0,
+        self, stored_id: str, recipient: Recipient, now: datetime, times: Times
     ) -> Attempt:
+        renderer, locale = self._renderer, recipient.locale and str(recipient.locale)
+        language = Language(renderer, locale=locale) if locale else Language.default(renderer)
+        zone = in_effect(times.period.zone, zones.find(recipient.timezone))
         settings = self._settings
         if recipient.base_url:
             try:
@@ -137,24 +143,25 @@ class Courier:
                     "A Recipient's base_url must be such as https://example.com, "
                     f"not {recipient.base_url!r}."
                 ) from None
-        return Attempt(stored_id, settings, self._access, language.words, now, left_out)
+        return Attempt(stored_id, settings, self._access, language, now, zone)
 
     def hand_over(
-        self,
-        channel: Channel,
-        recipient: Recipient,
-        language: Language,
-        items: list[Item],
-        attempt: Attempt,
+        self, channel: Channel, recipient: Recipient, items: list[Item], attempt: Attempt
     ) -> None:
-        with (
-            attempting(attempt),
-            self._renderer.speaking(language),
-            urls.building_on(attempt.settings.base_url, over_server_name=bool(recipient.base_url)),
-        ):
+        with self.within(attempt, recipient):
             channel.deliver(recipient, list(items))
         for observer in self._state.delivery_observers:
             observer(channel, recipient, items, attempt)
+
+    @contextmanager
+    def within(self, attempt: Attempt, recipient: Recipient) -> Iterator[None]:
+        """In this block, a channel finds its attempt, its language and its site's address."""
+        with (
+            attempting(attempt),
+            self._renderer.speaking(attempt.language),
+            urls.building_on(attempt.settings.base_url, over_server_name=bool(recipient.base_url)),
+        ):
+            yield
 
     @contextmanager
     def _rendering(self, channel: str, user_id: str, rows: Sequence[Row]) -> Iterator[None]:
@@ -180,11 +187,15 @@ def require_loader(channel: Channel, loader: RecipientLoader | None) -> None:
         )
 
 
-def reason(error: BaseException) -> str:
-    """Describe an error in one line, which a log and any database can hold."""
-    is_ours = isinstance(error, NotificationsError)
-    text = summary(error) if is_ours else f"{type(error).__name__}: {summary(error)}"
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:REASON_LENGTH])
+def _with_items(result: Result, rows: list[Row], *, has_left_out: bool) -> Result:
+    last_id, items = max(result.last_id, rows[-1].id), [(row.id, row.group_id) for row in rows]
+    return replace(result, last_id=last_id, items=items, has_left_out=has_left_out)
+
+
+def _hold_until(when: datetime, now: datetime) -> Wait:
+    """A time that has passed would have the channel called again and again without a pause."""
+    until = now + PAST_TIME_WAIT if when <= now else min(when, now + LONGEST_WAIT)
+    return Wait(BY_THE_CHANNEL, until.astimezone(timezone.utc))
 
 
 class _OneAtATime:

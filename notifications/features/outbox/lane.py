@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from ...channels.base import Channel
 from ...host import threads
 from .courier import Courier
-from .leases import Lease, Result
+from .leases import Lease
+from .results import Result
 
 THREADS = 10
 # Threads that the host's loader or render holds up are replaced, but no more than this many.
@@ -39,18 +40,19 @@ class Lane:
     def __init__(self, channel: Channel, courier: Courier, changed: threading.Condition) -> None:
         self.channel = channel
         self.jobs: list[Job] = []  # whose results are yet to be recorded
+        self._width = channel.concurrency or THREADS
         self._courier = courier
         self._changed = changed
         self._queue: deque[Job] = deque()
         self._running: set[Job] = set()  # also those that were given up on
         self._threads = 0
-        self._sending = threading.Semaphore(THREADS)
+        self._sending = threading.Semaphore(self._width)
         self._is_quick = False
 
     @property
     def is_stocked(self) -> bool:
         """Each thread has its next job, so results can wait to be recorded together."""
-        return len(self._queue) >= THREADS
+        return len(self._queue) >= self._width
 
     @property
     def needs_a_turn(self) -> bool:
@@ -60,9 +62,16 @@ class Lane:
     def room(self) -> int:
         """How many more leases to claim."""
         with self._changed:
-            most = MOST_LEASES if self._is_quick else THREADS
+            most = max(MOST_LEASES, 2 * self._width) if self._is_quick else self._width
             taken = len({*self.jobs, *self._running}) - self._replaced
             return 0 if self.is_stocked else most - taken
+
+    @property
+    def urgent_room(self) -> int:
+        """How many urgent ones to claim, however many of the others it has."""
+        with self._changed:
+            urgent = sum(job.lease.is_urgent for job in {*self.jobs, *self._running})
+            return max(self.room, self._width - urgent)
 
     @property
     def _replaced(self) -> int:
@@ -74,7 +83,8 @@ class Lane:
             for job in map(Job, leases):
                 self.jobs.append(job)
                 if running[job.lease.user_id] < MOST_FOR_A_USER:
-                    self._queue.append(job)
+                    ahead = sum(other.lease.is_urgent for other in self._queue)
+                    self._queue.insert(ahead if job.lease.is_urgent else len(self._queue), job)
                 else:
                     self._fail(job, "Earlier attempts for them have never returned.")
             self.add_threads()
@@ -82,7 +92,7 @@ class Lane:
     def add_threads(self) -> None:
         with self._changed:
             try:
-                for _ in range(min(len(self._queue), THREADS + self._replaced - self._threads)):
+                for _ in range(min(len(self._queue), self._width + self._replaced - self._threads)):
                     threads.start(self.channel.name, self._work)
                     self._threads += 1
             except RuntimeError as error:  # out of threads
@@ -132,7 +142,7 @@ class Lane:
 
     def _next(self) -> Job | None:
         with self._changed:
-            if not self._queue or self._threads > THREADS + self._replaced:
+            if not self._queue or self._threads > self._width + self._replaced:
                 self._threads -= 1
                 return None
             self._running.add(job := self._queue.popleft())

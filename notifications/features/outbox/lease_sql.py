@@ -1,4 +1,4 @@
-"""The statements of ``leases``. Each is about the given ``user_ids`` on the given ``channel``.
+"""The statements of a runner's changes. Each is about the given ``user_ids`` and ``channel``.
 
 A lease is for a user's urgent entries or for their others, as ``is_urgent`` says.
 """
@@ -9,18 +9,13 @@ import sqlalchemy as sa
 
 from ...db.sql import Sql, insert_from
 from ...db.statements import Expression, Statement, given
-from .entries import of_urgency, on_the_channel
+from .entries import is_open, of_urgency, on_the_channel
+from .settling import settle
 
 
 def holders(sql: Sql) -> Statement:
     leases = sql.tables.leases
     return sa.select(leases.c.user_id, leases.c.holder).where(on_the_channel(sql, leases))
-
-
-def waits(sql: Sql) -> Statement:
-    leases = sql.tables.leases
-    times = sql.iso(leases.c.busy_until), sql.iso(leases.c.rests_until)
-    return sa.select(leases.c.user_id, *times).where(on_the_channel(sql, leases))
 
 
 def take(sql: Sql) -> Statement:
@@ -54,26 +49,42 @@ def has_rested(sql: Sql) -> Expression:
     return until.is_(None) | (until <= sql.time("now"))
 
 
-def waiting(sql: Sql) -> Statement:
-    """A row for each user's urgent entries, and one for their others."""
-    entry, least = sql.tables.outbox.c, sa.func.min
-    ids = least(entry.item_id), sa.func.max(entry.item_id)
-    times = sql.iso(least(entry.waits_from)), sql.iso(least(entry.queued_at))
-    users = sa.select(entry.user_id, entry.is_urgent, *ids, least(entry.failures), *times)
-    users = users.where(on_the_channel(sql, sql.tables.outbox))
-    return users.group_by(entry.user_id, entry.is_urgent).order_by(least(entry.item_id))
-
-
-def postpone(sql: Sql, urgent_too: bool) -> Statement:
-    start = sql.time("start")
-    early = _update_entries(sql, sql.tables.outbox.c.waits_from < start).values(waits_from=start)
-    return early if urgent_too else early.where(of_urgency(sql, False))
+def postpone(sql: Sql, is_urgent: bool | None) -> Statement:
+    """Have no runner look at these before ``until``. With None, they are all of the users'."""
+    entry, until = sql.tables.outbox.c, sql.time("until")
+    is_early = entry.waits_from < sa.case((entry.skips_delay, until), else_=sql.time("less_delay"))
+    these = _update_entries(sql, is_early).values(waits_from=until, skips_delay=True)
+    return these if is_urgent is None else these.where(of_urgency(sql, is_urgent))
 
 
 def end_postponement(sql: Sql) -> Statement:
+    """All but those that wait for a retry are looked at ``now``, or when their hold ends."""
     entry = sql.tables.outbox.c
-    start = sa.case((of_urgency(sql, True), sql.time("long_ago")), else_=entry.queued_at)
-    return _update_entries(sql, entry.failures == 0).values(waits_from=start)
+    these = _update_entries(sql, (entry.failures == 0) | entry.held_until.is_not(None))
+    start = sa.func.coalesce(entry.held_until, sql.time("now"))
+    return these.values(waits_from=start, skips_delay=True)
+
+
+def look_now(sql: Sql, is_urgent: bool) -> Statement:
+    these = _update_entries(sql, _was_tried(sql, is_urgent))
+    return these.values(waits_from=sql.time("now"), skips_delay=True)
+
+
+def hold(sql: Sql, is_urgent: bool) -> Statement:
+    these = _update_entries(sql, of_urgency(sql, is_urgent))
+    return these.values(held_until=sql.time("until"), held_for=given("reason"))
+
+
+def first_failures(sql: Sql, is_urgent: bool) -> Statement:
+    time = sql.tables.outbox.c.first_failed_at
+    these = on_the_channel(sql, sql.tables.outbox), of_urgency(sql, is_urgent), is_open(sql)
+    return sa.select(sql.iso(time)).distinct().where(*these, time.is_not(None))
+
+
+def move_first_failure(sql: Sql, is_urgent: bool) -> Statement:
+    is_it = sql.tables.outbox.c.first_failed_at == sql.time("old")
+    these = _update_entries(sql, is_it & of_urgency(sql, is_urgent))
+    return these.values(first_failed_at=sql.time("new"))
 
 
 def restart_waits(sql: Sql) -> Statement:
@@ -84,20 +95,30 @@ def restart_waits(sql: Sql) -> Statement:
 def count_failure(sql: Sql, is_urgent: bool) -> Statement:
     entry = sql.tables.outbox.c
     return _update_entries(sql, _was_tried(sql, is_urgent)).values(
-        waits_from=sql.time("start"),
+        waits_from=sql.time("retry_at"),
+        skips_delay=True,
         failures=entry.failures + 1,
         first_failed_at=sa.func.coalesce(entry.first_failed_at, sql.time("now")),
+        held_until=sa.null(),
+        held_for=sa.null(),
     )
 
 
-def delete_sent(sql: Sql, is_urgent: bool) -> sa.sql.Delete:
-    outbox = sql.tables.outbox
-    return outbox.delete().where(on_the_channel(sql, outbox), _was_tried(sql, is_urgent))
+def delete_delivered(sql: Sql, is_urgent: bool) -> Statement:
+    """Delete the entries of the given items and groups, even if they were settled meanwhile."""
+    outbox, entry = sql.tables.outbox, sql.tables.outbox.c
+    is_among = sql.is_among(entry.item_id, "ids") | sql.is_among(entry.group_id, "groups")
+    return outbox.delete().where(on_the_channel(sql, outbox), _was_tried(sql, is_urgent), is_among)
+
+
+def settle_the_rest(sql: Sql, is_urgent: bool) -> sa.sql.Update:
+    these = on_the_channel(sql, sql.tables.outbox), _was_tried(sql, is_urgent)
+    return settle(sql, given("final"), *these, settled_at=sql.time("now"), detail=given("why"))
 
 
 def give_up(sql: Sql, is_urgent: bool) -> Statement:
     is_old = sql.tables.outbox.c.first_failed_at <= sql.time("too_old")
-    return delete_sent(sql, is_urgent).where(is_old)
+    return settle_the_rest(sql, is_urgent).where(is_old)
 
 
 def _was_tried(sql: Sql, is_urgent: bool) -> Expression:
@@ -105,4 +126,5 @@ def _was_tried(sql: Sql, is_urgent: bool) -> Expression:
 
 
 def _update_entries(sql: Sql, condition: Expression) -> sa.sql.Update:
-    return sql.tables.outbox.update().where(on_the_channel(sql, sql.tables.outbox), condition)
+    outbox = sql.tables.outbox
+    return outbox.update().where(on_the_channel(sql, outbox), is_open(sql), condition)

@@ -1,4 +1,4 @@
-"""Deletes the leases and the devices that are of no more use."""
+"""Deletes the leases, the devices and the lines of the log that are of no more use."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from ...db.sql import Sql
 from ...db.statements import Expression, Statement, given
 from ...db.writer import Users, Writer
 from ...inbox.prune import Pruner
-from . import entries, lease_sql
-from .leases import RETRY_FOR
+from . import lease_sql, log, settling
+from .results import RETRY_FOR
 
-_SWEPT = ("leases", "devices")
+_SWEPT = ("leases", "devices", "deliveries")
 USERS_PER_COMMIT = 500
 # Until then, a browser whose subscription has ended gets a new one when it opens the site.
 EXPIRED_DEVICE_KEPT = timedelta(days=30)
@@ -50,6 +50,7 @@ class Sweep(Change):
 def _times(now: datetime) -> dict[str, datetime]:
     return {
         "now": now,
+        "logged_since": now - log.KEPT,
         "retried_since": now - RETRY_FOR,
         "expired_since": now - EXPIRED_DEVICE_KEPT,
         "unseen_since": now - UNSEEN_DEVICE_KEPT,
@@ -57,6 +58,9 @@ def _times(now: datetime) -> dict[str, datetime]:
 
 
 def _useless(sql: Sql, role: str) -> tuple[sa.Table, Expression]:
+    if role == "deliveries":
+        lines = sql.tables.deliveries
+        return lines, lines.c.settled_at < sql.time("logged_since")
     if role == "devices":
         device = sql.tables.devices.c
         has_expired = (device.used_at < sql.time("expired_since")) & device.endpoint.is_(None)
@@ -72,7 +76,8 @@ def _useless(sql: Sql, role: str) -> tuple[sa.Table, Expression]:
 
 def _users_to_sweep(sql: Sql, role: str) -> Statement:
     table, is_useless = _useless(sql, role)
-    return sa.select(table.c.user_id).where(is_useless).limit(USERS_PER_COMMIT)
+    users = sa.select(table.c.user_id).where(is_useless).limit(USERS_PER_COMMIT)
+    return users.order_by(table.c.settled_at) if role == "deliveries" else users
 
 
 def _sweep(sql: Sql, role: str) -> Statement:
@@ -83,13 +88,13 @@ def _sweep(sql: Sql, role: str) -> Statement:
 def prune(pruner: Pruner) -> None:
     """Runners clear the outbox as they go, but not for a channel that the host has dropped."""
     for rows in pruner.walk(_users_with_entries):
-        pruner.commit(_DropSettled([user_id for (user_id,) in rows]))
+        pruner.commit(_SettleNeedless([user_id for (user_id,) in rows]))
     while True:
         with pruner.reading() as reader:
-            sweep = Sweep.find(reader)
-        if sweep is None:
+            change = log.FileSettled.find(reader) or Sweep.find(reader)
+        if change is None:
             return
-        pruner.commit(sweep)
+        pruner.commit(change)
 
 
 def _users_with_entries(sql: Sql) -> Statement:
@@ -100,7 +105,7 @@ def _users_with_entries(sql: Sql) -> Statement:
 
 
 @dataclass
-class _DropSettled(Change):
+class _SettleNeedless(Change):
     user_ids: list[str]
 
     @property
@@ -108,4 +113,4 @@ class _DropSettled(Change):
         return self.user_ids
 
     def apply(self, writer: Writer) -> None:
-        entries.drop_settled(writer, self.user_ids)
+        settling.settle_needless(writer, self.user_ids)

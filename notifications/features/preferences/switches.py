@@ -19,7 +19,7 @@ from ...errors import InvalidNotification
 from ...inbox.selection import Selection
 from ...rendering import Language
 from ..announcements import receipts
-from ..outbox import entries
+from ..outbox import settling
 
 # The switches that a user has set, by type and channel. A main switch has no type.
 Choices = Mapping[tuple[str | None, str], bool]
@@ -55,7 +55,7 @@ class SetPreference(UsersChange):
         writer.wakeups.inbox.append(self.user_id)  # so that their other tabs read again
         if not self.enabled:
             channel = None if self.channel == INBOX else self.channel
-            entries.drop_unwanted(writer, Selection(self.user_id, type=self.type), channel)
+            settling.settle_unwanted(writer, Selection(self.user_id, type=self.type), channel)
 
 
 def _set(sql: Sql) -> Statement:
@@ -64,7 +64,7 @@ def _set(sql: Sql) -> Statement:
     return sql.or_update(sql.insert(table).values(switch), "enabled")
 
 
-def _read(database: Database, user_id: str) -> Choices:
+def chosen(database: Database, user_id: str) -> Choices:
     with database.reading() as reader:
         rows = reader.query(_choices, user_id=user_id)
     return {(type or None, channel): bool(enabled) for type, channel, enabled in rows}
@@ -77,11 +77,11 @@ def _choices(sql: Sql) -> Statement:
 
 
 def is_main_switch_on(database: Database, user_id: str, channel: str) -> bool:
-    return _read(database, user_id).get((None, channel), True)
+    return chosen(database, user_id).get((None, channel), True)
 
 
 def in_effect(database: Database, types: Types, user_id: str) -> dict[str, dict[str, bool]]:
-    switches = _read(database, user_id)
+    switches = chosen(database, user_id)
     return {name: _in_effect(type, switches) for name, type in types.declared.items()}
 
 
@@ -103,7 +103,7 @@ def _own_switches(type: Type, switches: Choices) -> dict[str, bool]:
 
 def describe(database: Database, language: Language, user_id: str) -> dict[str, Any]:
     """List the switches for a page of settings, each as it is set, whatever the others are."""
-    switches = _read(database, user_id)
+    switches = chosen(database, user_id)
     return {
         "types": [
             {
@@ -117,7 +117,7 @@ def describe(database: Database, language: Language, user_id: str) -> dict[str, 
         "channels": [
             {
                 "name": name,
-                "label": _channel_label(name, language),
+                "label": channel_label(name, language),
                 "enabled": switches.get((None, name), True),
             }
             for name in language.types.channels
@@ -125,7 +125,7 @@ def describe(database: Database, language: Language, user_id: str) -> dict[str, 
     }
 
 
-def _channel_label(name: str, language: Language) -> str:
+def channel_label(name: str, language: Language) -> str:
     words, added = language.words, language.types.added.get(name)
     ours = {
         INBOX: words.gettext("In app"),

@@ -50,6 +50,7 @@ const BUNDLES = {
     ],
     [],
   ],
+  timing: [[...inside("timing", "timing form"), "row/time"], ["timing/timing"]],
   push: [
     [...inside("push", "push device seen"), "list/sight"],
     ["preferences/switch", "push/push"],

@@ -93,6 +93,21 @@ export interface Preferences {
   watched: Rules;
 }
 
+/** The answer to `GET me/timing`. A setting with no zone of its own has the outer one, or UTC. */
+export interface TimingSettings {
+  channels: {
+    name: string;
+    label: string;
+    every: string | null;
+    at: string;
+    weekday: number;
+    timezone: string | null;
+    next: string | null;
+  }[];
+  quiet_hours: { start: string; end: string; timezone: string | null } | null;
+  timezone: string | null;
+}
+
 export interface Filter {
   unreadOnly: boolean;
   archived: boolean;
@@ -166,6 +181,8 @@ export interface Options {
   headers: Record<string, string>;
   push?: PushOptions;
   snooze?: boolean;
+  /** There is a channel, and so something to time. */
+  timing?: boolean;
   /** Not from the server: a workspace's tags get the JSON of their subjects here. */
   scope?: string;
   /** The names of the urgent types. */

@@ -20,7 +20,7 @@ export function editsOf(connection) {
 
 /** Fires `change` when any of its three does. */
 export class Edits extends EventTarget {
-  /** @type {Failure[]} Those of the push switch. */ #others = [];
+  /** @type {Failure[]} Those of the push switch and the timing. */ #others = [];
   #connection;
 
   /** @param {Connection} connection */
@@ -38,7 +38,8 @@ export class Edits extends EventTarget {
       source.addEventListener("change", () => this.#changed());
     }
     connection.addEventListener("failure", (event) => {
-      this.#others.push(/** @type {CustomEvent<Failure>} */ (event).detail);
+      const { detail } = /** @type {CustomEvent<Failure>} */ (event);
+      this.#others = [...this.#others.filter(({ about }) => about !== detail.about), detail];
       this.#changed();
     });
   }

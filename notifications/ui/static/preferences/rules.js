@@ -89,6 +89,8 @@ export class RuleList {
       const link = part(row, "link");
       if (rule.url && isWebAddress(rule.url)) link.setAttribute("href", rule.url);
       else link.removeAttribute("href");
+      const isOverruled = this.#kind === "watched" && this.#choices.has("muted", rule.subject);
+      write(part(row, "hint"), holds && isOverruled ? this.#labels.muted : "");
       write(part(row, end), this.#labels[holds ? end : "undo"]);
     });
   }
@@ -104,7 +106,7 @@ export class RuleList {
     button.className = "pill";
     button.value = subject;
     button.setAttribute("aria-describedby", title.id);
-    row.append(link, button);
+    row.append(link, create("small", "hint"), button);
     return row;
   }
 

@@ -77,7 +77,9 @@ export class WatchButton extends SmallTag {
   /** A mute leaves the watch as it is, so that taking it back returns to that. */
   #pressMute() {
     const { muted } = this.#shown;
-    this.#save(muted ? "me/unmute" : "me/mute", {}, { muted: !muted });
+    // The label names the mute if the user ever loses sight of its subject.
+    const label = part(this.root, "choices").ariaLabel;
+    this.#save(muted ? "me/unmute" : "me/mute", muted ? {} : { label }, { muted: !muted });
   }
 
   /** @param {string} route @param {object} more @param {Partial<Standing>} change */

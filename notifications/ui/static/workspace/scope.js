@@ -129,15 +129,17 @@ class Scope extends EventTarget {
   async #recount() {
     clearTimeout(this.#retryTimer);
     if (!this.#tags || this.status === "signed-out") return;
+    const before = [...this.#later];
     const answer = await this.#batch.ask(this.#subjects);
     clearTimeout(this.#retryTimer);
+    // Even those above its id, which goes back if the newest items went while the tab was away.
+    for (const id of answer ? before : []) this.#later.delete(id);
     if (answer) this.#take(answer);
     else if (this.status === "live") this.#retryTimer = setTimeout(() => this.#recount(), RETRY_MS);
   }
 
   /** @param {{ count: number, upTo: number }} counted */
   #take({ count, upTo }) {
-    // With no position yet, the count is of everything, and the stream's start will ask again.
     this.#counted = { count, upTo };
     for (const id of this.#later) if (id <= upTo) this.#later.delete(id);
     this.#emit("change");
