@@ -15,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from notifications import ConfigurationError, Tenant
 
+from .support.away import Recorder, with_channels
 from .support.postgres import sql
 from .support.system import wait_until
 
@@ -217,3 +218,16 @@ def test_folder_named_after_the_library_loaded_fails_the_scrape(measured, monkey
     monkeypatch.setenv(FOLDER, str(tmp_path))
     reply = ask(measured()[1])
     assert reply.status_code == 503 and "before Python starts" in reply.json()["message"]
+
+
+def test_outcomes_are_counted_once_for_each_item(measured, tune):
+    tune({"idle outbox": 0.02})
+    host, server = measured()
+    with_channels(host, Recorder())
+    host.call("set_preference", 2, None, "chat", False)
+    for user in (1, 2):
+        host.send(user, "a", "b")
+    server.get("/page")  # which starts the runner
+    wait_until(lambda: scrape(server).get("channel_outcomes_total chat turned_off") == 2)
+    wait_for(server, "channel_outcomes_total chat sent", 2)
+    assert scrape(server)["channel_outcomes_total chat refused"] == 0

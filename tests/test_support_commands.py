@@ -93,7 +93,7 @@ def test_explain_tells_of_a_user_who_cannot_be_reached(host, make_host):
     host.notifier.add_channel(WebPush())
     assert "They have no email address." in explain(host, "silent")
     assert "loader returns None" in explain(host, "gone")
-    assert "They have turned it on in no browser." in explain(host)
+    assert "They have allowed it in no browser" in explain(host)
     host.notifier.recipient_loader(lambda user_id: int("x"))
     assert "The recipient loader fails for them" in explain(host)
     assert "There is no channel" in explain(make_host())

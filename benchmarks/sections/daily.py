@@ -63,8 +63,8 @@ def run(options: argparse.Namespace) -> dict[str, object]:
     say(
         "Every user has chosen the same daily time, and has one unread item. Each figure is of one "
         "`flask notifications work --once`, with a channel that only counts. The first puts the "
-        "items off, the second finds nothing due, and the third sends them. Halfway through that, an "
-        "urgent item is committed."
+        "items off, the second finds nothing due, and the third sends them. Halfway through that, "
+        "an urgent item is committed."
     )
     headers = ["Put off (s)", "Idle (ms)", "Sent (s)", "Most memory (MB)", "The urgent one (ms)"]
     table(["Database", "Users", *headers], rows)

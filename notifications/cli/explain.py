@@ -101,7 +101,7 @@ def _inbox(state: State, user_id: str) -> Iterator[str]:
 def _channel(state: State, user_id: str, channel: Channel) -> Iterator[str]:
     name = channel.name
     yield from _set_up(state, channel)
-    yield from sentences.channel_switches(state, user_id, name) or ["They have it turned on."]
+    yield from sentences.channel_switches(state, user_id, name) or ["Their switches for it are on."]
     yield from _reach(state, user_id, channel)
     yield from sentences.timing(state, user_id, name)
     with state.database.reading() as reader:
@@ -154,7 +154,7 @@ def _reach(state: State, user_id: str, channel: Channel) -> Iterator[str]:
         with state.database.reading() as reader:
             found = devices.of_user(reader, user_id)
         if not found:
-            yield "They have turned it on in no browser."
+            yield "They have allowed it in no browser, so nothing is sent."
         for device in found:
             status = "is paused until they sign in there" if device.is_paused else "is on"
             failure = ", but its last push failed" if device.has_failed else ""

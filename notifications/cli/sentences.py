@@ -79,7 +79,7 @@ def timing(state: State, user_id: str, channel: str, *, only_if_set: bool = Fals
         hours = f"from {_clock(quiet.start)} to {_clock(quiet.end)} {_zone(quiet.zone, theirs)}"
         found.append(f"Their quiet hours are {hours}, in which only what is urgent is sent.")
     if period.every or quiet:
-        found.append(f"The next real one can go at {soonest:%Y-%m-%d %H:%M} UTC.")
+        found.append(f"So the next delivery is at {soonest:%Y-%m-%d %H:%M} UTC or later.")
     return found
 
 
