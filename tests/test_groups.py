@@ -1,5 +1,7 @@
 """Calls of a grouped type merge into one item, and can each be taken back."""
 
+import random
+
 import pytest
 
 from notifications import Actor, InvalidNotification
@@ -104,6 +106,30 @@ def test_taking_a_call_back_takes_its_text_and_actor_and_announces_nothing(host,
     host.call("remove", 1, key="a")
     assert stream.next().data == {"type": "inbox", "unread": 0}
     assert host.items(1) == [] and host.items(2)[0].count == stored_calls(host) == 5
+
+
+@pytest.mark.parametrize("people", [2, 4, 7])
+def test_any_take_back_leaves_what_the_remaining_calls_would_have_made(host, people):
+    rng, calls = random.Random(people), {}
+    with host.app.app_context():
+        for n in range(40):
+            person = rng.choice([None, *range(people), *[0, 1] * people])
+            calls[str(n)] = actor = None if person is None else Actor(f"p{person}", f"{person}.{n}")
+            host.notifier.notify(1, str(n), type="like", key=str(n), actor=actor)
+        host.db.session.commit()
+    while len(calls) > 1:
+        key = rng.choice(list(calls)[-rng.choice([3, 40]) :])
+        if (actor := calls.pop(key)) and rng.random() < 0.1:
+            host.call("forget", actor.id)
+            calls = {k: each for k, each in calls.items() if each is None or each.id != actor.id}
+        else:
+            host.call("retract", key=key)
+        names = {}
+        for each in filter(None, reversed(calls.values())):
+            names.setdefault(each.id, each.name)
+        expected = (len(calls), len(names), list(names.values())[:3]), [*calls][-1:]
+        found = [(summary(item), [item.title]) for item in host.items(1)]
+        assert found == ([expected] if calls else [])
 
 
 def test_group_of_calls_with_no_actor_left(host):

@@ -270,6 +270,25 @@ def test_subjects_keys_and_actors_are_found_without_a_scan(host, work):
         assert handled < most, (method, args, list(kwargs))
 
 
+@pytest.mark.parametrize("people", [0, 2, 500])
+def test_take_back_and_merge_do_not_read_their_group(host, work, people):
+    host.notifier.add_type("reply", group=True, channels=["chat"])
+
+    def reply(n):
+        # A third has spoken only at the start.
+        actor = Actor(f"actor {n and n % people + 1}", "Bo") if people else None
+        host.notifier.notify("heavy", "t", type="reply", key=f"post:{n}", actor=actor)
+
+    with host.app.app_context():
+        host.notifier.notify_many(range(USERS), "t", type="reply", key="other")
+        for n in range(500):
+            reply(n)
+        host.db.session.commit()
+    for n in (499, 497, 250):
+        assert work(host.call, "retract", key=f"post:{n}") < 250
+    assert work(host.call, "notify", "heavy", "t", type="reply") < 250
+
+
 def test_workspace_is_not_slowed_by_hundred_thousand_items_in_others(host, work):
     old = "'2001-01-01 00:00:00'"
     for subject in ("team:3", "team:3/doc:1", None):

@@ -10,6 +10,8 @@ from datetime import datetime, timedelta, timezone
 import pytest
 import sqlalchemy as sa
 
+from notifications import Actor
+
 from .support.commands import FLASK, run
 from .support.host import host_environment
 from .support.internals import LOCK_SPACE, intercept, stripe
@@ -56,6 +58,26 @@ def test_dry_run_counts_by_any_age_and_deletes_nothing(inbox, age, count):
 
 
 @pytest.mark.databases("sqlite")
+def test_busy_group_loses_its_old_calls_when_unread_items_go(host):
+    host.notifier.add_type("like", group=True)
+    for n, name in enumerate("ABCDB"):
+        actor = Actor(name, name)
+        host.call("notify_many", [1, 2, 3], f"call {n}", type="like", key=str(n), actor=actor)
+    host.call("archive", 3, host.ids(3))
+    age = "UPDATE sse_notifications_calls SET called_at = {} WHERE title IN ({})"
+    sql(host.url, age.format("NULL", "'call 0'"))  # as format 2 stored it
+    run(host.app, "prune", "--include-unread")
+    sql(host.url, age.format("'2020-01-01 00:00:00.000000'", "'call 1', 'call 2'"))
+    run(host.app, "prune")
+    run(host.app, "prune", "--include-unread", "--dry-run")
+    assert host.items(1)[0].count == 5
+    assert run(host.app, "prune", "--include-unread", "--batch-size", "2").exit_code == 0
+    for user in (1, 2):
+        [item] = host.items(user)
+        assert (item.title, item.count, item.actor_names) == ("call 4", 2, "B and D")
+    assert sql(host.url, "SELECT count(*) FROM sse_notifications_calls") == [(2 + 2 + 5,)]
+
+
 def test_empty_table_is_no_error(host):
     result = run(host.app, "prune")
     assert result.exit_code == 0 and "Deleted 0 " in result.output

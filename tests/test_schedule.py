@@ -1,15 +1,18 @@
 """What has a `deliver_at` waits unseen, and arrives once, whoever runs the schedule."""
 
 import random
+import re
 import threading
 import time
 from datetime import datetime, timedelta, timezone
 
 import pytest
+import sqlalchemy as sa
 
 from notifications import Actor, ConfigurationError
 from notifications.testing import run_due
 
+from .support.away import Recorder
 from .support.commands import flask, run
 from .support.internals import intercept, note_reads
 from .support.postgres import sql
@@ -80,7 +83,7 @@ def test_it_holds_its_key_and_removals_cancel_it(host):
 
 
 def test_preferences_mutes_and_groups_are_judged_when_it_is_due(host, tune):
-    tune({"recipients in a runner's commit": 3, "calls in a runner's commit": 1})
+    tune({"recipients in a runner's commit": 3, "steps in a runner's commit": 1})
     host.notifier.add_type("due", group=True)
     host.call("mute", 1, "s")
     for _ in range(2):
@@ -95,6 +98,52 @@ def test_preferences_mutes_and_groups_are_judged_when_it_is_due(host, tune):
         [],
         [2],
     ]
+
+
+def test_separate_reminders_share_their_statements_and_each_is_judged_by_itself(host):
+    host.notifier.add_channel(chat := Recorder(delay=0))
+    host.notifier.add_type("due", channels=["chat"])
+    host.notifier.add_type("bill", required=True)
+    host.call("notify", 6, "kept", type="due", key="6")
+    host.call("set_preference", 6, "due", "inbox", False)
+    with host.app.app_context():
+        notifier, later = host.notifier, {"deliver_at": TOMORROW, "replace": True}
+        for n in range(200):
+            about = {"subject": f"a/{n}/x", "key": str(n), "actor": Actor("a", "Ann")}
+            notifier.notify(n, f"for {n}", type="due", **about, **later)
+        notifier.notify(1, "required", type="bill", subject="a", deliver_at=TOMORROW)
+        for user, subject in [(1, "a"), (2, "a/2/x"), (3, "a"), (40, "a/4"), (41, "a/41/x/y")]:
+            notifier.mute(user, subject)
+        notifier.watch(3, "a/3")
+        notifier.set_preference(5, "due", "inbox", False)
+        notifier.set_preference(6, "due", "inbox", True)
+        host.db.session.commit()
+    statements = []
+    sa.event.listen(host.engine, "before_cursor_execute", lambda *args: statements.append(args[2]))
+    make_due(host)
+    assert "201 scheduled" in run(host.app, "work", "--once").output
+    assert sum(len(re.findall(r"INSERT INTO \S*\bnotifications ", s)) for s in statements) <= 4
+    assert [host.titles(user) for user in (1, 2, 5)] == [["required"], [], []]
+    got = [0, 3, 4, *range(6, 200)]
+    assert chat.take() == {str(n): [[f"for {n}"]] for n in got}
+    for n in (3, 6, 40, 41):
+        [item] = host.items(n)
+        assert (item.title, item.key, item.subject) == (f"for {n}", str(n), f"a/{n}/x")
+        assert (item.actor_count, item.actor_names, item.created_at.year < 2021) == (1, "Ann", True)
+
+
+def test_users_reminders_of_several_types_keep_their_order(host, tune):
+    tune({"steps in a runner's commit": 4})
+    host.notifier.add_type("like", group=True)
+    rng, expected = random.Random(26), {user: [] for user in range(3)}
+    with host.app.app_context():
+        for n in range(40):
+            user, type = rng.randrange(3), rng.choice(["a", "b", "like"])
+            host.notifier.notify(user, str(n), type=type, subject=f"s{n}", deliver_at=TOMORROW)
+            expected[user].append(str(n))
+        host.db.session.commit()
+    run_due(host.app, TOMORROW)
+    assert {user: host.titles(user) for user in expected} == expected
 
 
 @only("sqlite")

@@ -185,6 +185,7 @@ def upgrade() -> None:
     create_the_audiences()
     op.add_column("notifications", sa.Column("is_quiet", sa.Boolean()))
     create_timing_and_the_log()
+    op.add_column("sse_notifications_calls", sa.Column("called_at", TIME))
     op.add_column("sse_notifications_leases", sa.Column("rests_until", TIME))
     for name, type_ in DEVICE_COLUMNS.items():
         op.add_column("sse_notifications_devices", sa.Column(name, type_))
@@ -214,6 +215,7 @@ def downgrade() -> None:
     op.drop_table("sse_notifications_clicks")
     for name in DEVICE_COLUMNS:
         op.drop_column("sse_notifications_devices", name)
+    op.drop_column("sse_notifications_calls", "called_at")
     op.drop_column("sse_notifications_leases", "rests_until")
     for name in OUTBOX_INDEXES:
         op.drop_index(f"idx_notifications_outbox_{name}", OUTBOX)

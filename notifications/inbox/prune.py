@@ -47,8 +47,9 @@ class Pruner:
             Selection(None, is_settled=None if include_unread else True),
             Selection(None, is_settled=True, archived=True),
         )
-        cutoff = created_before.astimezone(timezone.utc)
-        self._values = {"size": size, "prefix": prefix, "cutoff": cutoff}
+        self.size, self.include_unread = size, include_unread
+        self.cutoff = created_before.astimezone(timezone.utc)
+        self._values = {"size": size, "prefix": prefix, "cutoff": self.cutoff}
         # The end is fixed now, or a busy table would never let the walk finish.
         with self.reading() as reader:
             store.require_migrated(reader)
@@ -62,9 +63,9 @@ class Pruner:
         for kind, in_use in zip(self._kinds, self._ids, strict=True):
             after, last = in_use.start - 1, in_use.stop - 1
             while after < last:
-                [(end,)] = self._read(_end_of_batch, kind.shape, after=after)
+                [(end,)] = self.read(_end_of_batch, kind.shape, after=after)
                 through = last if end is None else min(end, last)
-                old = self._read(_old, kind.shape, after=after, through=through)
+                old = self.read(_old, kind.shape, after=after, through=through)
                 pruned = self._delete(dict(old), kind) if old and not dry_run else len(old)
                 yield Batch(through - after, pruned)
                 after = through
@@ -74,7 +75,7 @@ class Pruner:
     def walk(self, builder: Builder) -> Iterator[Sequence[Any]]:
         """Batches of a query that takes ``after`` and ``size``, in the order of its first text."""
         after = ""
-        while rows := self._read(builder, after=after):
+        while rows := self.read(builder, after=after):
             yield rows
             after = rows[-1][0]
 
@@ -88,7 +89,8 @@ class Pruner:
         self._store.commit_chore(change)
         rest_after(started)
 
-    def _read(self, builder: Builder, *options: Shape, **values: object) -> Sequence[Any]:
+    def read(self, builder: Builder, *options: Shape, **values: object) -> Sequence[Any]:
+        """The query is also given ``size``, ``prefix`` and ``cutoff``."""
         with self.reading() as reader:
             return reader.query(builder, *options, **self._values, **values)
 

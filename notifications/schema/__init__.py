@@ -216,6 +216,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         # The id that the item had before this call, or 0. It orders a group's calls.
         sa.Column("follows", sa.BigInteger(), primary_key=True, autoincrement=False),
         *_one_call(),
+        _time("called_at", nullable=True),  # format 2 kept none
         index_of_set("calls_key", "key", "user_id"),
         index_of_set("calls_actor", "actor_id", "group_id", "follows"),
     )

@@ -62,7 +62,7 @@ CONSTANTS = {
     "smtp timeout": "channels.email.smtp.TIMEOUT_SECONDS",
     "push timeout": "channels.push.posting.TIMEOUT_SECONDS",
     "runner retry": "runner.RETRY_SECONDS",
-    "calls in a runner's commit": "features.schedule.due.CALLS_PER_COMMIT",
+    "steps in a runner's commit": "features.schedule.due.STEPS_PER_COMMIT",
     "recipients in a runner's commit": "features.schedule.due.RECIPIENTS_PER_COMMIT",
     "snoozes in a runner's commit": "features.archive.snoozing.ITEMS_PER_COMMIT",
     "rows in a statement": "db.writer.ROWS_PER_STATEMENT",

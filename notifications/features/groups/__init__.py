@@ -6,21 +6,20 @@ are in a table beside it. All of this runs under the recipients' locks, which ma
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import sqlalchemy as sa
 
-from ...db.changes import Change
 from ...db.reader import Reader
 from ...db.sql import Sql
-from ...db.statements import Expression, Statement, given
-from ...db.writer import Users, Writer
+from ...db.statements import Expression, Statement
+from ...db.writer import Writer
 from ...feature import Feature
 from ...inbox.edit import marking
 from ...inbox.export import CONTENT, Export, Record, records
 from ...inbox.prune import Pruner
 from ...inbox.selection import Selection, Shape, by_index, table_of, where
 from ...inbox.send import Notify, has_key
+from . import pruning
+from .calls import delete_calls, has_item
 from .merge import merge
 from .take_back import take_back
 
@@ -29,7 +28,7 @@ class Groups(Feature):
     def holds_key(self, sql: Sql, user: Expression) -> Expression:
         """A call counts only while its item exists. The host's own SQL may delete that."""
         calls = sql.tables.calls
-        return has_key(sql, calls, user, _has_item(sql, calls.c.group_id))
+        return has_key(sql, calls, user, has_item(sql, calls.c.group_id))
 
     def store(self, writer: Writer, call: Notify, user_ids: list[str]) -> bool:
         if call.replace or call.is_history or not call.rules(writer).group:
@@ -48,7 +47,7 @@ class Groups(Feature):
         if not selection.is_of_calls:
             groups = [id for (id,) in writer.query(_of_items, selection.shape, **vars(selection))]
             for part in writer.in_parts(groups):
-                writer.send(_delete_calls, groups=part)
+                writer.send(delete_calls, groups=part)
 
     def remove(self, writer: Writer, selection: Selection) -> None:
         if selection.is_of_calls:
@@ -67,29 +66,7 @@ class Groups(Feature):
         return records(reader, "calls", CONTENT, chosen)
 
     def prune(self, pruner: Pruner) -> None:
-        for groups in pruner.walk(_whether_each_has_its_item):
-            if strays := [group_id for group_id, has_item in groups if not has_item]:
-                pruner.commit(_DeleteCalls(strays))
-
-
-@dataclass
-class _DeleteCalls(Change):
-    """Deletes the calls of groups that are gone. Nobody else writes those, so it locks no user."""
-
-    group_ids: list[str]
-
-    @property
-    def recipients(self) -> Users:
-        return ()
-
-    def apply(self, writer: Writer) -> None:
-        writer.send(_delete_calls, groups=self.group_ids)
-
-
-def _has_item(sql: Sql, group_id: Expression) -> Expression:
-    inbox, archive = sql.tables.notifications, sql.tables.archive
-    is_listed = sql.has_row(inbox, inbox.c.group_id == group_id, by="group")
-    return is_listed | sql.has_row(archive, archive.c.group_id == group_id, by="archive_group")
+        pruning.prune(pruner)
 
 
 def _of_calls(sql: Sql, shape: Shape) -> Statement:
@@ -105,14 +82,3 @@ def _of_items(sql: Sql, shape: Shape) -> Statement:
 
 def _mark(sql: Sql, read: bool) -> Statement:
     return marking(sql, sql.is_among(sql.tables.notifications.c.group_id, "groups"), read)
-
-
-def _delete_calls(sql: Sql) -> Statement:
-    return sql.tables.calls.delete().where(sql.is_among(sql.tables.calls.c.group_id, "groups"))
-
-
-def _whether_each_has_its_item(sql: Sql) -> Statement:
-    id = sql.tables.calls.c.group_id
-    ids = sa.select(id).distinct().where(id > given("after")).order_by(id).limit(given("size"))
-    batch = ids.subquery().c.group_id
-    return sa.select(batch, _has_item(sql, batch)).order_by(batch)

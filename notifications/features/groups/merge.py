@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import secrets
 import time
-from functools import cache, partial
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -14,9 +12,9 @@ from ...db.sql import Sql, insert_from
 from ...db.statements import Statement, given
 from ...db.writer import Writer
 from ...inbox.send import Notify
-from ...item import CONTENT_COLUMNS, compact
+from ...item import CONTENT_COLUMNS
+from .actors import joined
 
-LATEST_ACTORS = 3
 # An item has these of its latest call. Its actors come from all of them.
 OF_THE_LATEST = [name for name in CONTENT_COLUMNS if name not in ("actors", "actor_id")]
 
@@ -36,7 +34,6 @@ def merge(writer: Writer, call: Notify, user_ids: list[str]) -> None:
     # There are two only if the user has marked an old one unread. Then the newer is the open one.
     oldest_first = sorted((_Group(*group), user_id) for user_id, *group in found)
     open_groups = {user_id: group for group, user_id in oldest_first}
-    with_this_actor = cache(partial(_with_actor, values["actors"]))  # most users have the same list
     items: list[dict[str, Any]] = []
     calls = []
     for user_id in user_ids:
@@ -49,7 +46,7 @@ def merge(writer: Writer, call: Notify, user_ids: list[str]) -> None:
                 "id": old.group_id,
                 "calls": old.calls + 1,
                 "people": old.actor_count + is_new_actor,
-                "latest": with_this_actor(old.actors),
+                "latest": joined(values["actors"], old.actors),
             }
         )
     # A new row, for a new id: cursors have passed the old one.
@@ -61,15 +58,6 @@ def merge(writer: Writer, call: Notify, user_ids: list[str]) -> None:
     writer.send(_insert_calls, rows=calls, **values)
     writer.wakeups.new += user_ids
     writer.wakeups.inbox += open_groups
-
-
-def _with_actor(new: str | None, old: str | None) -> str | None:
-    """Both are the JSON of a list, newest first."""
-    if new is None or old is None:
-        return new or old
-    [actor] = json.loads(new)
-    others = [other for other in json.loads(old) if other["id"] != actor["id"]]
-    return compact([actor, *others][:LATEST_ACTORS])
 
 
 def _new_group_id() -> str:
@@ -118,4 +106,6 @@ def _insert_calls(sql: Sql) -> Statement:
     rows = sql.records("rows", owner="text", id="text", follows="bigint")
     values = {"user_id": rows.c.owner, "group_id": rows.c.id, "follows": rows.c.follows}
     content = {name: given(name) for name in ["key", *CONTENT_COLUMNS]}
-    return insert_from(sql.insert(sql.tables.calls), values | content, rows)
+    return insert_from(
+        sql.insert(sql.tables.calls), {**values, **content, "called_at": sql.now}, rows
+    )

@@ -5,9 +5,9 @@ On one subject, a mute beats a watch. A ``role`` here is the name of one of thei
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import sqlalchemy as sa
 
@@ -39,15 +39,28 @@ def nearest(rules: Collection[Rule], subject: str) -> Rule | None:
 
 def has_muted(sql: Sql, user: Expression) -> Expression:
     """The condition that the user's nearest rule about the given ``subject`` is a mute."""
+    return _is_muted(sql, user, lambda rule: sql.is_among(sql.bytewise(rule), "subject", covering))
+
+
+def has_muted_its_subject(sql: Sql, table: sa.Table) -> Expression:
+    """The same, for the user and the subject of each of a table's rows."""
+    row = table.c
+    is_muted = _is_muted(sql, row.user_id, lambda rule: is_over(rule, row.subject))
+    return sa.case((row.subject.is_(None), sa.false()), else_=is_muted)
+
+
+def is_over(above: Expression, subject: Expression) -> Expression:
+    """The condition that one column's subject covers another's."""
+    start = sa.func.substr(subject + "/", 1, sa.func.char_length(above) + 1)
+    return (above <= subject) & (start == above + "/")
+
+
+def _is_muted(sql: Sql, user: Expression, covers_it: Callable[[Any], Expression]) -> Expression:
     mutes, watches = sql.tables.mutes, sql.tables.watches
-
-    def is_over_it(table: sa.Table) -> Expression:
-        return sql.is_among(sql.bytewise(table.c.subject), "subject", covering)
-
     # Of two that cover a subject, the nearer is the longer, and so the later in byte order.
     is_nearer = watches.c.user_id == mutes.c.user_id, watches.c.subject > mutes.c.subject
-    is_overruled = sql.has_row(watches, *is_nearer, is_over_it(watches), by="id")
-    return sql.has_row(mutes, mutes.c.user_id == user, is_over_it(mutes), ~is_overruled)
+    is_overruled = sql.has_row(watches, *is_nearer, covers_it(watches.c.subject), by="id")
+    return sql.has_row(mutes, mutes.c.user_id == user, covers_it(mutes.c.subject), ~is_overruled)
 
 
 def over(reader: Reader, user_id: str, subjects: Iterable[str]) -> set[Rule]:

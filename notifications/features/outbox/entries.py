@@ -14,6 +14,7 @@ from ...db.statements import Expression, Statement, given
 from ...db.writer import Writer
 from ...inbox.send import Notify
 from ...validate import MAX_RECIPIENTS
+from ..groups.calls import of_the_latest
 from ..timing.stored import has_period
 from . import outcomes
 
@@ -59,7 +60,7 @@ def _insert(
     is_urgent: bool,
     is_whole_item: bool,
 ) -> Statement:
-    items, calls = sql.tables.notifications.alias("item"), sql.tables.calls
+    items = sql.tables.notifications.alias("item")
     item = items.c
     since: Expression = item.created_at
     if is_backdated:  # one that leaves the schedule late has been unread only since now
@@ -74,11 +75,10 @@ def _insert(
     else:
         source = sql.each("user_ids")
         user = source.c.value
-    latest_call = sa.select(sa.func.max(calls.c.follows)).where(calls.c.group_id == item.group_id)
     of_each = {
         **{name: item[name] for name in ("user_id", "group_id", "type", "subject")},
         "item_id": item.id,
-        "follows": latest_call.scalar_subquery(),
+        "follows": of_the_latest(sql, "follows", item.group_id),
         "queued_at": since,
         "outcome": _outcome_from_the_start(sql, listed, item),
     }
