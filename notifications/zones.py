@@ -17,9 +17,13 @@ def checked_name(given: object) -> str | None:
     if given is None:
         return None
     name = name_of(given) if isinstance(given, tzinfo) else validate.text("timezone", given, 64)
-    if (known := _names().get(name.strip().lower().replace(" ", "_"))) is None:
+    if (known := _known(name)) is None:
         raise InvalidNotification(f"timezone must be a name such as 'Europe/Berlin', not {name!r}.")
     return known
+
+
+def _known(name: str) -> str | None:
+    return _names().get(name.strip().lower().replace(" ", "_"))
 
 
 @cache
@@ -31,10 +35,8 @@ def find(given: str | tzinfo | None) -> tzinfo | None:
     """Users choose it, so a name that isn't known is no reason to send nothing."""
     if isinstance(given, tzinfo):
         return given
-    try:
-        return zoneinfo.ZoneInfo(given) if given else None
-    except (KeyError, ValueError, TypeError, OSError):
-        return None
+    known = _known(str(given)) if given else None
+    return None if known is None else zoneinfo.ZoneInfo(known)
 
 
 def name_of(zone: tzinfo) -> str:

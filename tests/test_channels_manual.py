@@ -158,6 +158,7 @@ def test_timing_and_the_log(project, blocks):
     project.follow(route, login_required=login_required).start().in_a_view(timing, user=ANN)
     project.call("notify", ANN.id, "t")
     [record] = project.client().get("/account/deliveries.json").json["deliveries"]
-    assert record["outcome"] == "waiting" and "for the user's daily time" in record["detail"]
+    assert (record["outcome"], record["detail"]) == ("waiting", None)
+    assert "for the user's daily time" in project.call("deliveries", ANN.id)[0].detail
     project.call("set_preference", 42, None, "email", False)
     run_flask(command, project.app)

@@ -259,3 +259,41 @@ def test_broadcast_that_most_have_turned_off_is_filed_by_a_runner(host, chat):
     counts = "SELECT outcome, count(*) FROM sse_notifications_{} GROUP BY outcome"
     assert sql(host.url, counts.format("deliveries")) == [("turned_off", 1200)]
     assert sql(host.url, counts.format("outbox")) == []
+
+
+@pytest.mark.parametrize("error", [ValueError, Undeliverable])
+def test_what_a_loader_raises_leaves_no_address(host, chat, error):
+    @host.notifier.recipient_loader
+    def load(user_id):
+        raise error("invalid address ann.smith@corp.example" + " of Ann" * (error is ValueError))
+
+    host.send(1, "t")
+    run_in(host, 700)
+    assert ("ValueError" if error is ValueError else "invalid address") in detail(host)
+    assert "smith" not in stored(host) and "Ann" not in stored(host)
+
+
+@pytest.mark.parametrize("then", ["unsubscribes", "mutes", "deletes", "snoozes"])
+def test_read_first_stays_whatever_the_user_does_next(host, chat, then):
+    [id] = host.send(1, "t", subject="s")
+    host.call("mark_read", 1, [id])
+    calls = {
+        "unsubscribes": ("set_preference", 1, None, "chat", False),
+        "mutes": ("mute", 1, "s"),
+        "deletes": ("remove", 1, [id]),
+        "snoozes": ("snooze", 1, [id], datetime.now(timezone.utc) - timedelta(seconds=1)),
+    }
+    host.call(*calls[then])
+    assert [r.outcome for r in host.call("deliveries", 1) if r.item_id == id] == ["read_first"]
+
+
+@pytest.mark.databases("sqlite")
+def test_mail_that_is_cut_for_size_says_so(make_host):
+    host = make_host(background=False, base_url="https://site.example")
+    host.notifier.recipient_loader(lambda id: Recipient(email="a@example.com"))
+    host.notifier.add_type("info", channels=["email"])
+    host.notifier.add_channel(EmailDigest(send=lambda message: None))
+    for _ in range(100):
+        host.call("notify", 1, "t" * 255, body="b" * 1000, url="/" + "u" * 1500)
+    run_in(host, 1000)
+    assert outcomes(host)[0] == "sent" and "The mail had room for" in detail(host)

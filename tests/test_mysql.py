@@ -315,7 +315,7 @@ def test_ids_in_a_collation_that_merges_them_are_refused_until_upgraded(host, co
     sql(host.url, f"ALTER TABLE notifications MODIFY {column}")
     with pytest.raises(ConfigurationError, match="flask notifications upgrade"):
         host.items("ann")
-    assert re.search(r"FAIL +tables .*older type", doctor(host))
+    assert re.search(r"FAIL +tables .*older type", report := doctor(host)), report
     assert run(host.app, "upgrade").exit_code == 0 and host.items("ann") == []
 
 

@@ -57,7 +57,7 @@ def test_explain_tells_what_became_of_each_item_and_of_nobody_elses(host):
         "They have muted nothing.",
         "They have not opted in to email for: News.",
         "Their address is 1@home.example.",
-        "They get email once an item has been unread for 15 minutes.",
+        "Any email for them goes once an item has been unread for 15 minutes.",
         '"Mailed\\x1b[2J" was sent by email.',
         '"Seen" needed no email, as they saw it first.',
         '"Not wanted" was not sent by email, as they had that turned off.',
@@ -204,3 +204,15 @@ def test_preview_says_why_there_is_none(host, make_host, tmp_path):
     host.app.jinja_loader = FileSystemLoader(tmp_path)
     result = run(host.app, "preview", "1")
     assert result.exit_code == 1 and "subject.txt, line 2" in result.output
+
+
+def test_commands_tell_of_a_wrong_zone_or_locale_and_of_no_address(host):
+    host.notifier.recipient_loader(lambda id: Recipient(timezone="Mars/Olympus"))
+    host.notifier.add_type("alarm", channels=["email"], urgent=True)
+    host.send(1, "Ordinary")
+    host.send(1, "Fire", type="alarm")
+    assert "'Mars/Olympus', is not known" in explain(host)
+    said = run(host.app, "preview", "1", "--locale", "german").output
+    assert "none for 'german'" in said and "no email address" in said
+    assert "Fire" not in preview(host, "--every", "day")[0]
+    assert "email: 1 refused or unreachable" in run(host.app, "work", "--once").output

@@ -464,3 +464,37 @@ def test_periodic_mail_has_a_section_for_each_type_with_its_true_count(host, mai
     found = host.call("deliveries", 1, limit=200)
     assert [each.outcome for each in found] == ["sent"] * 154 and mails() == []
     assert sum("did not list" in (each.detail or "") for each in found) == 54
+
+
+def test_item_that_comes_before_a_time_deferred_by_quiet_hours_goes_with_it(host, chat):
+    host.call("set_timing", 1, "chat", "day", at=time(23))
+    host.call("set_quiet_hours", 1, time(22), time(7))
+    send(host, "01-03 02:00", "at night")
+    assert due(host, chat, "01-03 06:59") == []
+    assert due(host, chat, "01-03 07:00:01") == [["at night"]]
+    send(host, "01-03 07:01", "after")
+    assert due(host, chat, "01-03 23:30") == due(host, chat, "01-04 06:59") == []
+    assert due(host, chat, "01-04 07:00:01") == [["after"]]
+
+
+def test_loader_that_fails_before_the_weekly_time_uses_up_no_retries(host, chat):
+    host.call("set_timing", 1, "chat", "week", weekday=6)
+    host.notifier.recipient_loader(lambda id: 1 / 0)
+    send(host, "01-02 09:00")
+    assert due(host, chat, "01-02 09:01") == due(host, chat, "01-03 11:00") == []
+    host.notifier.recipient_loader(lambda id: Recipient())
+    assert due(host, chat, "01-03 13:00") == []
+    assert due(host, chat, "01-08 08:00:01") == [["t"]]
+    host.notifier.recipient_loader(lambda id: 1 / 0)  # for good
+    send(host, "01-08 09:00")
+    assert due(host, chat, "01-08 09:01") == due(host, chat, "01-16 09:01") == []
+    assert waiting(host) == 0
+
+
+@only("sqlite")
+@pytest.mark.parametrize("zone", ["america/new_york", " America/New York "])
+def test_recipients_zone_is_read_as_people_type_it(host, chat, zone):
+    host.zone = zone
+    host.call("set_timing", 1, "chat", "day")
+    send(host, "01-02 07:00")
+    assert due(host, chat, "01-02 12:59") == [] and due(host, chat, "01-02 13:01") == [["t"]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ import click
 from flask import current_app
 from flask.cli import with_appcontext
 
+from .. import zones
 from ..errors import ConfigurationError
 from ..features.devices import stored as devices
 from ..features.mutes import listing
@@ -39,7 +41,7 @@ _WHAT_BECAME = {
     outcomes.TURNED_OFF: "was not sent by {}, as they had that turned off.",
     outcomes.MUTED: "was not sent by {}, as they muted its subject.",
     outcomes.UNREACHABLE: "could not be sent by {}.",
-    outcomes.REFUSED: "was refused by {}, and is not tried again.",
+    outcomes.REFUSED: "was refused when sent by {}, and is not tried again.",
     outcomes.GAVE_UP: "failed by {} for a whole day, and was given up.",
 }
 
@@ -109,9 +111,9 @@ def _channel(state: State, user_id: str, channel: Channel) -> Iterator[str]:
         health = backlog.health(reader, name)
         refused, answer = backlog.refusals_in_a_row(reader, name)
     if overdue > NO_RUNNER_SECONDS:
-        late = f"Deliveries have been due for up to {overdue / 60:,.0f} minute(s)"
+        late = f"Deliveries have waited up to {math.ceil(overdue / 60):,} minute(s) for a runner"
         if health.is_being_sent:
-            yield f"{late}, as a runner is working through a backlog."
+            yield f"{late}, which is working through a backlog."
         else:
             runner = "a web worker" if state.background else "'flask notifications work'"
             yield f"{late}, and no runner is at work, for anyone. See that {runner} is running."
@@ -145,6 +147,8 @@ def _reach(state: State, user_id: str, channel: Channel) -> Iterator[str]:
         state.database.host.session.rollback()
         yield f"The recipient loader fails for them, so nothing can be sent: {reason(error)}"
         return
+    if recipient and recipient.timezone and not zones.find(recipient.timezone):
+        yield f"Their Recipient's zone, {recipient.timezone!r}, is not known, and counts as UTC."
     if recipient is None:
         yield "The recipient loader returns None for them, so nothing is sent."
     elif isinstance(channel, EmailDigest):
@@ -165,13 +169,13 @@ def _reach(state: State, user_id: str, channel: Channel) -> Iterator[str]:
 def _deliveries(state: State, user_id: str, limit: int) -> Iterator[str]:
     found = deliveries.of_user(state, user_id, limit)
     if not found:
-        yield "There are none in the last 30 days. No item of a type with a channel was stored."
+        yield "There are none in the last 30 days."
     with state.database.reading() as reader:
         chosen = Selection(user_id, ids=[each.item_id for each in found])
         kinds = chosen, replace(chosen, archived=True)
         rows = [row for kind in kinds for row in read.newest_rows(reader, kind, limit)]
     titles = {item.id: f'"{item.title:.60}"' for item in map(state.language().item, rows)}
     for each in found:
-        what = titles.get(each.item_id, f"Item {each.item_id}")
+        what = titles.get(each.item_id, f"An earlier or deleted item, {each.item_id},")
         became = _WHAT_BECAME[each.outcome].format(each.channel)
         yield f"{each.at:%Y-%m-%d %H:%M} UTC  {what} {became} {each.detail or ''}".rstrip()

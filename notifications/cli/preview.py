@@ -83,6 +83,10 @@ def preview(user: str, locale: str | None, every: str | None, out: Path | None) 
     _write(out, {"digest.html": mail.html, "digest.txt": f"Subject: {subject}\n\n{mail.text}"})
     if found is None:
         say("The recipient loader returns None for them, so they would get no mail.", aside=True)
+    elif not found.email:
+        say("They have no email address, so they would get no mail.", aside=True)
+    if locale and not attempt.words.is_translated:
+        say(f"Our own words are in English, as there are none for {locale!r}.", aside=True)
     for sentence in sentences.obstacles(state, user_id, channel.name):
         say(sentence, aside=True)
 
@@ -91,9 +95,9 @@ def _unread(
     state: State, user_id: str, channel: str, *, is_periodic: bool
 ) -> tuple[list[Row], Counter[str]]:
     """As ``backlog.unsent``, but also with what has been sent."""
-    types = [
-        each.name for each in state.callbacks.types.declared.values() if channel in each.channels
-    ]
+    declared = state.callbacks.types.declared.values()
+    listing = [each for each in declared if channel in each.channels]
+    types = [each.name for each in listing if not (is_periodic and each.urgent)]
     kinds = {name: Selection(user_id, type=name) for name in types}
     with state.database.reading() as reader:
         found = reader.query(_unread_by_type, user_id=user_id)

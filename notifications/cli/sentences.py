@@ -63,7 +63,7 @@ def timing(state: State, user_id: str, channel: str, *, only_if_set: bool = Fals
     if period.every:
         day = "day" if period.every == "day" else _WEEKDAYS[period.weekday]
         at = f"{_clock(period.at)} {_zone(period.zone, theirs)}"
-        found.append(f"They get {channel} once a {period.every}: each {day} at {at}.")
+        found.append(f"Any {channel} for them goes once a {period.every}: each {day} at {at}.")
     elif not only_if_set:
         delays = forecast.delays_of(state, channel)
         after = (
@@ -74,7 +74,7 @@ def timing(state: State, user_id: str, channel: str, *, only_if_set: bool = Fals
         rest = (
             f", and at most once in {_length(delays.min_interval)}" if delays.min_interval else ""
         )
-        found.append(f"They get {channel} {after}{rest}.")
+        found.append(f"Any {channel} for them goes {after}{rest}.")
     if quiet:
         hours = f"from {_clock(quiet.start)} to {_clock(quiet.end)} {_zone(quiet.zone, theirs)}"
         found.append(f"Their quiet hours are {hours}, in which only what is urgent is sent.")

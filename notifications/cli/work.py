@@ -66,6 +66,10 @@ def _drain(outbox: OutboxChore, channels: list[str]) -> None:
         outbox.finish()
     for name in channels:
         say(f"{name}: {outbox.sent[name]:,} sent, {outbox.failed[name]:,} to be tried again.")
+        if count := outbox.undeliverable[name]:
+            say(
+                f"{name}: {count:,} refused or unreachable. 'flask notifications explain' says why."
+            )
 
 
 @contextmanager

@@ -87,7 +87,10 @@ def schedule(state: State) -> list[Finding]:
 def _schedule(state: State) -> Finding:
     with state.database.home.store().borrow() as reader:
         seconds = seconds_until_due(reader)
-    runner = {True: "Web workers run it", False: "It is for 'flask notifications work' to run"}
+    runner = {
+        True: "It is for web workers to run",
+        False: "It is for 'flask notifications work' to run",
+    }
     if seconds is not None and state.background is None:
         return warn(
             "Notifications are scheduled, but NOTIFICATIONS_BACKGROUND is not set.",

@@ -204,7 +204,7 @@ def test_what_a_visible_tab_shows_is_not_pushed(me, service):
     host, phone = me.site.host, Subscriber(service)
     run_in(host, 11)
     assert me.context.request.post("/notifications/me/devices", data=phone.json).ok
-    to_push = "SELECT 1 FROM sse_notifications_outbox WHERE channel = 'push'"
+    to_push = "SELECT 1 FROM sse_notifications_outbox WHERE channel = 'push' AND outcome IS NULL"
     held = []  # the first item comes before the code that reports it
     me.context.route("**/seen.js", lambda route: held.append(route), times=1)
     tab = me.open()

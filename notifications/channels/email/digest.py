@@ -120,6 +120,10 @@ class EmailDigest(Channel):
             }
 
         fitting, html = _html_that_fits(words, items, showing)
+        if len(fitting["items"]) < len(items):
+            attempt.caveat = (
+                f"The mail had room for {len(fitting['items'])} items, and counted the rest."
+            )
         subject = templates.render("subject.txt", words, showing(items))
         return Composed(
             subject, templates.render("digest.txt", words, fitting), html, unsubscribe_url

@@ -31,11 +31,17 @@ class Outbox(Feature):
     ) -> Callable[[], None] | None:
         if call.is_history or not call.rules(writer).channels:
             return None
+        if call.is_whole_item:  # its old row, which shows that it was read, is about to go
+            settling.settle_needless(writer, user_ids)
         return entries.prepare(writer, call, user_ids)
 
     def before_marking(self, writer: Writer, selection: Selection, *, read: bool) -> None:
         if not read and writer.declarations.has_channels:  # what has been read is never sent
             settling.settle_needless(writer, selection.users or [])
+
+    def before_deleting(self, writer: Writer, selection: Selection) -> None:
+        if selection.user_id and writer.declarations.has_channels:  # while it shows what was read
+            settling.settle_needless(writer, [selection.user_id])
 
     def forget(self, writer: Writer, user_id: str) -> None:
         for table in ("outbox", "leases", "deliveries"):

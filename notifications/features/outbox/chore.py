@@ -45,6 +45,7 @@ class OutboxChore:
     ) -> None:
         self.sent: Counter[str] = Counter()  # by channel
         self.failed: Counter[str] = Counter()
+        self.undeliverable: Counter[str] = Counter()
         self._channels = channels
         self._access = access
         self._courier = courier
@@ -170,6 +171,8 @@ class OutboxChore:
         name = lane.channel.name
         self.sent[name] += sum(result.outcome == outcomes.SENT for result in record.results)
         self.failed[name] += sum(result.failure is not None for result in record.results)
+        lost = outcomes.REFUSED, outcomes.UNREACHABLE
+        self.undeliverable[name] += sum(result.outcome in lost for result in record.results)
         self._meter.channel_settled(name, record.logged)
         for user_id in record.given_up:
             self._meter.channel_gave_up(name)

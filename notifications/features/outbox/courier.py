@@ -32,7 +32,7 @@ from ..timing.times import Times, Wait, in_effect
 from . import backlog, outcomes, recipients
 from .entries import BY_THE_CHANNEL
 from .leases import Lease
-from .reasons import reason
+from .reasons import reason, to_store
 from .results import Result
 from .turns import Turns
 
@@ -66,7 +66,7 @@ class Courier:
         self, channel: Channel, lease: Lease, sending: AbstractContextManager[object]
     ) -> Result:
         result, name, user_id = Result(lease, lease.last_id), channel.name, lease.user_id
-        recipient, items = None, []
+        recipient, items, is_loaded = None, [], False
         try:
             # Each step has a context of its own, which ends its session and frees its connection.
             with self.turns.take(name, about=user_id) as turn, self._context():
@@ -75,7 +75,7 @@ class Courier:
                     return replace(result, outcome=outcomes.READ_FIRST)
                 result = _with_items(result, rows, has_left_out=bool(others))
                 turn.begin()
-                recipient = self.load_recipient(channel, user_id)
+                recipient, is_loaded = self.load_recipient(channel, user_id), True
             theirs = None if recipient is None else zones.find(recipient.timezone)
             if not lease.is_urgent and (
                 hold := lease.times.wait(lease.now, lease.queued_at, theirs)
@@ -101,13 +101,17 @@ class Courier:
         except Undeliverable as error:
             self._meter.channel_gave_up(channel.name)
             self._warn(channel, "can't reach", lease, reason(error))
-            return replace(result, outcome=outcomes.REFUSED, detail=reason(error, recipient, items))
+            return replace(
+                result, outcome=outcomes.REFUSED, detail=to_store(error, recipient, items)
+            )
         except BaseException as error:  # also gevent's Timeout, and a library's sys.exit()
             if isinstance(error, KeyboardInterrupt):
                 raise
             seconds = error.seconds if isinstance(error, TryLater) else 0
             result = self.failed(channel, result, reason(error))
-            return replace(result, failure=reason(error, recipient, items), retry_after=seconds)
+            if not is_loaded and lease.every:  # without their zone, we can't tell if it is due
+                result = replace(result, due_by=lease.times.period.latest_after(lease.queued_at))
+            return replace(result, failure=to_store(error, recipient, items), retry_after=seconds)
         lag = lease.overdue.total_seconds() + time.monotonic() - lease.claimed
         self._meter.channel_sent(channel.name, lag)
         return replace(result, outcome=outcomes.SENT, detail=attempt.caveat)

@@ -98,7 +98,7 @@ def count_failure(sql: Sql, is_urgent: bool) -> Statement:
         waits_from=sql.time("retry_at"),
         skips_delay=True,
         failures=entry.failures + 1,
-        first_failed_at=sa.func.coalesce(entry.first_failed_at, sql.time("now")),
+        first_failed_at=sa.func.coalesce(entry.first_failed_at, sql.time("first")),
         held_until=sa.null(),
         held_for=sa.null(),
     )

@@ -17,19 +17,25 @@ _ADDRESS = re.compile(r"[^\s<>()\[\]\"',;:@]{1,64}@[\w.-]{1,255}")
 _NO_ADDRESSES = {"locale", "timezone", "base_url", "user_id"}
 
 
-def reason(
-    error: BaseException, recipient: Recipient | None = None, items: Sequence[Item] = ()
-) -> str:
-    """Give one line that any database can hold.
+def reason(error: BaseException) -> str:
+    """Give one line for whoever runs the site."""
+    return _one_line(error, summary(error))
 
-    With a ``recipient`` it has no address and no text of the items, which servers like to quote.
-    """
+
+def to_store(error: BaseException, recipient: Recipient | None, items: Sequence[Item]) -> str:
+    """Give one with no address and no text of the items, which servers like to quote."""
+    if recipient is None and not isinstance(error, NotificationsError):
+        # We don't know yet what of the user's its message may hold.
+        return f"{type(error).__name__}, before the recipient was loaded. The site's log has more."
     text = summary(error)[:_LOOKED_AT]
-    if recipient is not None:
-        for secret in sorted(set(_secrets(recipient, items)), key=len, reverse=True):
-            if len(secret) >= SHORTEST_SECRET and secret.lower() in text.lower():
-                text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "…", text, flags=re.IGNORECASE)
-        text = _ADDRESS.sub("…", text)
+    for secret in sorted(set(_secrets(recipient or Recipient(), items)), key=len, reverse=True):
+        if len(secret) >= SHORTEST_SECRET and secret.lower() in text.lower():
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "…", text, flags=re.IGNORECASE)
+    return _one_line(error, _ADDRESS.sub("…", text))
+
+
+def _one_line(error: BaseException, text: str) -> str:
+    """Any database can hold it."""
     if not isinstance(error, NotificationsError):
         text = f"{type(error).__name__}: {text}"
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:LENGTH])

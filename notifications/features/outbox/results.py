@@ -36,6 +36,7 @@ class Result:
     hold: Wait | None = None
     failure: str | None = None  # it is to be tried again
     retry_after: float = 0  # seconds that the other side has asked for
+    due_by: datetime | None = None  # if it may have failed before it was due
 
 
 @dataclass
@@ -136,7 +137,8 @@ class Record(ChannelChange):
         tried = {"last": result.last_id, "too_old": now - RETRY_FOR}
         if self._run(writer.count, lease_sql.give_up, user, is_urgent, **tried, **ending):
             self.given_up += user
-        self._for_its_entries(writer, lease_sql.count_failure, result, now=now, retry_at=retry_at)
+        times = {"first": max(now, result.due_by or now), "retry_at": retry_at}
+        self._for_its_entries(writer, lease_sql.count_failure, result, **times)
         # New items don't sit out the backoff: only one of the user's devices may be failing.
         pause = timedelta(seconds=max(asked, FIRST_RETRY_SECONDS))
         self._release(writer, user, now + pause, result.failure)

@@ -12,6 +12,7 @@ from ...db.writer import Writer
 from ...declared import INBOX
 from ...inbox.selection import Selection, Shape, where
 from ...subject import covering
+from ..mutes.rules import is_over
 from . import outcomes
 from .entries import NEVER, is_open, on_the_channel
 
@@ -95,17 +96,23 @@ def _unwanted(sql: Sql, shape: Shape, of_one_channel: bool) -> Statement:
     which = outbox.c.channel == given("channel") if of_one_channel else ~outbox.c.required
     these = where(sql, shape, outbox), which
     if "subject" in shape:
-        return settle(sql, outcomes.MUTED, *these, ~_is_watched_more_nearly(sql))
-    return settle(sql, outcomes.TURNED_OFF, *these)
+        return _settle_unless_needless(sql, outcomes.MUTED, *these, ~_is_watched_more_nearly(sql))
+    return _settle_unless_needless(sql, outcomes.TURNED_OFF, *these)
+
+
+def _settle_unless_needless(sql: Sql, outcome: str, *conditions: Expression) -> Statement:
+    """What was read or removed before has that outcome."""
+    was, (why, since) = is_needless(sql), why_needless(sql)
+    time = sa.case((was, since), else_=sql.now)
+    return settle(sql, sa.case((was, why), else_=outcome), *conditions, settled_at=time)
 
 
 def _is_watched_more_nearly(sql: Sql) -> Expression:
     """The condition that a watch below the given ``subject`` covers the entry."""
     watches, watch, entry = sql.tables.watches, sql.tables.watches.c, sql.tables.outbox.c
-    start = sa.func.substr(entry.subject + "/", 1, sa.func.char_length(watch.subject) + 1)
-    is_between = watch.subject > given("subject"), watch.subject <= entry.subject
+    is_between = watch.subject > given("subject"), is_over(watch.subject, entry.subject)
     is_theirs = watch.user_id == entry.user_id
-    return sql.has_row(watches, is_theirs, *is_between, start == watch.subject + "/", by="id")
+    return sql.has_row(watches, is_theirs, *is_between, by="id")
 
 
 def settle_missed(writer: Writer, user_ids: list[str], channel: str) -> None:

@@ -34,6 +34,11 @@ class Period:
         chosen = (day for day in days if self.every == "day" or day.weekday() == self.weekday)
         return next(t for day in chosen if (t := zones.moment(day, self.at, zone)) > moment)
 
+    def latest_after(self, moment: datetime) -> datetime:
+        """In any zone, ``first_after`` is within an hour of this, or sooner."""
+        length = timedelta(days=1 if self.every == "day" else 7)
+        return max(moment, self.counts_from or moment) + length
+
 
 @dataclass(frozen=True, slots=True)
 class QuietHours:
@@ -62,13 +67,22 @@ class Times:
 
         A daily or weekly time that has passed stays due, so nothing is lost by an outage.
         """
-        wait, period, quiet = None, self.period, self.quiet
+        wait, period = None, self.period
         if period.every:
-            due = period.first_after(unread_since, in_effect(period.zone, theirs))
+            # One whose time is just past may still be to come, at the end of the quiet hours.
+            due = unread_since - timedelta(days=1)
+            while True:
+                due = period.first_after(due, in_effect(period.zone, theirs))
+                if (self._end_of_quiet(due, theirs) or due) > unread_since:
+                    break
             if due > now:
                 wait, now = Wait(period.every, due), due
-        end = quiet and quiet.end_if_in(now, in_effect(quiet.zone, theirs))
+        end = self._end_of_quiet(now, theirs)
         return Wait(QUIET, end) if end else wait
+
+    def _end_of_quiet(self, moment: datetime, theirs: tzinfo | None) -> datetime | None:
+        quiet = self.quiet
+        return None if quiet is None else quiet.end_if_in(moment, in_effect(quiet.zone, theirs))
 
 
 def in_effect(saved: str | None, theirs: tzinfo | None) -> tzinfo:
