@@ -224,6 +224,13 @@ def test_hundred_thousand_archived_items_are_in_nobodys_way(make_host, host, wor
     assert host.items(7, type="info")[0].subject == "8"
 
 
+@pytest.mark.databases("pymysql", "sqlite")
+def test_commit_does_not_read_the_wakeups_of_the_last_minute(host, work):
+    for _ in range(300):
+        host.call("notify", 1, "t")
+    assert min(work(host.call, "notify", 1, "t") for _ in range(2)) < 50
+
+
 def test_prune_reads_each_row_a_few_times(host, work):
     assert work(run, host.app, "prune", "--older-than", "0") < 6 * ROWS
     assert len(host.ids("heavy")) == HEAVY / 2

@@ -174,5 +174,5 @@ def insert_from(
 ) -> sa.sql.Insert:
     """INSERT ... SELECT, with each value under the name of its column."""
     # SQLite can't parse ON CONFLICT after a SELECT that has no WHERE.
-    rows = sa.select(*values.values()).select_from(source).where(sa.true(), *conditions)
-    return insert.from_select(list(values), rows)
+    rows = sa.select(*values.values()).where(sa.true(), *conditions)
+    return insert.from_select(list(values), rows if source is None else rows.select_from(source))

@@ -195,10 +195,12 @@ def _insert(sql: Sql, audience: Audience, columns: tuple[str, ...], is_for_one: 
     values |= {name: sql.time(name) if name.endswith("_at") else given(name) for name in columns}
     if "actors" in columns:
         values["actor_count"] = sa.literal(1)
+    # For one user, a statement with no list is planned sooner.
     insert, users = sql.insert(sql.tables.notifications), sql.each("user_ids")
-    conditions = audience.conditions(sql, users.c.value, for_the_inbox=True)
-    if is_for_one and not conditions:  # planned in half the time
-        insert = insert.values(user_id=given("user_id"), **values)
+    values["user_id"] = user = given("user_id") if is_for_one else users.c.value
+    conditions = audience.conditions(sql, user, for_the_inbox=True)
+    if is_for_one and not conditions:
+        insert = insert.values(values)
     else:
-        insert = insert_from(insert, {"user_id": users.c.value, **values}, users, *conditions)
+        insert = insert_from(insert, values, None if is_for_one else users, *conditions)
     return sql.or_skip_taken_keys(insert) if "key" in columns else insert

@@ -147,8 +147,9 @@ class MySQLWriter(Writer):
 def _insert_wakeup(sql: Sql) -> Statement:
     # AUTO_INCREMENT would leave a hole at each rollback, which pollers take for a loss.
     newest = sql.tables.wakeups.alias("newest")
-    row = sa.select(sa.func.greatest(newest.c.id, 0) + 1, given("payload"), sql.now)
-    next_row = row.order_by(newest.c.id.desc()).limit(1)
+    # Not by ORDER BY and LIMIT, for which the table that is being inserted into is copied whole.
+    next_id = sa.func.greatest(sa.func.max(newest.c.id), 0) + 1
+    next_row = sa.select(next_id, given("payload"), sql.now)
     return sql.tables.wakeups.insert().from_select(["id", "payload", "created_at"], next_row)
 
 
