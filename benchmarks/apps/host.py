@@ -25,6 +25,8 @@ class Order(db.Model):  # type: ignore[misc, name-defined]
 def send() -> str:
     if user := request.args.get("user"):
         notifier.notify(user, **request.get_json())
+    elif "announce" in request.args:
+        notifier.announce(**request.get_json())
     else:
         notifier.notify_many(range(int(request.args["all"])), **request.get_json())
     db.session.commit()

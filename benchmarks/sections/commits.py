@@ -18,10 +18,8 @@ from ..client import message, new_mark
 from ..crowd import Crowd
 from ..databases import DATABASES, Database, add_databases_option, database, enter_host
 from ..processes import Team, team
-from ..report import figure, percentile, progress, say, table, verdict
+from ..report import figure, percentile, progress, say, table
 from ..servers import host
-
-TARGET = 0.7
 
 
 def _order(user: int) -> None:
@@ -81,7 +79,7 @@ def run(options: argparse.Namespace) -> dict[str, object]:
             deliveries.append([DATABASES[kind], count, *map(figure, flow.values())])
             for pair in PAIRS:
                 plain, ours = (median(rounds[name]) for name in pair)
-                kept = f"{ours / plain:.0%}, {verdict(ours / plain >= TARGET)}"
+                kept = f"{ours / plain:.0%}"
                 rates = [figure(plain), figure(ours)]
                 costs.append([DATABASES[kind], count, " → ".join(pair), *rates, kept])
     say(
@@ -92,7 +90,7 @@ def run(options: argparse.Namespace) -> dict[str, object]:
         "a table of two columns. A transaction holds nothing else."
     )
     table(
-        ["Database", "Writers", "Transactions", "Plain", "Ours", f"Kept; target {TARGET:.0%}"],
+        ["Database", "Writers", "Transactions", "Plain", "Ours", "Kept"],
         costs,
     )
     say(

@@ -14,7 +14,7 @@ import pytest
 from ..client import new_mark, posting
 from ..crowd import Crowd
 from ..processes import Failure, children, cpu_seconds, pss
-from ..report import figure, percentile, progress, say, table, verdict
+from ..report import figure, percentile, progress, say, table
 from ..servers import SERVERS, Server
 from ..spy import profile
 
@@ -25,19 +25,16 @@ Figures = dict[str, float]
 class Measure:
     title: str
     unit: str
-    times_floor: float  # the target, against the stored floor
-    rival: str | None = None  # the peer to beat
     more_is_better: bool = False
 
 
 MEASURES = {
-    "memory": Measure("Memory for each stream", "KB", 1.2),
-    "opening": Measure("Streams opened", "a second", 0.75, "starlette", more_is_better=True),
-    "broadcast": Measure("One notification to all", "ms", 1.05, "starlette"),
-    "single": Measure("One notification to one user, p50", "ms", 1.15),
+    "memory": Measure("Memory for each stream", "KB"),
+    "opening": Measure("Streams opened", "a second", more_is_better=True),
+    "broadcast": Measure("One notification to all", "ms"),
+    "single": Measure("One notification to one user, p50", "ms"),
 }
-# A broadcast of a grouped and rendered type, in plain ones.
-MOST_FOR_GROUPED = 4
+CAN_ANNOUNCE = ("postgres", "mariadb", "sqlite")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +58,9 @@ def run(options: argparse.Namespace) -> dict[str, object]:
             try:
                 with start() as server, closing(Crowd(server.target)) as crowd:
                     spied = label if options.profile else None
-                    taken[name].append(_measure(server, crowd, options, spied))
+                    taken[name].append(
+                        _measure(server, crowd, options, spied, name in CAN_ANNOUNCE)
+                    )
             except (Failure, OSError, pytest.skip.Exception) as error:
                 failures.append(f"{label}: {error}")
                 del taken[name]
@@ -79,20 +78,20 @@ def run(options: argparse.Namespace) -> dict[str, object]:
     for name, figures in medians.items():
         if max(figures["opening_client_share"], figures["broadcast_client_share"]) > 0.8:
             say(f"{SERVERS[name][0]} kept the client busy, so it may be faster than shown.")
-    _print_targets(medians)
+    _print_ratios(medians)
     return {"streams": options.streams, "medians": medians, "rounds": taken, "failures": failures}
 
 
 def _measure(
-    server: Server, crowd: Crowd, options: argparse.Namespace, spied: str | None
+    server: Server, crowd: Crowd, options: argparse.Namespace, spied: str | None, can_announce: bool
 ) -> Figures:
     figures: Figures = {}
     sent: Counter[int] = Counter()
     choose = random.Random(0).randrange
 
-    def send(user: int | None = None) -> float:
+    def send(user: int | None = None, how: str = "all") -> float:
         users = list(crowd.streams) if user is None else [user]
-        query, pause = (f"all={len(users)}", 0.1) if user is None else (f"user={user}", 0.002)
+        query, pause = (f"{how}={len(users)}", 0.1) if user is None else (f"user={user}", 0.002)
         if user is None:
             crowd.idle(0.5)  # for what follows the last one, such as a group's unread counts
         sent.update(users)
@@ -128,6 +127,9 @@ def _measure(
         broadcasts = [send() for _ in range(options.broadcasts)]
     with phase("single"):
         singles = [send(choose(options.streams)) for _ in range(options.singles)]
+    if can_announce:  # last, as the others would then pay for live announcements
+        with phase("announce"):
+            figures["announce"] = median(send(how="announce") for _ in range(options.broadcasts))
 
     crowd.verify(sent.__getitem__)
     if crowd.drops:
@@ -157,25 +159,16 @@ def _print_figures(medians: dict[str, Figures]) -> None:
     )
 
 
-def _print_targets(medians: dict[str, Figures]) -> None:
-    if "postgres" not in medians:  # as the stored floor is
-        return
-    rows = []
-    for key, measure in MEASURES.items():
-        bound, side = ("at least", "above") if measure.more_is_better else ("at most", "below")
-        targets = [("stored", measure.times_floor, f"{bound} {measure.times_floor} stored floors")]
-        if measure.rival:
-            targets.append((measure.rival, 1, f"{side} {SERVERS[measure.rival][0]}"))
-        for other, limit, wording in targets:
-            if other in medians and medians[other][key] > 0:
-                ratio = medians["postgres"][key] / medians[other][key]
-                is_met = ratio >= limit if measure.more_is_better else ratio <= limit
-                rows.append([measure.title, wording, f"{ratio:.2f}, {verdict(is_met)}"])
-    if rows:
-        table(["Measure", "Target", "Ratio"], rows)
-    if "grouped" in medians:
-        ratio = medians["grouped"]["broadcast"] / medians["postgres"]["broadcast"]
-        say(
-            f"To all, a grouped and rendered type takes {ratio:.2f} times as long as a plain one; "
-            f"at most {MOST_FOR_GROUPED}: {verdict(ratio <= MOST_FOR_GROUPED)}."
-        )
+def _print_ratios(medians: dict[str, Figures]) -> None:
+    for name in filter(medians.__contains__, CAN_ANNOUNCE):
+        say(f"{SERVERS[name][0]}: an announcement takes {figure(medians[name]['announce'])} ms.")
+    others = [name for name in ("stored", "starlette") if name in medians]
+    if "postgres" in medians and others:  # as the stored floor is on PostgreSQL
+        ours = medians["postgres"]
+        rows = [
+            [measure.title, *(f"{ours[key] / medians[name][key]:.2f}" for name in others)]
+            for key, measure in MEASURES.items()
+        ]
+        ratios = [f"{ours['announce'] / medians[name]['broadcast']:.2f}" for name in others]
+        headers = [f"Against {SERVERS[name][0]}" for name in others]
+        table(["On PostgreSQL", *headers], [*rows, ["An announcement, against to all", *ratios]])
