@@ -270,3 +270,36 @@ def test_change_to_one_file_moves_them_all(host, monkeypatch):
 @pytest.mark.parametrize("name", ["types.d.ts", "missing.js", ".."])
 def test_no_other_file_is_served(host, name):
     assert host.app.test_client().get(f"/notifications/static/any/{name}").status_code == 404
+
+
+@on_postgres_too
+def test_tags_of_one_request_follow_a_commit_and_a_change_of_user(host):
+    def unread():
+        return Tags(render_template_string(BELL)).options["unread"]
+
+    host.call("notify", 1, "t")
+    signed_in = [1]
+    host.notifier.user_loader(lambda: signed_in[0])
+    with host.app.test_request_context():
+        assert unread() == 1
+        host.notifier.notify(1, "another")
+        host.db.session.commit()
+        host.db.session.execute(sa.text("SELECT 1"))
+        assert unread() == 2
+        signed_in[0] = 2
+        assert unread() == 0
+
+
+def test_markup_that_is_kept_for_other_pages_has_nothing_of_this_one(host):
+    def draw(user, base="", **values):
+        request = {"headers": {"X-User": user}, "base_url": f"http://localhost{base}"}
+        with host.app.test_request_context(**request):
+            tag = "{{ notification_bell(nonce=nonce, headers={'X-Token': token}) }}"
+            return render_template_string(tag, **{"nonce": None, "token": "", **values})
+
+    first = draw("1", nonce="first-nonce", token="first-token")
+    second = draw("2", nonce='a"b', token="second-token")
+    assert "first-" not in second and Tags(second).first["script"]["nonce"] == 'a"b'
+    assert Tags(first).options["account"] != Tags(second).options["account"]
+    assert "nonce" not in draw("2")
+    assert Tags(draw("2", "/shop")).first["link"]["href"].startswith("/shop/notifications/")

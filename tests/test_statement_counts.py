@@ -79,6 +79,14 @@ def test_page_view_is_one_for_the_tag_and_one_for_the_stream(host, wire, server)
     assert (len(tag), len(stream)) == (1, 1), (tag, stream)
 
 
+def test_pages_tags_share_their_query(host, wire):
+    def draw():
+        with host.app.test_request_context(headers={"X-User": "1"}):
+            render_template_string("{{ notification_bell() }}{{ notification_badge() }}" * 2)
+
+    assert len(wire.ours(draw)) == 1
+
+
 @pytest.mark.parametrize("options", [{}, {"key": "k", "subject": "s", "actor": Actor(2, "Bo")}])
 def test_plain_call_is_one_round_trip(host, wire, options):
     [trip] = wire.ours(lambda: host.call("notify", 1, "a", **options))

@@ -9,10 +9,11 @@ from typing import Any
 from flask import Blueprint
 from markupsafe import Markup, escape
 
+from ..words import Words
 from .inbox_page import notification_inbox
-from .labels import BELL, check_labels, translate, unread_in_words
+from .labels import BELL, PUSH, check_labels, translate, unread_in_words
 from .preferences_page import notification_preferences
-from .tags import as_text, current_visitor, fill, render
+from .tags import Look, as_text, current_visitor, fill, outline, personalised
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -50,21 +51,22 @@ def notification_bell(
     visitor = current_visitor(headers, subjects)
     if visitor is None:
         return Markup()
-    words = translate({**BELL, **visitor.push_labels}, visitor.words, given)
-    name = words["title"]
-    if visitor.unread:
-        name = unread_in_words("title_unread", visitor.words, given, visitor.unread)
     urls = {"inbox": inbox_url, "preferences": preferences_url}
     links = tuple((page, str(escape(url))) for page, url in urls.items() if url)
-    return render(
-        "bell.html",
-        visitor,
-        words,
-        given,
-        nonce,
-        name=name,
-        panel=_panel(tuple(words.items()), links, "push" in visitor.options),
-        read_on_open=read_on_open,
+    outlined = _outline(Look.of(visitor, nonce), tuple(given.items()), links, bool(read_on_open))
+    return personalised(outlined, visitor, nonce)
+
+
+@lru_cache(maxsize=256)
+def _outline(look: Look, labels: Pairs, escaped_links: Pairs, read_on_open: bool) -> str:
+    words, given = Words(look.locale), dict(labels)
+    texts = translate({**BELL, **(PUSH if look.has_push else {})}, words, given)
+    name = texts["title"]
+    if look.unread:
+        name = unread_in_words("title_unread", words, given, look.unread)
+    panel = _panel(tuple(texts.items()), escaped_links, look.has_push)
+    return outline(
+        "bell.html", look, texts, given, name=name, panel=panel, read_on_open=read_on_open
     )
 
 

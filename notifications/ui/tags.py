@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import json
 import re
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import jinja2
-from flask import has_request_context, url_for
+from flask import has_request_context, request, url_for
 from jinja2.utils import htmlsafe_json_dumps
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..declared import Types
@@ -34,6 +35,10 @@ from .labels import PUSH
 
 # gunicorn refuses a request line of over 4,094 bytes. batch.js keeps to the same.
 SUBJECTS_IN_A_URL = 3000
+
+_HEAD = "sse_notifications.head"  # in a request's WSGI environ
+# In an outline, these stand for what differs on every page. No user's text can know them.
+_OPTIONS, _NONCE = secrets.token_hex(16), secrets.token_hex(16)
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -57,6 +62,23 @@ class Visitor:
         return PUSH if "push" in self.options else {}
 
 
+class Look(NamedTuple):
+    """All of a visitor that a tag's markup depends on. Many visitors have the same."""
+
+    locale: str
+    unread: int
+    subjects: tuple[str | None, ...] | None
+    has_push: bool
+    has_nonce: bool
+    script_url: str
+
+    @classmethod
+    def of(cls, visitor: Visitor, nonce: str | None) -> Look:
+        flags = "push" in visitor.options, bool(nonce)
+        counted = visitor.unread, visitor.subjects
+        return cls(visitor.language.locale, *counted, *flags, _static("bell.js"))
+
+
 def current_visitor(
     headers: Mapping[str, object] | None, subjects: object = None
 ) -> Visitor | None:
@@ -73,10 +95,10 @@ def current_visitor(
             language = _language(state)
         has_asked_the_host = True
         if user_id is not None:
-            with state.database.reading(guarded=True) as reader:
-                newest, whole = read.head(reader, user_id)
-                count = whole
-                if whole and scope is not None:
+            newest, whole = _head(state, user_id)
+            count = whole
+            if whole and scope is not None:
+                with state.database.reading(guarded=True) as reader:
                     count = read.unread(reader, Selection(user_id, subjects=scope, up_to=newest))
             cursor, unread, in_scope = format_position(newest), whole, count
     except OutOfReach as error:
@@ -104,6 +126,19 @@ def current_visitor(
     }
     options |= _looks_of_types(state.callbacks.types) | more
     return Visitor(user_id, language, options, in_scope, scope)
+
+
+def _head(state: State, user_id: str) -> tuple[int, int]:
+    """A page's tags share one query, until a commit may have applied changes of the request's."""
+    session = state.database.host.session
+    about = state, user_id, state.tenants.current()
+    known = request.environ.get(_HEAD)
+    if known is None or known[:2] != (about, session.get_transaction()) or known[1] is None:
+        with state.database.reading(guarded=True) as reader:
+            head = read.head(reader, user_id)
+        known = request.environ[_HEAD] = about, session.get_transaction(), head
+    newest, unread = known[2]
+    return newest, unread
 
 
 def _checked_subjects(subjects: object) -> tuple[str | None, ...] | None:
@@ -148,18 +183,36 @@ def render(
     **values: object,
 ) -> Markup:
     """``given`` are those of the ``labels`` that the host has worded."""
-    return fill(
+    look = Look.of(visitor, nonce)
+    return personalised(outline(template, look, labels, given, **values), visitor, nonce)
+
+
+def outline(
+    template: str, look: Look, labels: Mapping[str, str], given: Mapping[str, str], **values: object
+) -> str:
+    """Draw a tag but for its options and its nonce, so that it can be kept for other pages."""
+    markup = fill(
         template,
-        unread=visitor.unread,
-        subjects=None if visitor.subjects is None else compact(visitor.subjects),
-        options=htmlsafe_json_dumps(visitor.options, compact),
+        unread=look.unread,
+        subjects=None if look.subjects is None else compact(look.subjects),
+        options=_OPTIONS,
         labels=labels,
         labels_json=htmlsafe_json_dumps(labels, ensure_ascii=False, separators=(",", ":")),
-        markings=_markings(visitor.words, len(given.keys() & labels) > len(labels) / 2),
-        nonce=nonce,
-        has_push="push" in visitor.options,
+        markings=_markings(Words(look.locale), len(given.keys() & labels) > len(labels) / 2),
+        nonce=look.has_nonce and _NONCE,
+        has_push=look.has_push,
         **values,
     )
+    return str(markup)
+
+
+def personalised(outlined: str, visitor: Visitor, nonce: str | None) -> Markup:
+    options = htmlsafe_json_dumps(visitor.options, compact)
+    return Markup(outlined.replace(_NONCE, escape(nonce or "")).replace(_OPTIONS, options))
+
+
+def _static(filename: str) -> str:
+    return url_for(assets.ENDPOINT, filename=filename)
 
 
 def _markings(words: Words, is_hosts_text: bool) -> dict[str, str]:
@@ -180,7 +233,7 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_source), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.globals["static"] = lambda filename: url_for(assets.ENDPOINT, filename=filename)
+    environment.globals["static"] = _static
     return environment
 
 

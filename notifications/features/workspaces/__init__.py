@@ -7,6 +7,7 @@ for the whole inbox, which each page filters.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from flask import Blueprint, Flask, Response
 from markupsafe import Markup
@@ -17,10 +18,11 @@ from ...inbox import read
 from ...inbox.selection import Selection
 from ...state import current_state
 from ...ui.labels import BADGE, check_labels, translate, unread_in_words
-from ...ui.tags import as_text, current_visitor, render
+from ...ui.tags import Look, as_text, current_visitor, outline, personalised
 from ...web.arguments import argument, json_list
 from ...web.identity import require_user_id
 from ...web.replies import json_reply
+from ...words import Words
 
 
 class Workspaces(Feature):
@@ -56,6 +58,11 @@ def notification_badge(
     visitor = current_visitor(headers, subjects)
     if visitor is None:
         return Markup()
-    name = unread_in_words("count_unread", visitor.words, given, visitor.unread)
-    words = translate(BADGE, visitor.words, given)
-    return render("badge.html", visitor, words, given, nonce, name=name)
+    return personalised(_outline(Look.of(visitor, nonce), tuple(given.items())), visitor, nonce)
+
+
+@lru_cache(maxsize=256)
+def _outline(look: Look, labels: tuple[tuple[str, str], ...]) -> str:
+    words, given = Words(look.locale), dict(labels)
+    name = unread_in_words("count_unread", words, given, look.unread)
+    return outline("badge.html", look, translate(BADGE, words, given), given, name=name)
