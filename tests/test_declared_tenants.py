@@ -551,3 +551,14 @@ def test_timing_and_the_log_stay_in_their_tenant(host):
     assert '"red" has not gone out' in said and "blue" not in said and None not in seen
     with host.notifier.tenant(Tenant("own", engine=host.engine)), pytest.raises(ConfigurationError):
         host.call("set_quiet_hours", 1, None, None)
+
+
+def test_pruning_one_tenant_leaves_the_calls_of_anothers_groups(host):
+    host.notifier.add_type("like", group=True)
+    for tenant in ("red", "blue"):
+        for title in ("old", "new"):
+            call(host, tenant, "notify", 1, title, type="like")
+    long_ago = "'2020-01-01 00:00:00.000000'"
+    sql(host.url, f"UPDATE sse_notifications_calls SET called_at = {long_ago} WHERE title = 'old'")
+    run(host.app, "prune", "--include-unread", "--tenant=red")
+    assert [call(host, each, "inbox", 1).items[0].count for each in ("red", "blue")] == [1, 2]

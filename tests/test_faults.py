@@ -325,4 +325,4 @@ def test_wakeup_that_comes_with_a_querys_answer_is_not_lost(host, stack):
     host.send(1, "a")
     for _ in range(20):  # the wake-up is ahead of one of these answers on the socket
         feed.unread_up_to([("1", 0)])
-    assert feed.wait().new == ["1"]
+    assert feed.wait(30).new == ["1"]

@@ -157,6 +157,22 @@ def test_it_is_refused_where_nothing_would_run_it(make_host):
     assert set(threading.enumerate()) <= threads
 
 
+@only("sqlite")
+def test_id_that_was_given_to_a_later_call_meanwhile_is_left(host, monkeypatch):
+    schedule(host, [1], "t")
+    make_due(host)
+
+    def reuse(proceed, change):
+        monkeypatch.undo()
+        later = "batch = 'other', deliver_at = '2090-01-01 00:00:00.000000'"
+        sql(host.url, f"UPDATE sse_notifications_schedule SET {later}")
+        proceed()
+
+    intercept(monkeypatch, "a chore's commit", reuse)
+    run(host.app, "work", "--once")
+    assert host.titles(1) == [] and sql(host.url, WAITING) == [(1,)]
+
+
 def test_runner_that_read_before_another_moved_or_cancelled_moves_nothing_more(host, monkeypatch):
     schedule(host, [1, 2], "t", key="k")
     schedule(host, [1], "no key")

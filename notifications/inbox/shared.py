@@ -94,30 +94,28 @@ def after_each(
         if after < (newest or 0)
     ]
     if rows:
-        for n, *values in sorted(map(tuple, reader.query(_after_each, rows=rows, newest=newest))):
+        results = reader.query(_after_each, len(rows) == 1, rows=rows, newest=newest, **rows[0])
+        for n, *values in sorted(map(tuple, results)):
             found[n].append(Shared(*values))
     return found
 
 
-def _after_each(sql: Sql) -> Statement:
+def _after_each(sql: Sql, is_for_one: bool) -> Statement:
+    """A writer asks for one, with no list: MySQL can't make a locking read of a join with that."""
     cursors = sql.records("rows", n="integer", owner="text", tenant="text", place="bigint")
-    announcements, items, receipts = (
-        sql.tables.announcements,
-        sql.tables.notifications,
-        sql.tables.receipts,
+    n, owner, tenant, place = (given(each.name) if is_for_one else each for each in cursors.c)
+    tables = sql.tables
+    announcement, item, receipt = tables.announcements.c, tables.notifications.c, tables.receipts.c
+    is_theirs = (announcement.prefix == tenant) & (announcement.id > place)
+    theirs = tables.announcements if is_for_one else cursors.join(tables.announcements, is_theirs)
+    source = theirs.join(tables.notifications, item.id == announcement.id).outerjoin(
+        tables.receipts, (receipt.user_id == owner) & (receipt.item_id == item.id)
     )
-    cursor, announcement, item, receipt = cursors.c, announcements.c, items.c, receipts.c
-    is_theirs = (announcement.prefix == cursor.tenant) & (announcement.id > cursor.place)
-    source = (
-        cursors.join(announcements, is_theirs)
-        .join(items, item.id == announcement.id)
-        .outerjoin(receipts, (receipt.user_id == cursor.owner) & (receipt.item_id == item.id))
-    )
-    is_removed = sa.func.coalesce(receipt.is_removed, _is_turned_off(sql, cursor.owner))
+    is_removed = sa.func.coalesce(receipt.is_removed, _is_turned_off(sql, owner))
     about = item.id, item.type, item.last_key, receipt.item_id.is_not(None), is_removed
     done = sql.iso(receipt.read_at), sql.iso(receipt.archived_at), receipt.was_unread
     is_live = announcement.expires_at > sql.now, announcement.id <= given("newest")
-    return sql.by(sa.select(cursor.n, *about, *done).select_from(source).where(*is_live), "id")
+    return sql.by(sa.select(n, *about, *done).select_from(source).where(is_theirs, *is_live), "id")
 
 
 def _is_turned_off(sql: Sql, user: Expression) -> Expression:

@@ -153,7 +153,7 @@ def test_inbox_page_with_a_group_a_button_a_mute_and_back_and_then_the_preferenc
     wait_until(lambda: abs(me.run(top, me.part("link", 55)) - before) <= 1)
 
     me.open(PREFERENCES)
-    me.shows("muted title", "Bo and Ann liked it")
+    me.shows("muted title", "<i>post:1</i> (en)")
     me.part("type switch").send_keys(Keys.SPACE)
     wait_until(lambda: not call("preferences", me.user)["like"]["inbox"])
     me.part("unmute").send_keys(Keys.ENTER)

@@ -15,7 +15,13 @@ def of_the_latest(
     calls = sql.tables.calls
     theirs = sa.select(calls.c[column]).correlate_except(calls)
     theirs = sql.by(theirs.where(calls.c.group_id == group_id, *conditions), by, calls)
-    return theirs.order_by(calls.c.follows.desc()).limit(1).scalar_subquery()
+    # By all of the index's columns, or MySQL sorts the group.
+    order = [calls.c.actor_id] if by == "calls_actor" else []
+    return (
+        theirs.order_by(*map(sa.desc, [*order, calls.c.group_id, calls.c.follows]))
+        .limit(1)
+        .scalar_subquery()
+    )
 
 
 def has_item(sql: Sql, group_id: Expression) -> Expression:

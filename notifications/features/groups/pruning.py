@@ -81,7 +81,7 @@ def _old_calls(sql: Sql) -> Statement:
     old = sa.select(call.group_id, call.user_id, sa.func.count())
     old = old.where(_are_old(sql), has_prefix(call.user_id)).group_by(call.group_id, call.user_id)
     is_listed = sql.has_row(inbox, inbox.c.group_id == call.group_id, by="group")
-    return old.having(sa.func.count(call.called_at) > 0, is_listed)
+    return old.having((sa.func.count(call.called_at) > 0) & is_listed)
 
 
 def _are_old(sql: Sql, option: None = None) -> Expression:
