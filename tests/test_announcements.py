@@ -251,7 +251,10 @@ def test_announcements_count_towards_the_limit_of_a_replay(make_host):
     assert opening(host)[1].data == {"reason": "gap", "unread": 3}
 
 
-def test_one_that_commits_while_a_stream_opens_takes_no_item_along(host, server, monkeypatch):
+@pytest.mark.parametrize("cursor", ["start", None])
+def test_one_that_commits_while_a_stream_opens_takes_no_item_along(
+    host, server, monkeypatch, cursor
+):
     announce(host, "old")
     others = [lambda: (host.send(1, "own"), announce(host, "new"))]
 
@@ -264,7 +267,8 @@ def test_one_that_commits_while_a_stream_opens_takes_no_item_along(host, server,
         return heads
 
     intercept(monkeypatch, "read of the newest ids", read)
-    assert server.stream(1, "start").titles(3) == ["old", "own", "new"]
+    expected = ["old", "own", "new"] if cursor else ["own", "new"]
+    assert server.stream(1, cursor).titles(len(expected)) == expected
 
 
 def test_one_whose_wakeup_is_not_heard_yet_is_not_passed_over(host, server, monkeypatch):

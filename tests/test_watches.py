@@ -319,3 +319,8 @@ def test_subject_that_fails_the_loaders_query_breaks_no_page(host):
     assert len(get(host, "preferences", named="true").json["muted"]) == 2
     assert len(get(host, "watches").json["watched"]) == 2
     assert post(host, "watch", subject="tag:x").status_code == 404
+    with host.app.test_request_context(headers={"X-User": "1"}):
+        host.notifier.notify(1, "after the tag")
+        assert render_template_string("{{ notification_watch_button('tag:x') }}") == ""
+        host.db.session.commit()
+    assert host.titles(1) == ["after the tag"]

@@ -129,14 +129,9 @@ def _are_settled(sql: Sql) -> Expression:
 
 
 def _settled(sql: Sql) -> Statement:
-    entry, log = sql.tables.outbox.c, sql.tables.deliveries
-    # An attempt may have been under way as it was settled, and what was sent stays sent.
-    is_its = log.c.user_id == entry.user_id, log.c.channel == entry.channel
-    was_sent = sql.has_row(
-        log, *is_its, log.c.item_id == item_id(sql), log.c.outcome == outcomes.SENT
-    )
+    entry = sql.tables.outbox.c
     line = entry.user_id, item_id(sql), entry.outcome, sql.iso(entry.settled_at), entry.detail
-    lines = sa.select(entry.group_id, *line).where(_are_settled(sql), ~was_sent)
+    lines = sa.select(entry.group_id, *line).where(_are_settled(sql))
     return lines.order_by(entry.item_id)
 
 
