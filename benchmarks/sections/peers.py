@@ -170,5 +170,5 @@ def _print_ratios(medians: dict[str, Figures]) -> None:
             for key, measure in MEASURES.items()
         ]
         ratios = [f"{ours['announce'] / medians[name]['broadcast']:.2f}" for name in others]
-        headers = [f"Against {SERVERS[name][0]}" for name in others]
+        headers = [f"Ratio to: {SERVERS[name][0]}" for name in others]
         table(["On PostgreSQL", *headers], [*rows, ["An announcement, against to all", *ratios]])
