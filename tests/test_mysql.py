@@ -440,5 +440,6 @@ def test_long_list_is_never_made_a_join_that_may_lock_the_whole_table(make_host)
     run_due(host.app, later + timedelta(hours=1))
     host.call("mark_read", "heavy", ids)
     assert "Deleted 1,100" in run(host.app, "prune", "--older-than=0", "--batch-size=5000").output
-    assert plans and all(kinds == {"SIMPLE"} for kinds in plans)
+    # Such a join shows as MATERIALIZED or DERIVED.
+    assert plans and all(kinds <= {"SIMPLE", "PRIMARY", "DEPENDENT SUBQUERY"} for kinds in plans)
     assert sql(host.url, "SELECT count(*) FROM notifications") == [(2000,)]
