@@ -34,12 +34,12 @@ def channel_switches(state: State, user_id: str, channel: str) -> list[str]:
     listing = [name for name, type in types.declared.items() if channel in type.channels]
     if not listing:
         return [f"No type lists {channel}, so nothing is ever sent on it."]
-    if not switches.is_main_switch_on(state.database, user_id, channel):
+    chosen = switches.chosen(state.database, user_id)
+    if not chosen.get((None, channel), True):
         return [
             f"They have turned {channel} off altogether, in their settings or by unsubscribing, "
             "so they get none."
         ]
-    chosen = switches.chosen(state.database, user_id)
     off = [name for name in listing if chosen.get((name, channel)) is False]
     never_on = [name for name in listing if (name, channel) not in chosen]
     never_on = [name for name in never_on if not types.declared[name].channels[channel]]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -116,13 +117,19 @@ class Notify(Change):
     def apply(self, writer: Writer) -> None:
         writer.require_locked(self.user_ids)
         for user_ids in writer.in_parts(self.user_ids):
-            afterwards = [each.before_storing(writer, self, user_ids) for each in writer.features]
-            if self.replace:
-                self.free_the_key(writer, user_ids)
-            if not any(each.store(writer, self, user_ids) for each in writer.features):
-                self._insert(writer, user_ids)
-            for function in filter(None, afterwards):
-                function()
+            with self.storing(writer, user_ids):
+                if self.replace:
+                    self.free_the_key(writer, user_ids)
+                if not any(each.store(writer, self, user_ids) for each in writer.features):
+                    self._insert(writer, user_ids)
+
+    @contextmanager
+    def storing(self, writer: Writer, user_ids: list[str]) -> Iterator[None]:
+        """Let the features do their part before and after the block, which stores the items."""
+        afterwards = [each.before_storing(writer, self, user_ids) for each in writer.features]
+        yield
+        for function in filter(None, afterwards):
+            function()
 
     def _insert(self, writer: Writer, user_ids: list[str]) -> None:
         values = self.values(user_ids)

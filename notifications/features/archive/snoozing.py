@@ -94,13 +94,11 @@ def _return(writer: Writer, call: Notify, id: int, group_id: str | None) -> None
     """The features see it as a call, so it goes out on the channels of its type."""
     [user_id] = call.user_ids
     chosen = Selection(user_id, ids=[id], archived=True)
-    afterwards = [each.before_storing(writer, call, call.user_ids) for each in writer.features]
-    if group_id is not None:
-        take_in_the_open_group(writer, call, group_id, id)
-    writer.send(_copy_as_new, chosen.shape, **vars(chosen))
-    writer.send(delete_rows, chosen.shape, **vars(chosen))
-    for function in filter(None, afterwards):
-        function()
+    with call.storing(writer, call.user_ids):
+        if group_id is not None:
+            take_in_the_open_group(writer, call, group_id, id)
+        writer.send(_copy_as_new, chosen.shape, **vars(chosen))
+        writer.send(delete_rows, chosen.shape, **vars(chosen))
     writer.wakeups.new.append(user_id)
     writer.wakeups.inbox.append(user_id)
 

@@ -141,11 +141,7 @@ def _entries(sql: Sql) -> Statement:
     at = sa.case((is_over, since), else_=sa.func.coalesce(entry.settled_at, entry.queued_at))
     # A busy group has an entry for each call, which would use up the limit. Its latest speaks.
     others = sql.tables.outbox.alias("others")
-    has_call = others.c.follows.is_(None) | sql.has_row(
-        calls := sql.tables.calls,
-        calls.c.group_id == others.c.group_id,
-        calls.c.follows == others.c.follows,
-    )
+    has_call = settling.has_call(sql, others)
     latest = sa.select(sa.func.max(others.c.item_id)).where(others.c.user_id == given("user_id"))
     # Of those that are still in it, and of those that were taken back.
     latest = latest.group_by(others.c.channel, others.c.group_id, others.c.outcome, has_call)

@@ -105,12 +105,19 @@ class Claim(ChannelChange):
                 if each.look_at <= now:
                     self._postpone(writer, [user_id], until, each.is_urgent)
             elif each.is_urgent or user_id not in won:
-                entries = each.first_id, each.last_id, each.failures
-                overdue, rest = (
-                    now - each.wait.until,
-                    (each.queued_at, each.has_failures, each.times),
+                won[user_id] = Lease(
+                    user_id,
+                    holder,
+                    each.first_id,
+                    each.last_id,
+                    each.failures,
+                    at=now,
+                    overdue=now - each.wait.until,
+                    is_urgent=each.is_urgent,
+                    queued_at=each.queued_at,
+                    has_failures=each.has_failures,
+                    times=each.times,
                 )
-                won[user_id] = Lease(user_id, holder, *entries, now, overdue, each.is_urgent, *rest)
         self.won = list(won.values())
         if user_ids := [lease.user_id for lease in self.won]:
             until = now + timedelta(seconds=LEASE_SECONDS)

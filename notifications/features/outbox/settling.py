@@ -47,7 +47,9 @@ def is_needless(sql: Sql) -> Expression:
     has_item = sql.has_row(inbox, is_unread, inbox.c.id == entry.item_id, by="id")
     # A group's id changes with each call.
     has_group = sql.has_row(inbox, is_unread, inbox.c.group_id == entry.group_id, by="group")
-    return sa.case((entry.group_id.is_(None), ~has_item), else_=~(has_group & _has_call(sql)))
+    return sa.case(
+        (entry.group_id.is_(None), ~has_item), else_=~(has_group & has_call(sql, sql.tables.outbox))
+    )
 
 
 def why_needless(sql: Sql) -> tuple[Expression, Expression]:
@@ -57,8 +59,9 @@ def why_needless(sql: Sql) -> tuple[Expression, Expression]:
     return outcome, sa.func.coalesce(read_at, sql.now)
 
 
-def _has_call(sql: Sql) -> Expression:
-    calls, entry = sql.tables.calls, sql.tables.outbox.c
+def has_call(sql: Sql, entries: sa.sql.FromClause) -> Expression:
+    """The condition that an entry names no call, or one that is still in its group."""
+    calls, entry = sql.tables.calls, entries.c
     return entry.follows.is_(None) | sql.has_row(
         calls, calls.c.group_id == entry.group_id, calls.c.follows == entry.follows
     )

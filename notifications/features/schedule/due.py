@@ -125,11 +125,9 @@ def _copy_together(writer: Writer, rows: list[_Waiting]) -> None:
         ids, user_ids = [row.id for row in part], [row.user_id for row in part]
         content = {"type": part[0].type, "subject": None}
         call = Notify(user_ids, content, None, False, parse_time(part[0].deliver_at))
-        afterwards = [each.before_storing(writer, call, user_ids) for each in writer.features]
-        writer.send(_copy, call.audience(writer), ids=ids, type=content["type"])
-        writer.send(_delete, ids=ids)
-        for function in filter(None, afterwards):
-            function()
+        with call.storing(writer, user_ids):
+            writer.send(_copy, call.audience(writer), ids=ids, type=content["type"])
+            writer.send(_delete, ids=ids)
         writer.wakeups.new += user_ids
 
 
