@@ -34,13 +34,14 @@ def in_background():
 def wait_for_waiters(host, count=1):
     waiting = (
         "SELECT count(*) FROM information_schema.processlist "
-        "WHERE db = database() AND info LIKE 'SELECT %FOR UPDATE'"
+        "WHERE db = database() AND info LIKE '%FOR UPDATE%' AND id <> connection_id()"
     )
     wait_until(lambda: sql(host.url, waiting) == [(count,)], "writers to wait for the lock")
 
 
-def send_while_others_wait(host, in_background, title, others):
+def send_while_others_wait(host, in_background, tune, title, others):
     """They queue up between its taking the lock and its writes. Every one of them must commit."""
+    tune({"statements in a trip": 1})
     is_first, sends = threading.Lock(), []
 
     @sa.event.listens_for(host.engine, "before_cursor_execute")
@@ -167,8 +168,8 @@ def test_rollback_of_the_very_first_writer_deadlocks_nobody(host, server, in_bac
     assert stream.titles(4) == ["kept"] * 4
 
 
-def test_first_wakeup_deadlocks_nobody_who_waits_for_the_lock(host, in_background):
-    send_while_others_wait(host, in_background, "a", others=3)
+def test_first_wakeup_deadlocks_nobody_who_waits_for_the_lock(host, in_background, tune):
+    send_while_others_wait(host, in_background, tune, "a", others=3)
     assert host.titles(1) == ["a"] * 4
 
 
@@ -222,6 +223,37 @@ def test_hosts_settings_come_back(make_host, level):
     assert host.titles(1) == ["a", "b"]
 
 
+@both_drivers
+def test_commit_that_fails_before_its_first_statement_restores_no_old_settings(make_host):
+    host = make_host(engine={"pool_size": 1, "max_overflow": 0}, background=False)
+    host.send(1, "a")
+    with host.engine.connect() as connection:
+        connection.exec_driver_sql("SET wait_timeout = 77")
+
+    @sa.event.listens_for(host.engine, "before_cursor_execute")
+    def refuse(connection, cursor, statement, *rest):
+        if "@sse_notifications" in statement:
+            raise RuntimeError
+
+    with pytest.raises(RuntimeError):
+        host.call("notify", 1, "b")
+    with host.engine.connect() as connection:
+        assert connection.exec_driver_sql(SETTINGS).one() == (77, 0)
+
+
+@both_drivers
+@pytest.mark.mariadb_only
+def test_plain_call_takes_the_lock_and_writes_in_one_round_trip(make_host, tune):
+    tune({"types' reread": 600, "MySQL's expiry": 600})
+    host, trips = make_host(engine={"pool_size": 1}, background=False), []
+    host.call("notify", 1, "a")
+    host.internals.forget_copies()
+    sa.event.listen(host.engine, "before_cursor_execute", lambda *args: trips.append(args[2]))
+    host.call("notify", 1, "b")
+    _settings, trip = trips
+    assert "FOR UPDATE" in trip and host.titles(1) == ["a", "b"]
+
+
 @pytest.mark.parametrize("strict", [False, True], ids=["", "innodb_snapshot_isolation"])
 def test_writer_with_an_old_snapshot_merges_and_marks_what_is_there_now(host, make_host, strict):
     is_mariadb = sql(host.url, "SHOW VARIABLES LIKE 'innodb_snapshot_isolation'")
@@ -256,7 +288,7 @@ def test_old_wakeups_expire_while_others_wait_for_the_lock(host, server, in_back
     host.send(1, "a")
     assert stream.titles(1) == ["a"]
     sql(host.url, "UPDATE notifications_doorbell SET created_at = '2001-01-01'")
-    send_while_others_wait(host, in_background, "b", others=39)
+    send_while_others_wait(host, in_background, tune, "b", others=39)
     assert stream.titles(40) == ["b"] * 40
     ids = [id for (id,) in sql(host.url, "SELECT id FROM notifications_doorbell ORDER BY id")]
     assert ids == [-1, *range(2, 42)]

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from notifications.channels.push.posting import Poster
 from notifications.db.changes import Change
-from notifications.db.mysql import locking as mysql_writer
+from notifications.db.mysql.locking import MariaDBWriter, MySQLWriter
 from notifications.db.postgres.locking import LOCK_SPACE, STRIPES, PostgresWriter, stripe
 from notifications.db.reader import Reader
 from notifications.db.store import Store
@@ -65,6 +65,8 @@ CONSTANTS = {
     "steps in a runner's commit": "features.schedule.due.STEPS_PER_COMMIT",
     "recipients in a runner's commit": "features.schedule.due.RECIPIENTS_PER_COMMIT",
     "snoozes in a runner's commit": "features.archive.snoozing.ITEMS_PER_COMMIT",
+    "statements in a trip": "db.gathering.STATEMENTS_PER_TRIP",
+    "owners that a removal names": "inbox.edit.MOST_OWNERS",
     "rows in a statement": "db.writer.ROWS_PER_STATEMENT",
     "types' reread": "db.declarations.REREAD_SECONDS",
     "mutes": "features.mutes.rules.MOST",
@@ -80,6 +82,7 @@ CONSTANTS = {
 MOMENTS = {
     "read of the newest ids": (opening, "_read_heads"),
     "the hub's read": (Hub, "_read_items"),
+    "the hub's announcement": (Hub, "_send_announcement"),
     "a new stream's read": (Admission, "read_opening"),
     "prune's delete": (prune.Pruner, "_delete"),
     "a chore's commit": (Store, "commit_chore"),
@@ -121,8 +124,8 @@ def note_reads(monkeypatch, seen):
 
 
 def remove_ordering_lock():
-    PostgresWriter.lock = lambda *args, **kwargs: None
-    mysql_writer._take_lock = lambda *args: None
+    for writer in (PostgresWriter, MySQLWriter, MariaDBWriter):
+        writer.lock = lambda *args, **kwargs: None
 
 
 def change_static_file(monkeypatch, changed):

@@ -16,7 +16,7 @@ from ..poller import Pollers
 from ..reader import Reader, Run, run_on, run_on_driver
 from ..sql import Sql
 from ..writer import Writer
-from . import catalogue, connections, locking
+from . import catalogue, connections, locking, settings
 from .connections import DEADLOCK, LOCK_WAIT_TIMEOUT
 from .feed import MySQLFeed
 from .inspection import MySQLInspector, product_of
@@ -57,7 +57,8 @@ class MySQL(Backend):
         connections.require_writable(connection.info, run_on(connection))
 
     def writer(self, sql: Sql, connection: Connection, user_ids: set[str] | None) -> Writer:
-        return locking.MySQLWriter(sql, connection, user_ids)
+        kind = locking.MariaDBWriter if self.product == "MariaDB" else locking.MySQLWriter
+        return kind(sql, connection, user_ids)
 
     def locked(
         self, writer: locking.MySQLWriter, floor: int | None, *, committing: bool
@@ -98,7 +99,7 @@ class MySQL(Backend):
 
     def committed(self, connection: Connection) -> None:
         if not connection.closed:  # a session may be bound to a connection that outlives it
-            locking.restore_settings(connection)
+            settings.restore(connection)
         self._pollers.wake()
 
     def break_connection(self, driver: Any) -> None:

@@ -7,20 +7,21 @@ stripes, the gap locks of our own statements deadlock, and wake-ups commit out o
 from __future__ import annotations
 
 import time
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.engine import Connection
+from sqlalchemy.engine import Connection, CursorResult
 
 from .. import ids
+from ..gathering import Bound, GatheringWriter, joined
 from ..poller import WAKEUP_KEPT_SECONDS
 from ..pools import driver_apart
-from ..reader import Reader, fetch, run_on_driver
+from ..reader import Reader, run_on_driver
 from ..sql import Sql
 from ..statements import Builder, Statement, given
-from ..writer import Writer
+from . import settings
 from .connections import OFF_WHILE_WRITING, Variables
 from .sql import MySQLSql
 
@@ -30,9 +31,7 @@ LOCK_ID = -1
 FROZEN_SECONDS = 10
 EXPIRY_SECONDS = 10
 
-# In a pooled connection's info
-_RESTORE = "sse_notifications_restore"
-_EXPIRED_AT = "sse_notifications_expired_at"
+_EXPIRED_AT = "sse_notifications_expired_at"  # in a pooled connection's info
 
 
 def _insert_lock_row(sql: Sql) -> Statement:
@@ -48,15 +47,6 @@ def _lock_row(sql: Sql, locking: bool) -> Statement:
     return row.with_for_update() if locking else row
 
 
-def _take_lock(writer: Writer) -> None:
-    plain = Reader(writer.sql, writer.run)
-    plain.owes_a_check = writer.owes_a_check
-    if not plain.checked(_lock_row, True):
-        writer.send(_insert_lock_row)
-    plain.make_owed_check()
-    writer.owes_a_check = False
-
-
 def create_lock_row(sql: Sql, connection: Connection) -> None:
     """Commit it apart: if its creator rolled back, those who waited for it would deadlock."""
     # If this fails, as for want of a free connection, taking the lock makes the row.
@@ -70,69 +60,51 @@ def create_lock_row(sql: Sql, connection: Connection) -> None:
 
 @contextmanager
 def locked(
-    writer: Writer, variables: Variables, floor: int | None, *, committing: bool
+    writer: MySQLWriter, variables: Variables, floor: int | None, *, committing: bool
 ) -> Iterator[None]:
     connection = writer.connection
     # Under autocommit, the lock would be gone before the insert.
-    settings = {"autocommit": 0}
-    settings["sql_safe_updates"] = 0  # which refuses whatever its planner would scan for
+    wanted = {"autocommit": 0}
+    wanted["sql_safe_updates"] = 0  # which refuses whatever its planner would scan for
     if committing:
-        settings["wait_timeout"] = FROZEN_SECONDS
-    settings |= {name: 0 for name in OFF_WHILE_WRITING if name in variables}
-    _change_settings(connection, settings)
+        wanted["wait_timeout"] = FROZEN_SECONDS
+    wanted |= {name: 0 for name in OFF_WHILE_WRITING if name in variables}
+    settings.change(connection, wanted)
     try:
-        _take_lock(writer)
+        writer.lock()
         with ids.above(writer, floor):
             yield
+        writer.finish()
     except BaseException:
         if not connection.invalidated:
             driver: Any = connection.connection.dbapi_connection
             if committing:
                 with suppress(driver.Error):
                     driver.rollback()  # first, as a return to autocommit commits
-            restore_settings(connection)
+            settings.restore(connection)
         raise
     if not committing:
-        restore_settings(connection)
+        settings.restore(connection)
 
 
-def _change_settings(connection: Connection, settings: Mapping[str, int]) -> None:
-    """Change them until the commit is over, as no setting here ends with a transaction."""
-    info = connection.info
-    if _RESTORE in info:
-        return
-    saved = {name: f"@sse_notifications_{name}" for name in settings}
-    changes = [f"{saved[name]} = @@{name}, {name} = {value}" for name, value in settings.items()]
-    connection.exec_driver_sql(f"SET {', '.join(changes)}")
-    info[_RESTORE] = f"SET {', '.join(f'{name} = {old}' for name, old in saved.items())}"
-    if not sa.event.contains(connection.engine, "reset", _before_return_to_pool):
-        sa.event.listen(connection.engine, "reset", _before_return_to_pool)
-
-
-def _before_return_to_pool(*args: Any) -> None:
-    """The settings are still ours if the commit itself has failed."""
-    driver, record = args[:2]  # SQLAlchemy 2 passes one more
-    if record is not None and _RESTORE in record.info:
-        with suppress(driver.Error):
-            driver.rollback()  # first, as a return to autocommit commits
-        _restore(driver, record.info)
-
-
-def restore_settings(connection: Connection) -> None:
-    _restore(connection.connection.dbapi_connection, connection.info)
-
-
-def _restore(driver: Any, info: dict[Any, Any]) -> None:
-    if statement := info.pop(_RESTORE, None):
-        with suppress(driver.Error):  # it has died, and the commit's outcome stands
-            fetch(driver.cursor(), statement)
-
-
-class MySQLWriter(Writer):
+class MySQLWriter(GatheringWriter):
     sql: MySQLSql
 
+    def lock(self) -> None:
+        plain = Reader(self.sql, self.run)
+        plain.owes_a_check = self.owes_a_check
+        if not plain.checked(_lock_row, True):
+            self.send(_insert_lock_row)
+        self.owes_a_check = plain.owes_a_check
+
     def query(self, builder: Builder, /, *options: Hashable, **values: Any) -> Sequence[Any]:
-        return self.run(*self.sql.latest.compiled(builder, options).bound(values))
+        self.gather(*self.sql.latest.compiled(builder, options).bound(values))
+        return self._run_gathered().all()
+
+    def _run_together(self, statements: list[Bound]) -> CursorResult[Any]:
+        """MySQL takes several at once only from a connection that the host has opened for that."""
+        results = [self.connection.exec_driver_sql(text, [values]) for text, values in statements]
+        return results[-1]
 
     def wake(self, payloads: list[str]) -> None:
         for payload in payloads:
@@ -142,6 +114,25 @@ class MySQLWriter(Writer):
             info[_EXPIRED_AT] = now
             for (first_kept,) in self.query(_first_recent_wakeup):
                 self.send(_delete_wakeups_before, id=first_kept)
+
+
+class MariaDBWriter(MySQLWriter):
+    """Sends its statements in one block, so that the lock is held for fewer round trips."""
+
+    def lock(self) -> None:
+        row = self.sql.compiled(_lock_row, (True,)).text
+        insert = self.sql.compiled(_insert_lock_row, ()).text
+        self.gather(f"IF ({row}) IS NULL THEN {insert}; END IF")
+
+    def count(self, builder: Builder, /, *options: Hashable, **values: Any) -> int:
+        self.flush()  # a block's count is that of all its statements
+        return super().count(builder, *options, **values)
+
+    def _run_together(self, statements: list[Bound]) -> CursorResult[Any]:
+        text, values = joined(statements)
+        if len(statements) > 1:
+            text = f"BEGIN NOT ATOMIC {text}; END"
+        return self.connection.exec_driver_sql(text, [values])
 
 
 def _insert_wakeup(sql: Sql) -> Statement:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.engine import Connection, CursorResult
+from sqlalchemy.engine import CursorResult
 
-from ..sql import Sql
+from ..gathering import Bound, GatheringWriter, joined
 from ..statements import Builder, Statement, given
-from ..writer import Writer
 from .connections import in_one_trip
 from .sql import PostgresSql
 
@@ -23,8 +22,6 @@ LOCK_SPACE = 0x6E6F7469
 
 # How long a frozen process can keep other writers waiting for its stripes.
 FROZEN_SECONDS = 10
-STATEMENTS_PER_TRIP = 20
-LARGE_VALUE = 20_000
 
 
 def stripe(user_id: str) -> int:
@@ -63,15 +60,8 @@ def locked(writer: PostgresWriter, floor: int | None, *, committing: bool) -> It
         raise
 
 
-class PostgresWriter(Writer):
-    """Gathers statements until a result is needed, so that a plain call takes one round trip."""
-
+class PostgresWriter(GatheringWriter):
     sql: PostgresSql
-
-    def __init__(self, sql: Sql, connection: Connection, user_ids: set[str] | None) -> None:
-        super().__init__(sql, connection, user_ids)
-        self._statements: list[str] = []
-        self._values: list[Any] = []
 
     def lock(self, floor: int | None, *, committing: bool) -> None:
         """This one statement is text, as it is another for each set of stripes."""
@@ -81,7 +71,7 @@ class PostgresWriter(Writer):
         calls = [f"pg_advisory_xact_lock({LOCK_SPACE}, {n})" for n in stripes]
         if committing:
             # A deferred check that waited for a row while we held a stripe could deadlock.
-            self._gather("SET CONSTRAINTS ALL IMMEDIATE", ())
+            self.gather("SET CONSTRAINTS ALL IMMEDIATE")
             calls[:0] = [
                 f"set_config('idle_in_transaction_session_timeout', '{FROZEN_SECONDS}s', true)",
                 # After an unflushed commit, a crash would reissue ids that clients have seen.
@@ -91,12 +81,12 @@ class PostgresWriter(Writer):
                 "set_config('jit', 'off', true)",
             ]
         if floor is None:
-            self._gather(f"SELECT {', '.join(calls)}", ())
+            self.gather(f"SELECT {', '.join(calls)}")
             return
         # After the locks, so that no broadcast is drawing ids meanwhile. setval must never go
         # back. So one writer at a time tries, while the others go on without, and it leaves more
         # room than those can use between its two calls. That is 10 ms of the clock.
-        self._gather(
+        self.gather(
             f"SELECT {', '.join(calls)}, CASE WHEN has_sequence_privilege(counter, 'UPDATE') "
             f"AND pg_try_advisory_xact_lock({LOCK_SPACE}, {STRIPES}) THEN "
             "CASE WHEN nextval(counter) + 10000 < %s THEN setval(counter, %s) END END "
@@ -104,46 +94,24 @@ class PostgresWriter(Writer):
             (floor, floor, self.sql.inbox_name),
         )
 
-    def send(self, builder: Builder, /, *options: Hashable, **values: Any) -> None:
-        self._gather(*self.sql.compiled(builder, options).bound(values))
-
-    def count(self, builder: Builder, /, *options: Hashable, **values: Any) -> int:
-        self.send(builder, *options, **values)
-        with closing(self._flush()) as result:
-            return result.rowcount
-
     def query(self, builder: Builder, /, *options: Hashable, **values: Any) -> Sequence[Any]:
         self.send(builder, *options, **values)
-        return self._flush().all()
+        return self._run_gathered().all()
 
     def wake(self, payloads: list[str]) -> None:
-        if len(payloads) == 1:  # planned faster
-            self.send(_notify_once, payload=payloads[0])
-        else:
-            self.send(_notify_each, payloads=payloads)
+        if self.sql.channel_name is None:
+            self.sql.channel_name = self.value(_channel)
+        # Not NOTIFY, of which pg_stat_statements would keep an entry for each payload.
+        for payload in payloads:
+            self.send(_notify, channel=self.sql.channel_name, payload=payload)
 
-    def finish(self) -> None:
-        self.make_owed_check()  # which takes all the rest along
-        if self._statements:
-            self._flush().close()
-
-    def _gather(self, text: str, values: tuple[Any, ...]) -> None:
-        # A trip's text is built in memory, so a broadcast's large statements go one by one.
-        is_large = any(isinstance(value, str) and len(value) > LARGE_VALUE for value in values)
-        if self._statements and (len(self._statements) >= STATEMENTS_PER_TRIP or is_large):
-            self._flush().close()
-        self._statements.append(text)
-        self._values += values
-
-    def _flush(self) -> CursorResult[Any]:
-        text, values = "; ".join(self._statements), tuple(self._values)
-        self._statements, self._values = [], []
-        return in_one_trip(self.connection, text, values)
+    def _run_together(self, statements: list[Bound]) -> CursorResult[Any]:
+        return in_one_trip(self.connection, *joined(statements))
 
 
-def _notify_once(sql: PostgresSql) -> Statement:
-    return sa.select(sa.func.pg_notify(sql.channel, given("payload")))
+def _channel(sql: PostgresSql) -> Statement:
+    return sa.select(sql.channel)
 
 
-def _notify_each(sql: PostgresSql) -> Statement:
-    return sa.select(sa.func.pg_notify(sql.channel, sql.each("payloads").c.value))
+def _notify(sql: PostgresSql) -> Statement:
+    return sa.select(sa.func.pg_notify(given("channel"), given("payload")))

@@ -26,6 +26,7 @@ class PostgresSql(Sql):
     dialect = dialect_with(postgresql.psycopg2.dialect, _PostgresCompiler, "format")
     now = sa.func.clock_timestamp()
     sees_latest = sa.func.current_setting("transaction_isolation") == "read committed"
+    channel_name: str | None = None  # the value of ``channel``, once a writer has asked for it
 
     def name_of(self, table: sa.Table, schema: str | None) -> str:
         return f"{_quote(schema)}.{_quote(table.name)}" if schema else f"{_quote(table.name)}"
