@@ -285,6 +285,65 @@ def test_one_whose_wakeup_is_not_heard_yet_is_not_passed_over(host, server, monk
     assert stream.titles(3) == ["a", "all", "b"]
 
 
+def test_streams_that_are_owed_nothing_get_it_with_no_read_of_their_own(host, server, monkeypatch):
+    streams, reads = [server.live_stream(user) for user in range(3)], []
+    intercept(monkeypatch, "the hub's read", lambda proceed, *args: reads.append(1) or proceed())
+    ids = [announce(host, "a"), announce(host, "b")]
+    for stream in streams:
+        assert [int(stream.next().id) for _ in ids] == ids
+    assert not reads
+
+
+@pytest.mark.parametrize("since", ["mark_read", "archive", "remove", "retract", "expiry"])
+def test_hub_that_hears_of_it_late_sends_it_as_it_is_now(host, server, monkeypatch, since):
+    stream, done = server.live_stream(1), threading.Event()
+
+    def late(proceed, feed, prefix, id):
+        if since == "expiry":
+            sql(host.url, "UPDATE sse_notifications_announcements SET expires_at = '2001-01-01'")
+        elif since == "retract":
+            host.call("retract", key="k")
+        else:
+            host.call(since, 1, [id])
+        proceed()
+        done.set()
+
+    intercept(monkeypatch, "the hub's announcement", late)
+    host.call("announce", "all", key="k")
+    wait_until(done.is_set)
+    host.send(1, "own")
+    first = stream.until("notification")[-1].data
+    expected = ("all", True) if since == "mark_read" else ("own", False)
+    assert (first["title"], bool(first["read_at"])) == expected
+
+
+def test_stream_that_opened_with_it_does_not_get_it_again(host, server, monkeypatch):
+    server.live_stream(2)
+    opened = []
+
+    def late(proceed, *args):
+        stream = server.stream(1, "start")
+        assert stream.titles(1) == ["all"]
+        wait_until(lambda: not host.internals.subscriptions(1)[0].opening)
+        proceed()
+        opened.append(stream)
+
+    intercept(monkeypatch, "the hub's announcement", late)
+    announce(host)
+    wait_until(lambda: opened)
+    host.send(1, "own")
+    assert opened[0].titles(1) == ["own"]
+
+
+def test_user_who_is_disconnected_in_the_same_commit_does_not_get_it(host, server):
+    leaving, staying = server.live_stream(1), server.live_stream(2)
+    with host.app.app_context():
+        host.notifier.disconnect(1)
+        host.notifier.announce("all")
+        host.db.session.commit()
+    assert staying.titles(1) == ["all"] and titles(leaving.rest()) == []
+
+
 def test_one_after_more_items_than_the_hub_reads_at_once_waits_for_them(host, server):
     streams = [server.live_stream(user) for user in range(10)]
     with host.app.app_context():

@@ -184,6 +184,26 @@ def test_job_that_switches_through_g_and_commits_once(host):
         assert [(each.tenant, each.user_id) for each in sent] == [("red", "1"), ("7", "1")]
 
 
+@pytest.mark.parametrize("removal", [{"retract": {"key": "k"}}, {"forget": {"user_id": 9}}])
+def test_large_removal_corrects_every_badge_of_its_tenant_and_no_other(
+    host, server, stack, tune, removal
+):
+    tune({"owners that a removal names": 2})
+    call(host, "acme", "notify_many", range(1, 7), "t", key="k", actor=Actor(9, "Ann"))
+    visitors = [*(("acme", user) for user in range(1, 7)), ("other", 1)]
+    *streams, others = [
+        stack.enter_context(closing(Stream(server.port, user, headers={"X-Tenant": tenant})))
+        for tenant, user in visitors
+    ]
+    for stream in [*streams, others]:
+        stream.until("position")
+    [(method, arguments)] = removal.items()
+    call(host, "acme", method, **arguments)
+    assert [stream.next().data for stream in streams] == [{"type": "inbox", "unread": 0}] * 6
+    call(host, "other", "notify", 1, "own")
+    assert others.next().data["title"] == "own"
+
+
 def test_actors_forget_retract_and_choices_keep_to_their_tenant(host):
     host.notifier.add_type("like", group=True)
     later, tenants = datetime.now(timezone.utc) + timedelta(hours=1), ["red", "redder", "Red", "r%"]

@@ -27,8 +27,8 @@ class Wakeups:
     inbox: list[str] = field(default_factory=list)  # users with reads or removals
     sync: list[tuple[str, str, Any]] = field(default_factory=list)  # user, type, data
     disconnect: list[str] = field(default_factory=list)
-    # As the first two, for all the users whose ids have one of these prefixes.
-    all_new: list[str] = field(default_factory=list)
+    # These two are for all the users whose ids have a prefix.
+    announced: list[tuple[str, int]] = field(default_factory=list)  # prefix, id
     all_inbox: list[str] = field(default_factory=list)
 
     def payloads(self) -> list[str]:

@@ -13,11 +13,15 @@ from .. import validate
 from ..db.changes import Change
 from ..db.reader import Reader
 from ..db.sql import Sql
-from ..db.statements import Expression, Statement
+from ..db.statements import Expression, Statement, given
 from ..db.writer import Users, Writer
 from ..tenants import Tenant, prefix_of, stored_id
 from . import read
 from .selection import Selection, Shape, by_index, table_of, where
+
+# A removal of more rows wakes all of its tenant's streams. To name each user would keep every lock
+# for longer than the delete does.
+MOST_OWNERS = 2000
 
 
 def mark_read(user_id: str, **selectors: object) -> Mark:
@@ -116,8 +120,13 @@ class Remove(Change):
 def delete_and_wake(writer: Writer, chosen: Selection) -> None:
     users = chosen.users
     if users is None:
-        users = [user_id for (user_id,) in writer.query(_owners, chosen.shape, **vars(chosen))]
-    if delete(writer, chosen):
+        rows = writer.query(_owners, chosen.shape, limit=MOST_OWNERS + 1, **vars(chosen))
+        users = [user_id for (user_id,) in rows]
+    if not delete(writer, chosen):
+        return
+    if chosen.users is None and len(users) > MOST_OWNERS:
+        writer.wakeups.all_inbox.append(chosen.prefix or "")
+    else:
         writer.wakeups.inbox += users
 
 
@@ -131,7 +140,8 @@ def delete(writer: Writer, chosen: Selection) -> int:
 
 
 def _owners(sql: Sql, shape: Shape) -> Statement:
-    return sa.select(table_of(sql, shape).c.user_id).where(where(sql, shape))
+    owners = sa.select(table_of(sql, shape).c.user_id).where(where(sql, shape))
+    return owners.limit(sql.walk_limit(given("limit")))
 
 
 def delete_rows(sql: Sql, shape: Shape) -> Statement:

@@ -19,7 +19,7 @@ import sqlalchemy as sa
 from ..db.feed import Cursor
 from ..db.reader import Reader
 from ..db.sql import Sql
-from ..db.statements import Expression, Statement, given
+from ..db.statements import Expression, Select, Statement, given
 from ..declared import INBOX
 from ..item import Row, SharedRow
 from .selection import Selection
@@ -143,6 +143,33 @@ def rows_of(reader: Reader, wanted: Collection[Shared]) -> dict[Shared, Row]:
 def _rows(sql: Sql) -> Statement:
     item = sql.tables.notifications.c
     return sql.by(sa.select(*sql.row()).where(sql.is_among(item.id, "ids")), "id")
+
+
+def as_it_was_made(reader: Reader, id: int) -> Row | None:
+    """Read it as a user with no receipt sees it, or return None if it is no longer live."""
+    return next((SharedRow(*row) for row in reader.query(_if_live, id=id)), None)
+
+
+def _if_live(sql: Sql) -> Statement:
+    return _of_one(sql, *sql.row()).where(sql.tables.announcements.c.expires_at > sql.now)
+
+
+def who_differ(reader: Reader, id: int, user_ids: list[str]) -> set[str]:
+    """Find those for whom it is not as it was made: they have a receipt, or have turned it off."""
+    return {user_id for (user_id,) in reader.query(_who_differ, id=id, user_ids=user_ids)}
+
+
+def _who_differ(sql: Sql) -> Statement:
+    user, receipts = sql.each("user_ids").c.value, sql.tables.receipts
+    is_theirs = receipts.c.user_id == user, receipts.c.item_id == given("id")
+    query = _of_one(sql, user).join(user.table, sa.true())
+    return query.where(sql.has_row(receipts, *is_theirs) | _is_turned_off(sql, user))
+
+
+def _of_one(sql: Sql, *columns: Expression) -> Select:
+    table, items = sql.tables.announcements, sql.tables.notifications
+    query = sa.select(*columns).join_from(table, items, items.c.id == table.c.id)
+    return sql.by(query.where(table.c.id == given("id")), "id")
 
 
 def count_unread(announced: Iterable[Shared], chosen: Selection) -> int:

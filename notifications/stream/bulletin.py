@@ -50,7 +50,7 @@ class Bulletin:
 
     def look(self, reader: Reader, wakeups: Wakeups) -> None:
         """If it is due, read what is live, and add a wake-up for what has expired."""
-        if not (wakeups.all_new or wakeups.all_inbox) and self.seconds_to_wait:
+        if not (wakeups.announced or wakeups.all_inbox) and self.seconds_to_wait:
             return
         known = self.newest
         seconds_left: dict[int, float] = {}

@@ -11,6 +11,7 @@ from ..db.feed import READ_ROWS, READ_ROWS_EACH, Cursor, Feed
 from ..db.wakeups import Wakeups
 from ..host.capacity import Client, Server
 from ..host.database import Context
+from ..inbox import shared
 from ..item import Row
 from ..meter import Meter
 from ..settings import Settings
@@ -140,10 +141,12 @@ class Hub:
         """Runs on the listener's thread, which alone moves a following stream's cursor."""
         self._bulletin.look(feed.reader, wakeups)
         with self._lock:
+            for subscription in self._streams_of(wakeups.new):
+                self._owe_items(subscription)
+        for prefix, id in wakeups.announced:
+            self._send_announcement(feed, prefix, id, but_not_to=set(wakeups.disconnect))
+        with self._lock:
             due, self._due = self._due, {}
-            for subscription in self._streams_of(wakeups.new, wakeups.all_new):
-                subscription.wants_items = True
-                due[subscription] = None
             for subscription in self._streams_of(wakeups.inbox, wakeups.all_inbox):
                 subscription.wants_count = True
                 due[subscription] = None
@@ -167,6 +170,37 @@ class Hub:
         for subscription in leaving:
             self._keeper.end(subscription)
         return self._bulletin.seconds_to_wait
+
+    def _owe_items(self, subscription: Subscription) -> None:
+        subscription.wants_items = True
+        self._due[subscription] = None
+
+    def _send_announcement(self, feed: Feed, prefix: str, id: int, but_not_to: set[str]) -> None:
+        """Give one frame to all the streams that are owed nothing else. The rest read the table.
+
+        It was stored under every lock, and wake-ups come in the order of their commits. So that of
+        each item before it has been heard, and a stream that wants no items has had them all.
+        """
+        if (row := shared.as_it_was_made(feed.reader, id)) is None:
+            return
+        frame = self._frame(row)
+        with self._lock:
+            streams = [s for s in self._streams_of([], [prefix]) if s.user_id not in but_not_to]
+        for start in range(0, len(streams), CURSORS_PER_READ):
+            part = streams[start : start + CURSORS_PER_READ]
+            others = shared.who_differ(feed.reader, id, [s.user_id for s in part])
+            sent = 0
+            with self._lock:
+                for subscription in part:
+                    if subscription.ended:
+                        continue
+                    if subscription.user_id in others or not subscription.is_up_to_date:
+                        self._owe_items(subscription)
+                    elif subscription.cursor < id:
+                        subscription.put(frame)
+                        subscription.cursor = id
+                        sent += 1
+            self.meter.delivered([row] * sent)
 
     def _send_items(self, feed: Feed, groups: dict[Cursor, list[Subscription]]) -> None:
         rows, unfinished = self._read_items(feed, list(groups))

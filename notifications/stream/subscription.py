@@ -72,6 +72,11 @@ class Subscription:
     def size(self) -> int:
         return self._put - self._taken
 
+    @property
+    def is_up_to_date(self) -> bool:
+        """It has been given every item of which the hub has heard, and has room for another."""
+        return not (self.opening or self.wants_items or self.size >= QUEUE_BYTES)
+
     def put(self, frame: bytes | Unrendered) -> None:
         self._put += len(frame)
         self._frames.append(frame)

@@ -85,9 +85,10 @@ class Announce(Change):
         rules = writer.declarations.rules_of(str(self.content["type"]))
         switches = Switches.NONE if rules.required else rules.switches
         writer.send(_insert_item, key=self.key, **self.content)
-        writer.send(_insert, switches, prefix=self.prefix, expires_at=self.expires_at)
+        id = writer.value(_newest_id)
+        writer.send(_insert, switches, id=id, prefix=self.prefix, expires_at=self.expires_at)
         _delete(writer, [each.id for each in others if each.is_long_over])
-        writer.wakeups.all_new.append(self.prefix)
+        writer.wakeups.announced.append((self.prefix, id))
 
 
 def _insert_item(sql: Sql) -> Statement:
@@ -98,9 +99,13 @@ def _insert_item(sql: Sql) -> Statement:
     return insert
 
 
+def _newest_id(sql: Sql) -> Statement:
+    return sa.select(sql.newest_id(sa.literal(EVERYONE)))
+
+
 def _insert(sql: Sql, switches: Switches) -> Statement:
     insert: Statement = sql.insert(sql.tables.announcements).values(
-        id=sql.newest_id(sa.literal(EVERYONE)),
+        id=given("id"),
         prefix=given("prefix"),
         expires_at=sql.time("expires_at"),
         heeds_switch=switches is not Switches.NONE,
