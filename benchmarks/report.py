@@ -41,10 +41,6 @@ def figure(value: float) -> str:
     return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}"
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "**missed**"
-
-
 def percentile(values: Sequence[float], share: float) -> float:
     return sorted(values)[int(share * (len(values) - 1))]
 

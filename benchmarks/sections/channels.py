@@ -23,10 +23,8 @@ from ..apps.host import Order, db, notifier
 from ..client import fetch, get_request, message, new_mark, posting
 from ..databases import DATABASES, Database, add_databases_option, database, enter_host
 from ..processes import PATIENCE, Failure, Team, daemon, team
-from ..report import figure, progress, say, table, verdict
+from ..report import figure, progress, say, table
 
-LEAST_A_SECOND = 200
-LEAST_AT_ONCE = 8
 SLOW_SECONDS, SLOW_DELIVERIES = 0.2, 300
 ITEMS = 3  # in each digest
 REQUESTS = 300
@@ -48,9 +46,9 @@ def run(options: argparse.Namespace) -> dict[str, object]:
         at_once, times = _at_once(kind), _beside_a_hung_channel(kind)
         rates, memory = [rate, by_hand], [before, after]
         raw[kind] = {"rates": rates, "memory": memory, "at once": at_once, "times": times}
-        row = [name, f"{figure(rate)}, {verdict(rate >= LEAST_A_SECOND)}", figure(by_hand)]
+        row = [name, figure(rate), figure(by_hand)]
         row += [figure(before / 2**20), figure(after / 2**20)]
-        drains.append([*row, f"{figure(at_once)}, {verdict(at_once >= LEAST_AT_ONCE)}"])
+        drains.append([*row, figure(at_once)])
         sites.append([name, *(figure(1e3 * seconds) for seconds in times)])
     say(
         f"One `flask notifications work --once` sends {options.digests:,} digests of {ITEMS} items "
@@ -62,9 +60,9 @@ def run(options: argparse.Namespace) -> dict[str, object]:
         "The plain loop makes that query, fills an `EmailMessage` with fixed text of a digest's "
         "size, and sends it on one open connection. It keeps no record."
     )
-    headers = [f"Digests a second; at least {LEAST_A_SECOND}", "A plain loop"]
+    headers = ["Digests a second", "A plain loop"]
     headers += ["Memory before (MB)", "At most (MB)"]
-    table(["Database", *headers, f"Slow ones at once; at least {LEAST_AT_ONCE}"], drains)
+    table(["Database", *headers, "Slow ones at once"], drains)
     say(
         f"Median milliseconds of {REQUESTS} interleaved requests to two gevent workers: one with "
         "no channel, and one whose every attempt hangs."

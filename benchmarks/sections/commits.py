@@ -60,7 +60,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_databases_option(parser)
     parser.add_argument("--writers", type=int, nargs="+", default=[1, 8], help="processes")
     parser.add_argument("--seconds", type=float, default=1, help="for each kind, in each round")
-    parser.add_argument("--rounds", type=int, default=3, help="interleaved")
+    parser.add_argument("--rounds", type=int, default=5, help="interleaved")
     parser.add_argument("--users", type=int, default=1000, help="recipients, chosen at random")
     parser.add_argument("--sustain", type=float, default=4, help="seconds of delivery to clients")
 

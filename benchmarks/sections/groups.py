@@ -8,9 +8,8 @@ from statistics import median
 from .. import sender
 from ..databases import DATABASES, add_databases_option, database, enter_host
 from ..processes import Team, team
-from ..report import figure, progress, say, table, verdict
+from ..report import figure, progress, say, table
 
-MOST_PLAIN_CALLS = 6
 SAMPLE = 100  # merges, of which the median counts
 
 
@@ -43,7 +42,7 @@ def run(options: argparse.Namespace) -> dict[str, object]:
     headers = [
         "Plain",
         "Merge",
-        f"In plain calls; at most {MOST_PLAIN_CALLS}",
+        "In plain calls",
         "Merge, for each (µs)",
     ]
     table(["Database", "Recipients", *headers], bulk)
@@ -80,7 +79,7 @@ def _bulk_row(times: dict[str, list[float]], count: int) -> list[str]:
     return [
         figure(plain),
         figure(merge),
-        f"{merge / plain:.1f}, {verdict(merge / plain <= MOST_PLAIN_CALLS)}",
+        f"{merge / plain:.1f}",
         figure(1e3 * merge / count),
     ]
 

@@ -28,6 +28,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> dict[str, object]:
     jobs: dict[str, tuple[Callable[[int], float], int]] = {
         "`retract` of a post, in a topic of {:,} replies": (_take_back, 20),
+        "The same in a topic of 20, among {:,} replies in all": (_take_back_among, 20),
         "`retract` of {:,} rows, a tenth of the table": (_retract, 5000),
         "`forget` of an actor with {:,} rows, a tenth": (_forget, 5000),
         "{:,} separate reminders, all due": (_remind, 5000),
@@ -62,12 +63,19 @@ def _committed(call: Callable[..., object], *args: object, **options: object) ->
     return time.monotonic() - started
 
 
-def _take_back(replies: int) -> float:
+def _take_back(replies: int, in_the_topic: int | None = None) -> float:
     """The median for the five latest, as the latest is the dearest to take back."""
     notifier.add_type("reply", group=True)
     for n in range(replies):
-        sender.send(FOLLOWERS, type="reply", subject="t", key=str(n), actor=Actor(f"a{n}", "Ann"))
+        subject = "t" if replies - n <= (in_the_topic or replies) else "another"
+        actor = Actor(f"a{n}", "Ann")
+        sender.send(FOLLOWERS, type="reply", subject=subject, key=str(n), actor=actor)
     return median(_committed(notifier.retract, key=str(replies - n)) for n in range(1, 6))
+
+
+def _take_back_among(replies: int) -> float:
+    """It tells the cost of a larger table from that of a larger group."""
+    return _take_back(replies, in_the_topic=20)
 
 
 def _fill(users: int) -> None:

@@ -40,14 +40,14 @@ CAN_ANNOUNCE = ("postgres", "mariadb", "sqlite")
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", nargs="+", choices=SERVERS, help="the servers to run")
     parser.add_argument("--streams", type=int, default=5000, help="one for each user")
-    parser.add_argument("--rounds", type=int, help="3, or 1 with --only")
+    parser.add_argument("--rounds", type=int, help="5, or 1 with --only")
     parser.add_argument("--broadcasts", type=int, default=5, help="in each round")
     parser.add_argument("--singles", type=int, default=300, help="in each round")
     parser.add_argument("--profile", action="store_true", help="sample each gunicorn's worker")
 
 
 def run(options: argparse.Namespace) -> dict[str, object]:
-    rounds = options.rounds or (1 if options.only else 3)
+    rounds = options.rounds or (1 if options.only else 5)
     taken: dict[str, list[Figures]] = {n: [] for n in SERVERS if n in (options.only or SERVERS)}
     failures = []
     # Interleaved, so that a slow minute of the machine doesn't fall on one server alone.

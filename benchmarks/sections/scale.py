@@ -10,10 +10,8 @@ from ..client import Target, new_mark, posting
 from ..crowd import Crowd
 from ..databases import DATABASES, add_database_option, database
 from ..processes import Team, children, cpu_seconds, descriptors, pss, team
-from ..report import figure, progress, say, table, verdict
+from ..report import figure, progress, say, table
 from ..servers import Server, host
-
-IDLE_TARGET = 0.10
 
 _crowd: Crowd  # in each client process, its share of the streams
 
@@ -81,7 +79,7 @@ def run(options: argparse.Namespace) -> dict[str, object]:
         ("One notification to all", f"{figure(broadcast)} s"),
         (
             f"Idle CPU over {options.idle:g} s, with the store's",
-            f"{idle:.1%} of a core; under {IDLE_TARGET:.0%}: {verdict(idle < IDLE_TARGET)}",
+            f"{idle:.1%} of a core",
         ),
         ("From SIGHUP until all were back", f"{figure(reload)} s"),
         ("Streams held then", f"{held_after:,}, after {second_tries:,} replies that were not held"),

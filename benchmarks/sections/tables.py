@@ -16,7 +16,7 @@ from ..client import Target, fetch, new_mark, posting
 from ..crowd import Crowd
 from ..databases import DATABASES, Database, add_databases_option, database
 from ..plans import MOST_ROWS, Scan, record_plans, scans_since
-from ..report import figure, progress, say, table, verdict
+from ..report import figure, progress, say, table
 from ..servers import host
 
 ITEMS_EACH = 200
@@ -87,7 +87,7 @@ def _compare(kind: str, options: argparse.Namespace) -> dict[str, object]:
                 name,
                 ", ".join(sorted({f"`{scan.how}`" for scan in scans})) or "nothing was logged",
                 max((scan.rows for scan in scans if scan.rows is not None), default="n/a"),
-                verdict(bool(scans) and all(scan.bounded for scan in scans)),
+                "yes" if scans and all(scan.bounded for scan in scans) else "**no**",
             ]
             for name, scans in plans.items()
         ),
