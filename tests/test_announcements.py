@@ -256,7 +256,7 @@ def test_one_that_commits_while_a_stream_opens_takes_no_item_along(
     host, server, monkeypatch, cursor
 ):
     announce(host, "old")
-    others = [lambda: (host.send(1, "own"), announce(host, "new"))]
+    others, heard = [lambda: (host.send(1, "own"), announce(host, "new"))], []
 
     def read(proceed, *args):
         heads = proceed()
@@ -264,9 +264,11 @@ def test_one_that_commits_while_a_stream_opens_takes_no_item_along(
             thread = threading.Thread(target=others.pop())
             thread.start()
             thread.join()
+            wait_until(lambda: heard)
         return heads
 
     intercept(monkeypatch, "read of the newest ids", read)
+    intercept(monkeypatch, "the hub's announcement", lambda proceed, *args: heard.append(proceed()))
     expected = ["old", "own", "new"] if cursor else ["own", "new"]
     assert server.stream(1, cursor).titles(len(expected)) == expected
 
@@ -315,6 +317,33 @@ def test_hub_that_hears_of_it_late_sends_it_as_it_is_now(host, server, monkeypat
     first = stream.until("notification")[-1].data
     expected = ("all", True) if since == "mark_read" else ("own", False)
     assert (first["title"], bool(first["read_at"])) == expected
+
+
+def test_stream_that_is_still_reading_its_opening_gets_it_once(host, server, monkeypatch):
+    server.live_stream(2)
+    heard, is_first = [], threading.Lock()
+
+    def read(proceed, *args):
+        if is_first.acquire(blocking=False):
+            threading.Thread(target=host.call, args=["announce", "all"]).start()
+            wait_until(lambda: heard)
+        return proceed()
+
+    intercept(monkeypatch, "read of the newest ids", read)
+    intercept(monkeypatch, "the hub's announcement", lambda proceed, *args: heard.append(proceed()))
+    stream = server.stream(1, "start")
+    assert stream.titles(1) == ["all"]
+    host.send(1, "own")
+    assert stream.titles(1) == ["own"]
+
+
+def test_it_is_marked_in_a_commit_that_has_already_written(host):
+    id = announce(host)
+    with host.app.app_context():
+        host.notifier.notify(2, "another's")
+        host.notifier.mark_read(1, [id])
+        host.db.session.commit()
+    assert host.call("unread_count", 1) == 0
 
 
 def test_stream_that_opened_with_it_does_not_get_it_again(host, server, monkeypatch):
