@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: flask-sse-notifications
-  version: 0.2.0
+  version: 0.3.0
   description: |
     The routes that the extension adds to a Flask application. `/notifications` is the default
     of `NOTIFICATIONS_URL_PREFIX`.

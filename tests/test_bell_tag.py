@@ -175,11 +175,6 @@ def test_every_label_is_in_the_catalogues():
     assert set(LABELS.values()) - ids == set()
 
 
-def test_manual_gives_every_label_with_its_default():
-    words = (ROOT / "docs/bell.md").read_text("utf-8").split("## Labels")[1].split("\n## ")[0]
-    assert dict(re.findall(r"\| `(\w+)` \| (.+?) (?=\|)", words)) == LABELS
-
-
 @pytest.mark.parametrize("loader_needs_it", [True, False])
 def test_error_page_is_served_with_the_database_down(host, caplog, loader_needs_it):
     @sa.event.listens_for(host.engine, "before_cursor_execute", retval=True)

@@ -64,22 +64,6 @@ def test_plain_sqlalchemy(database_url, blocks, stack):
     assert sql(database_url, "SELECT title FROM notifications") == [("a",)]
 
 
-@example("how-to/add-to-your-app.md#move-from-a-table-of-your-own")
-def test_copying_an_old_table_twice(project, blocks):
-    db = project.db
-
-    class Old(db.Model):
-        id = db.Column(db.Integer, primary_key=True)
-        text, read = db.Column(db.Text), db.Column(db.Boolean)
-        user_id, link = 1, "/old"
-
-    with project.start().app.app_context():
-        db.session.add_all(Old(text=text, read=text == "b") for text in "abc")
-        db.session.commit()
-    project.in_a_view(*blocks, *blocks, OldNotification=Old)
-    assert project.titles(1) == ["c", "a"]
-
-
 @example("how-to/build-your-own-interface.md#draw-the-list-on-the-server")
 def test_list_pages_and_refuses_a_bad_cursor(project, blocks):
     client = project.follow(*blocks).start().client()

@@ -21,7 +21,7 @@ from .support.terminal import Terminal
 pytestmark = pytest.mark.long
 example = pytest.mark.example
 
-NAME, VERSION = "flask-sse-notifications", "0.2.0"
+NAME, VERSION = "flask-sse-notifications", "0.3.0"
 
 # What the README's reader already has, around its snippets.
 BEFORE = """
@@ -141,12 +141,16 @@ def build_wheel(source):
     return wheel
 
 
+def git_url(source):
+    return f'"{NAME}[push] @ git+file://localhost{source}"'
+
+
 def files_in(package):
     return {p.relative_to(package) for p in package.rglob("*.*") if p.suffix != ".pyc"}
 
 
 @example("how-to/deploy.md#top")
-@pytest.mark.parametrize("origin", [build_wheel, "git+file://{}".format], ids=["wheel", "git"])
+@pytest.mark.parametrize("origin", [build_wheel, git_url], ids=["wheel", "git"])
 def test_installed_package_is_whole(source, terminal, project, blocks, origin, stack):
     terminal.type(f"pip install {origin(source)}")
     [package] = terminal.folder.glob(".venv/lib/*/site-packages/notifications")

@@ -1,4 +1,7 @@
-"""Compares a live database with what the package relies on, and changes nothing."""
+"""Compares a live database with what the package relies on, and changes nothing.
+
+It uses SQLAlchemy's inspector, as a host may have no Alembic.
+"""
 
 from __future__ import annotations
 

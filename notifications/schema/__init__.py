@@ -220,6 +220,7 @@ def _define(metadata: sa.MetaData, prefix: str) -> Tables:
         index_of_set("calls_key", "key", "user_id"),
         index_of_set("calls_actor", "actor_id", "group_id", "follows"),
     )
+    # Each call that waits for its deliver_at, once for each recipient.
     table(
         "schedule",
         _id(),

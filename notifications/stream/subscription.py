@@ -16,7 +16,10 @@ QUEUE_BYTES = 256 * 1024
 
 
 class Unrendered:
-    """Stands in a queue for a frame that the stream has to make, in its reader's language."""
+    """Stands in a queue for a frame that the stream has to make, in its reader's language.
+
+    Readers never share a result, as a ``render`` may use anything in its item.
+    """
 
     __slots__ = ("_size", "row")
 
