@@ -146,6 +146,8 @@ def subject(value: object) -> str:
 
 def subjects(values: object) -> tuple[str | None, ...]:
     """None stands for the items that have no subject."""
+    if isinstance(values, dict):  # from JSON, where its keys would pass for a list
+        raise InvalidNotification("subjects must be a list, not dict.")
     given = list(islice(_each("subjects", values), MAX_SUBJECTS + 1))
     if len(given) > MAX_SUBJECTS:
         raise InvalidNotification(f"subjects takes at most {MAX_SUBJECTS}.")

@@ -1,17 +1,20 @@
 """Bad input is refused at the call, with the argument and the cause."""
 
 import enum
+import inspect
 import itertools
 import re
 import uuid
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 
 import pytest
 from markupsafe import Markup
 from werkzeug.local import LocalProxy
 
-from notifications import InvalidNotification, NotificationsError
+from notifications import InvalidNotification, Notifications, NotificationsError
+
+from .support.away import Recorder
 
 pytestmark = pytest.mark.databases("sqlite")
 
@@ -214,3 +217,46 @@ def test_markup_is_stored_as_the_text_that_it_shows(host):
     assert (longest.title, longest.body) == ("&" * 500, "plain &amp; kept")
     with pytest.raises(InvalidNotification, match="url must be relative"):
         host.call("notify", 1, "t", url=Markup("javascript&#58;alert(1)"))
+
+
+GOOD_VALUES = {
+    "user_id": 1,
+    "user_ids": [1],
+    "ids": [1],
+    "title": "t",
+    "key": "k",
+    "subject": "s",
+    "type": "reply",
+    "channel": "chat",
+    "enabled": True,
+    "until": datetime(2999, 1, 1, tzinfo=timezone.utc),
+    "start": time(22),
+    "end": time(7),
+}
+DECLARATIONS = re.compile(r"_loader$|^add_|^(action|init_app|tenant)$")
+METHODS = [
+    name
+    for name, member in vars(Notifications).items()
+    if inspect.isfunction(member) and not (name.startswith("_") or DECLARATIONS.search(name))
+]
+
+
+def test_every_argument_of_every_call_is_checked(make_host):
+    host, unchecked = make_host(background=False), []
+    host.notifier.add_channel(Recorder())
+    host.notifier.add_type("reply", channels=["chat"])
+    for name in METHODS:
+        method = getattr(host.notifier, name)
+        parameters = inspect.signature(method).parameters
+        needed = [n for n, p in parameters.items() if p.default is p.empty or n == "title"]
+        arguments = parameters.keys() - {"unread_only", "archived"}  # any value is true or false
+        for argument, bad in itertools.product(arguments, [User(), "a\0", [["a"]]]):
+            given = {each: GOOD_VALUES[each] for each in needed} | {argument: bad}
+            with host.app.test_request_context():
+                try:
+                    method(**given)
+                except InvalidNotification as error:
+                    if argument in str(error):
+                        continue
+                unchecked.append((name, argument, bad))
+    assert len(METHODS) > 30 and unchecked == []
