@@ -30,7 +30,7 @@ def shown_by(item):
     """It may also be a row of the table, which has NULL for the defaults."""
     actors = tuple(actor["id"] for actor in item["actors"] or ())
     numbers = item["count"] or 1, item["actor_count"] or 0
-    return Shown(item["data"]["call"], sys.intern(item["type"]), *numbers, actors)
+    return Shown(item["data"]["call"], sys.intern(item["type"]), *numbers, actors, item["body"])
 
 
 def receipt_of(item, at):
@@ -62,7 +62,7 @@ class QuickStream(Stream):
 class Client(EventSource):
     def __init__(self, get_port, user):
         self.receipts = []
-        self.resyncs = []  # the reason for each, and the cursor that was sent
+        self.resyncs = []  # the reason for each, the cursor that was sent, and when
         self.connections = self.badge = 0
         self._is_live = False
         super().__init__(get_port, user, "start")
@@ -81,13 +81,13 @@ class Client(EventSource):
         elif event.name == "ready":
             self._is_live = True
         elif event.name == "resync":
-            self.resyncs.append((event.data["reason"], self.cursor))
+            self.resyncs.append((event.data["reason"], self.cursor, time.time()))
         self.badge = event.data.get("unread", self.badge)
 
 
-def load_list(server, user):
+def load_list(server, user, **filters):
     """Every page, as {id: (shown, is read)}. Only so does a client learn what was removed."""
-    items, params = {}, {"limit": 100}
+    items, params = {}, {"limit": 100, **filters}
 
     def ask():
         # gunicorn closes a kept connection after two seconds, and the audit may pause for as long.

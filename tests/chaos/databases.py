@@ -1,11 +1,32 @@
 """The databases, with their default, durable settings, and the faults that each adds."""
 
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from functools import partial
+
 from ..support.forwarder import Forwarder
 from ..support.mariadb import end_connections, new_server
 from ..support.postgres import Postgres, sql, with_url
 
 
-class OnPostgres:
+class OnAServer:
+    """Its backup is a copy of its files, as a snapshot of the disk would be."""
+
+    def back_up(self):
+        self.cluster.crash()
+        subprocess.run(["cp", "-a", "data", "backup"], cwd=self.cluster.folder, check=True)
+        self.cluster.start()
+
+    def restore(self):
+        self.cluster.crash()
+        shutil.rmtree(self.cluster.folder / "data")
+        (self.cluster.folder / "backup").rename(self.cluster.folder / "data")
+        self.cluster.start()
+
+
+class OnPostgres(OnAServer):
     faults = ("terminate", "restart", "half_open", "pgbouncer")
 
     def __init__(self, stack, folder):
@@ -19,7 +40,7 @@ class OnPostgres:
         sql(self.url, f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}")
 
 
-class OnMariaDB:
+class OnMariaDB(OnAServer):
     faults = ("terminate", "restart")
     listen_uri = None
 
@@ -39,6 +60,18 @@ class OnSQLite:
         self.path = folder / "site.db"
         self.url = f"sqlite:///{self.path}"
         sql(self.url, "PRAGMA journal_mode = WAL")
+
+    def back_up(self):
+        _copy(self.path, self.path.with_name("backup.db"))
+
+    def restore(self):
+        _copy(self.path.with_name("backup.db"), self.path)
+
+
+def _copy(source, target):
+    connect = partial(sqlite3.connect, timeout=60)
+    with closing(connect(source)) as old, closing(connect(target)) as new:
+        old.backup(new, sleep=0.01)
 
 
 DATABASES = {"postgres": OnPostgres, "mariadb": OnMariaDB, "sqlite": OnSQLite}

@@ -10,9 +10,11 @@ from ..support.postgres import pgbouncer
 from ..support.system import wait_until
 from .writer import AFTER_COMMIT, BEFORE_COMMIT
 
-ON_EVERY_DATABASE = ("kill", "kill_writers", "reload", "switch")
+ON_EVERY_DATABASE = ("kill", "kill_writers", "reload", "switch", "fork", "restore")
 # Only these reach the writers' own connections, so only they excuse a failed commit.
-OUTAGES = {"terminate", "restart"}
+OUTAGES = {"terminate", "restart", "restore"}
+# Each copies the whole database, which grows.
+MOST_RESTORES = 3
 
 
 class Faults:
@@ -20,6 +22,11 @@ class Faults:
         self.site, self.database, self.chance = site, site.database, chance
         self.names = (*ON_EVERY_DATABASE, *self.database.faults)
         self.outages = []  # (began, ended)
+        self.restores = []  # the same, from the backup on
+
+    def one_round(self):
+        names = self.chance.sample(self.names, len(self.names))
+        return [name for name in names if name != "restore" or len(self.restores) < MOST_RESTORES]
 
     def strike(self, name):
         began = time.time()
@@ -49,6 +56,22 @@ class Faults:
 
     def switch(self, **settings):
         self.site.serve(**settings)
+
+    def fork(self):
+        self.site.server.post("/fork").raise_for_status()
+
+    def restore(self):
+        journal, began = self.site.journal, time.time()
+        kept = journal.notifications()
+        self.database.back_up()
+        self.site.wait_until_live()
+        commits = len(journal.acknowledged)
+        wait_until(
+            lambda: journal.notifications() and len(journal.acknowledged) > commits + 30, timeout=60
+        )
+        self.database.restore()
+        journal.undone += journal.notifications() - kept
+        self.restores.append((began, time.time()))
 
     def terminate(self):
         self.database.end_connections()

@@ -27,12 +27,14 @@ class Journal:
         self.acknowledged = set()
         self.rollbacks = 0
         self.failures = []  # (began, ended, error)
+        self.undone = 0  # notifications that a restore has taken away
+        self.last_wait = 0  # when every expiry and every user's wait for mail has passed
         self._offset = self._notifications = 0
 
     def notifications(self):
         """At least this many have been stored so far."""
         self.catch_up()
-        return self._notifications
+        return self._notifications - self.undone
 
     def catch_up(self):
         with self.path.open("rb") as file:
@@ -43,6 +45,8 @@ class Journal:
             match json.loads(line):
                 case ["committing", name, at, calls]:
                     self.attempted[name] = Transaction(at, [Call(*call) for call in calls])
+                    ends = [call.until or 0 for call in self.attempted[name].calls]
+                    self.last_wait = max(self.last_wait, *ends)
                 case ["committed", name]:
                     self.acknowledged.add(name)
                     self._notifications += sum(c.sure_to_store for c in self.attempted[name].calls)

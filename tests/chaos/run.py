@@ -8,17 +8,19 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from pathlib import Path
 
-from ..support.host import Host
 from ..support.postgres import sql
 from ..support.system import wait_until
+from . import tables
 from .audit import Audit
-from .client import MAX_UNREAD, Client, load_list
+from .client import Client, load_list
 from .databases import DATABASES
 from .faults import Faults
+from .features import Unreliable
 from .site import Site
+from .workload import TENANTS, has_timing, plain_id, tenant_of, users_of
+from .writer import make_host
 
 MOST_BETWEEN_FAULTS = 5000
 
@@ -32,12 +34,12 @@ def run(database, notifications, load, *, seed=1, constants=()):
         folder = tempfile.TemporaryDirectory(prefix="notifications-test-")
         folder = Path(stack.enter_context(folder))
         site = Site(stack, folder, DATABASES[database](stack, folder), load, seed, dict(constants))
-        course = Course(site, Faults(site, random.Random(seed)), notifications)
-        create_tables(site.database.url)
+        host = stack.enter_context(closing(make_host(site.database.url)))
+        course = Course(site, host, Faults(site, random.Random(seed)), notifications)
+        course.create_tables()
         site.serve()
         clients = [
-            stack.enter_context(closing(Client(site.any_port, str(user))))
-            for user in [*range(load.users)] * 2
+            stack.enter_context(closing(Client(site.any_port, user))) for user in course.users * 2
         ]
         site.start_writers()
         site.wait_until_live()
@@ -46,18 +48,19 @@ def run(database, notifications, load, *, seed=1, constants=()):
         return dict(course.struck), course.audit(clients)
 
 
-def create_tables(url):
-    Host(url).create_tables().close()
-    sql(url, "INSERT INTO orders (id) VALUES (-1), (-2), (-3), (-4)")
-
-
 class Course:
-    def __init__(self, site, faults, notifications):
+    def __init__(self, site, host, faults, notifications):
+        self.host = host
+        self.users = [user for tenant in TENANTS for user in users_of(tenant, site.load.users)]
         self.site, self.journal, self.faults = site, site.journal, faults
         self.url = site.database.url
         self.between_faults = min(notifications // 60 + 1, MOST_BETWEEN_FAULTS)
         self.struck = Counter()
         self.began = time.monotonic()
+
+    def create_tables(self):
+        self.host.create_tables()
+        sql(self.url, "INSERT INTO orders (id) VALUES (-1), (-2), (-3), (-4)")
 
     def say(self, what):
         seconds, stored = time.monotonic() - self.began, self.journal.notifications()
@@ -71,8 +74,7 @@ class Course:
         wait_until(lambda: self.journal.notifications() >= goal, errors, timeout=120)
 
     def strike_until(self, goal):
-        names, chance = self.faults.names, self.faults.chance
-        rounds = (chance.sample(names, len(names)) for _ in itertools.count())
+        names, rounds = self.faults.names, (self.faults.one_round() for _ in itertools.count())
         self.calm()
         for fault in itertools.chain.from_iterable(rounds):
             self.say(fault)
@@ -92,9 +94,14 @@ class Course:
             client.wait_until_held()
         self.calm()
         self.site.stop_writers()
+        self.journal.catch_up()
+        wait_until(lambda: time.time() > self.journal.last_wait, timeout=60)
+        for user in filter(has_timing, self.users):  # or their mail would wait for tomorrow
+            with self.host.notifier.tenant(tenant_of(user)):
+                self.host.call("set_timing", plain_id(user), Unreliable.name, None)
         with suppress(AssertionError):
-            wait_until(lambda: not self._waiting(), timeout=120)
-        heads = {user: self._head(user) for user in {client.user for client in clients}}
+            wait_until(lambda: not tables.waiting(self.url), timeout=120)
+        heads = {user: tables.head(self.url, user) for user in self.users}
 
         def has_caught_up(client):
             newest, unread = heads[client.user]
@@ -105,28 +112,20 @@ class Course:
         for client in clients:
             client.close()
 
-    def _waiting(self):
-        tables = ["sse_notifications_schedule", "sse_notifications_outbox"]
-        return [table for table in tables if sql(self.url, f"SELECT 1 FROM {table} LIMIT 1")]
-
-    def _head(self, user):
-        unread = "count(*) - count(read_at)"
-        query = f"SELECT coalesce(max(id), 0), {unread} FROM notifications WHERE user_id = :user"
-        [(newest, unread)] = sql(self.url, query, user=user)
-        return newest, min(unread, MAX_UNREAD)
-
     def audit(self, clients):
         self.say("auditing")
-        audit = Audit(self.url, self.journal, self.site.channel_path)
+        audit = Audit(self.url, self.journal, self.site.channel_path, self.faults.restores)
         server = self.site.server
-        users = list(dict.fromkeys(client.user for client in clients))
+
+        def lists(user):
+            return load_list(server, user), load_list(server, user, archived="true")
+
         with ThreadPoolExecutor(3) as pool:
-            for user, listed in zip(
-                users, pool.map(partial(load_list, server), users), strict=True
-            ):
-                audit.check_user(user, [each for each in clients if each.user == user], listed)
+            for user, listed in zip(self.users, pool.map(lists, self.users), strict=True):
+                audit.check_user(user, [each for each in clients if each.user == user], *listed)
+        audit.check_watchers(self.host)
         audit.check_commits(self.faults.outages)
-        audit.found("left in the schedule or the outbox", self._waiting())
+        audit.found("left in the schedule or the outbox", tables.waiting(self.url))
         self.site.stop_server(server)
         audit.found("deadlocks", ["in a worker's log"] * self.site.deadlocks)
         return audit.counts

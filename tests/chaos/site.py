@@ -25,7 +25,7 @@ RUNNERS = {
 
 
 class Load(NamedTuple):
-    users: int = 50  # each has two clients
+    users: int = 100  # in all tenants. Each has two clients
     writers: int = 8
     rate: int = 1000  # notifications a second, at most, so that the clients keep up
     ordered: bool = True  # if not, the writers take no lock
@@ -73,7 +73,7 @@ class Site:
 
     def wait_until_live(self):
         def holds():
-            with suppress(ConnectionError), closing(self.server.stream("probe")) as stream:
+            with suppress(ConnectionError), closing(self.server.stream("a:probe")) as stream:
                 return stream.next() and not stream.polls
 
         wait_until(holds, "a held stream", timeout=60)

@@ -7,17 +7,15 @@ import select
 import signal
 import sys
 import time
-from datetime import datetime, timezone
 
 import sqlalchemy as sa
 
-import notifications
-
 from ..support.host import Host
 from ..support.internals import remove_ordering_lock
+from .calls import make, with_its_landing
 from .features import add_features
 from .journal import note
-from .workload import GROUPED, Workload
+from .workload import Workload
 
 # These ask it to die at the worst moments, with the same last line in the journal.
 BEFORE_COMMIT, AFTER_COMMIT = signal.SIGUSR1, signal.SIGUSR2
@@ -32,20 +30,22 @@ def write(url, name, users, rate, journal, ordered):
         if select.select([sys.stdin], [], [], 0)[0]:
             return
         began, transaction = time.time(), f"{name}-{number}"
-        calls = workload.transaction(transaction)
+        calls = []
         try:
             with host.app.app_context():
-                for call in calls:
-                    make_call(host.notifier, call)
-                    time.sleep(chance.uniform(0, 0.01))  # the rest of the transaction's work
+                for call in workload.transaction(transaction):
+                    if made := make(host.notifier, call, chance):
+                        calls.append(made)
+                    time.sleep(chance.uniform(0, 0.005))  # the rest of the transaction's work
                 finish(host, chance, journal, transaction, calls)
         except sa.exc.DBAPIError as error:
             note(journal, "failed", began, time.time(), str(error.orig))
+            time.sleep(0.1)  # or it would spin while the database is down
         share = sum(call.sure_to_store for call in calls) / rate
         time.sleep(max(0, began + share - time.time()))
 
 
-def make_host(url, ordered):
+def make_host(url, ordered=True):
     # SQLite's waiters don't queue, so with many writers one can miss its default 5 seconds.
     patience = {"timeout": 60} if url.startswith("sqlite") else {}
     host = Host(url, engine={"pool_pre_ping": True, "connect_args": patience})
@@ -70,7 +70,8 @@ def finish(host, chance, journal, name, calls):
     # So these times are in the order of each user's commits, at the cost of no further lock.
     @sa.event.listens_for(session.connection(), "commit")
     def note_the_attempt(connection):
-        note(journal, "committing", name, time.time(), calls)
+        made = [with_its_landing(connection, call) for call in calls]
+        note(journal, "committing", name, time.time(), made)
         die_if_asked(BEFORE_COMMIT)
 
     session.commit()
@@ -81,20 +82,6 @@ def finish(host, chance, journal, name, calls):
 def die_if_asked(moment):
     if moment in signal.sigpending():
         signal.raise_signal(signal.SIGKILL)
-
-
-def make_call(notifier, call):
-    options = {"type": call.type, "key": call.key, "subject": call.subject, "replace": call.replace}
-    options = {option: value for option, value in options.items() if value}
-    if call.method != "notify":
-        getattr(notifier, call.method)(*call.users, **options)
-        return
-    if call.actor:
-        options["actor"] = notifications.Actor(call.actor, f"User {call.actor}")
-    if call.due:
-        options["deliver_at"] = datetime.fromtimestamp(call.due, timezone.utc)
-    title = None if call.type in GROUPED else call.name
-    notifier.notify_many(call.users, title, data={"call": call.name}, **options)
 
 
 if __name__ == "__main__":
