@@ -78,6 +78,7 @@ def test_it_is_one_row_and_has_its_place_in_every_inbox(host):
     ]
 
 
+@pytest.mark.long
 def test_calls_of_one_commit_keep_their_order_and_go_with_a_rollback(host):
     with host.app.app_context():
         host.notifier.announce("never")
@@ -317,6 +318,22 @@ def test_hub_that_hears_of_it_late_sends_it_as_it_is_now(host, server, monkeypat
     first = stream.until("notification")[-1].data
     expected = ("all", True) if since == "mark_read" else ("own", False)
     assert (first["title"], bool(first["read_at"])) == expected
+
+
+def test_one_that_is_retracted_as_it_goes_out_goes_no_further(host, server, monkeypatch):
+    host.call("set_preference", 1, "news", "inbox", False)
+    stream, done = server.live_stream(1), []
+
+    def look(proceed, *args):
+        host.call("retract", key="k")
+        done.append(found := proceed())
+        return found
+
+    intercept(monkeypatch, "the hub's look for who has an announcement", look)
+    host.call("announce", "all", type="news", key="k")
+    wait_until(lambda: done)
+    host.send(1, "own")
+    assert stream.titles(1) == ["own"]
 
 
 def test_stream_that_is_still_reading_its_opening_gets_it_once(host, server, monkeypatch):

@@ -21,6 +21,7 @@ from .support.postgres import is_mysql, sql
 from .support.push import SETTINGS, PushService, Subscriber
 from .support.sse import Stream
 from .support.steering import BY_SCHEMA, TENANT_NOW, bind_by_tenant, personal_tables
+from .support.system import wait_until
 
 only = pytest.mark.databases
 
@@ -548,10 +549,15 @@ def test_announcements_stay_in_their_tenant(host, server, stack, tune):
         host.call("announce", "for nobody")
 
 
-def test_announcement_that_names_no_tenant_reaches_none(host, make_host):
+def test_announcement_that_names_no_tenant_reaches_none(host, make_host, server, stack):
+    stream = stack.enter_context(closing(Stream(server.port, None, headers=as_1("red"))))
+    stream.until("position")
+    wait_until(lambda: not host.internals.subscriptions()[0].opening)
     without_a_loader = make_host()
     without_a_loader.call("announce", "for nobody in particular")
     assert titles(host, "red") == [] and len(without_a_loader.items("red:1")) == 1
+    call(host, "red", "silent_sync", 1, "marker")
+    assert stream.next().name == "silent-sync"
 
 
 def test_timing_and_the_log_stay_in_their_tenant(host):

@@ -83,13 +83,9 @@ def after_each(
     reader: Reader, cursors: Sequence[Cursor], newest: int | None
 ) -> defaultdict[int, list[Shared]]:
     """List those after each cursor, by the cursor's index."""
-
-    def prefix(user_id: str) -> str:
-        return user_id[: user_id.find(":") + 1] if reader.sql.has_tenants() else ""
-
     found: defaultdict[int, list[Shared]] = defaultdict(list)
     rows = [
-        {"n": n, "owner": user_id, "tenant": prefix(user_id), "place": after}
+        {"n": n, "owner": user_id, "tenant": _prefix(reader, user_id), "place": after}
         for n, (user_id, after) in enumerate(cursors)
         if after < (newest or 0)
     ]
@@ -98,6 +94,11 @@ def after_each(
         for n, *values in sorted(map(tuple, results)):
             found[n].append(Shared(*values))
     return found
+
+
+def _prefix(reader: Reader, user_id: str) -> str:
+    """An announcement is for the users who have exactly its prefix, even if that is empty."""
+    return user_id[: user_id.find(":") + 1] if reader.sql.has_tenants() else ""
 
 
 def _after_each(sql: Sql, is_for_one: bool) -> Statement:
@@ -147,29 +148,31 @@ def _rows(sql: Sql) -> Statement:
 
 def as_it_was_made(reader: Reader, id: int) -> Row | None:
     """Read it as a user with no receipt sees it, or return None if it is no longer live."""
-    return next((SharedRow(*row) for row in reader.query(_if_live, id=id)), None)
+    return next((SharedRow(*row) for row in reader.query(_as_it_was_made, id=id)), None)
 
 
-def _if_live(sql: Sql) -> Statement:
-    return _of_one(sql, *sql.row()).where(sql.tables.announcements.c.expires_at > sql.now)
+def _as_it_was_made(sql: Sql) -> Statement:
+    return _if_live(sql, *sql.row())
 
 
-def who_differ(reader: Reader, id: int, user_ids: list[str]) -> set[str]:
-    """Find those for whom it is not as it was made: they have a receipt, or have turned it off."""
-    return {user_id for (user_id,) in reader.query(_who_differ, id=id, user_ids=user_ids)}
+def who_has_it_so(reader: Reader, id: int, prefix: str, user_ids: list[str]) -> set[str]:
+    """Find those who still have it as it was made: with no receipt, and not turned off."""
+    theirs = [user_id for user_id in user_ids if _prefix(reader, user_id) == prefix]
+    return {user_id for (user_id,) in reader.query(_who_has_it_so, id=id, user_ids=theirs)}
 
 
-def _who_differ(sql: Sql) -> Statement:
-    user, receipts = sql.each("user_ids").c.value, sql.tables.receipts
+def _who_has_it_so(sql: Sql) -> Statement:
+    users, receipts = sql.each("user_ids"), sql.tables.receipts
+    user = users.c.value
     is_theirs = receipts.c.user_id == user, receipts.c.item_id == given("id")
-    query = _of_one(sql, user).join(user.table, sa.true())
-    return query.where(sql.has_row(receipts, *is_theirs) | _is_turned_off(sql, user))
+    query = _if_live(sql, user).join(users, sa.true())
+    return query.where(~sql.has_row(receipts, *is_theirs), ~_is_turned_off(sql, user))
 
 
-def _of_one(sql: Sql, *columns: Expression) -> Select:
+def _if_live(sql: Sql, *columns: Expression) -> Select:
     table, items = sql.tables.announcements, sql.tables.notifications
     query = sa.select(*columns).join_from(table, items, items.c.id == table.c.id)
-    return sql.by(query.where(table.c.id == given("id")), "id")
+    return sql.by(query.where(table.c.id == given("id"), table.c.expires_at > sql.now), "id")
 
 
 def count_unread(announced: Iterable[Shared], chosen: Selection) -> int:

@@ -188,13 +188,13 @@ class Hub:
             streams = [s for s in self._streams_of([], [prefix]) if s.user_id not in but_not_to]
         for start in range(0, len(streams), CURSORS_PER_READ):
             part = streams[start : start + CURSORS_PER_READ]
-            others = shared.who_differ(feed.reader, id, [s.user_id for s in part])
+            users = shared.who_has_it_so(feed.reader, id, prefix, [s.user_id for s in part])
             sent = 0
             with self._lock:
                 for subscription in part:
                     if subscription.ended:
                         continue
-                    if subscription.user_id in others or not subscription.is_up_to_date:
+                    if subscription.user_id not in users or not subscription.is_up_to_date:
                         self._owe_items(subscription)
                     elif subscription.cursor < id:
                         subscription.put(frame)

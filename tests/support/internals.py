@@ -16,7 +16,7 @@ from notifications.features.actions.clicks import Click
 from notifications.features.outbox.chore import OutboxChore
 from notifications.features.outbox.courier import Courier
 from notifications.features.schedule.chore import ScheduleChore
-from notifications.inbox import prune
+from notifications.inbox import prune, shared
 from notifications.inbox.edit import Mark
 from notifications.inbox.read import head
 from notifications.inbox.selection import Selection
@@ -83,6 +83,7 @@ MOMENTS = {
     "read of the newest ids": (opening, "_read_heads"),
     "the hub's read": (Hub, "_read_items"),
     "the hub's announcement": (Hub, "_send_announcement"),
+    "the hub's look for who has an announcement": (shared, "who_has_it_so"),
     "a new stream's read": (Admission, "read_opening"),
     "prune's delete": (prune.Pruner, "_delete"),
     "a chore's commit": (Store, "commit_chore"),
