@@ -114,6 +114,19 @@ def test_schema_that_comes_after_the_first_call(host, add_schema, serve, stack, 
     assert_red_is_refused(site.start())
 
 
+@only("psycopg2")
+def test_steered_session_leaves_nothing_in_a_transaction_that_outlives_it(host):
+    host.call("unread_count", 1)
+    sql(host.url, "CREATE SCHEMA red")
+    with host.engine.begin() as outer, host.app.app_context():
+        outer.exec_driver_sql("SET LOCAL search_path = red")
+        host.db.session.registry.set(sa.orm.Session(outer))
+        host.notifier.notify(1, "red's")
+        with refused():
+            host.db.session.commit()
+        assert outer.exec_driver_sql("SELECT count(*) FROM public.notifications").scalar() == 0
+
+
 @only("pymysql")
 @pytest.mark.parametrize("late", [True, False])
 def test_session_steered_by_use(host, make_host, new_database, serve, stack, late):

@@ -90,6 +90,8 @@ class Store:
         try:
             if all(change.is_needless(reader) for change in changes):
                 return
+            if not committing:  # no rollback of ours would undo what is written before the check
+                writer.make_owed_check()
             floor = id_floor() if any(change.issues_ids for change in changes) else None
             with self.backend.locked(writer, floor, committing=committing):
                 if committing and not (self.backend.has_one_connection or self.tenant):
