@@ -57,7 +57,8 @@ class MySQL(Backend):
         connections.require_writable(connection.info, run_on(connection))
 
     def writer(self, sql: Sql, connection: Connection, user_ids: set[str] | None) -> Writer:
-        kind = locking.MariaDBWriter if self.product == "MariaDB" else locking.MySQLWriter
+        is_mariadb = product_of(connection.dialect) == "MariaDB"  # a tenant's may be the other
+        kind = locking.MariaDBWriter if is_mariadb else locking.MySQLWriter
         return kind(sql, connection, user_ids)
 
     def locked(
