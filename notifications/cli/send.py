@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timezone
+from functools import wraps
 from typing import Any
 
 import click
@@ -46,14 +47,23 @@ def _time_option(
     return time
 
 
-def command(notify: Callable[..., None]) -> click.Command:
-    @click.command()
-    @click.argument("user")
-    @click.argument("title", required=False)
+def _with_an_items_fields(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--body", help="Text under the title.")
     @click.option("--url", help="Where a click leads.")
     @click.option("--type", default="info", show_default=True, help="The kind of notification.")
     @click.option("--data", metavar="JSON", callback=_json_option, help="An object for scripts.")
+    @wraps(command)
+    def with_options(**options: Any) -> None:
+        command(**options)
+
+    return with_options
+
+
+def command(notify: Callable[..., None]) -> click.Command:
+    @click.command()
+    @click.argument("user")
+    @click.argument("title", required=False)
+    @_with_an_items_fields
     @click.option("--key", help="Do nothing if the user already has this key.")
     @click.option("--replace", is_flag=True, help="Replace the notification that has --key.")
     @click.option("--subject", help="What it is about, such as topic:7.")
@@ -96,10 +106,7 @@ def command(notify: Callable[..., None]) -> click.Command:
 
 @click.command()
 @click.argument("title", required=False)
-@click.option("--body", help="Text under the title.")
-@click.option("--url", help="Where a click leads.")
-@click.option("--type", default="info", show_default=True, help="The kind of notification.")
-@click.option("--data", metavar="JSON", callback=_json_option, help="An object for scripts.")
+@_with_an_items_fields
 @click.option("--key", help="Do nothing if a live announcement has this key.")
 @click.option(
     "--expires-at",
