@@ -11,7 +11,7 @@ from typing import Any
 
 from . import validate
 from .db.rules import ListedChannel, Rules
-from .errors import ConfigurationError, InvalidNotification
+from .errors import ConfigurationError
 from .item import Item
 
 INBOX = "inbox"  # the channel that every type has
@@ -152,10 +152,8 @@ class Types:
 
 
 def _name(what: str, value: object) -> str:
-    try:
+    with validate.declaration():
         return validate.text(what, value, validate.TYPE_LENGTH)
-    except InvalidNotification as error:
-        raise ConfigurationError(str(error)) from None
 
 
 def _label(value: Label | None) -> Label | None:
@@ -168,10 +166,8 @@ def _label(value: Label | None) -> Label | None:
 
 
 def _icon(value: object) -> str | None:
-    try:
+    with validate.declaration():
         return None if value is None else validate.url("icon", value, validate.URL_LENGTH) or None
-    except InvalidNotification as error:
-        raise ConfigurationError(str(error)) from None
 
 
 def _channels(given: Channels) -> dict[str, bool]:

@@ -11,7 +11,7 @@ from typing import Protocol
 from .errors import log, summary
 from .host import threads
 from .host.database import Context
-from .host.gunicorn import is_draining
+from .host.gunicorn_requests import is_draining
 from .meter import Meter
 
 RETRY_SECONDS = 5.0

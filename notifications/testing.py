@@ -33,9 +33,8 @@ from .features.outbox import backlog
 from .features.outbox.backlog import Delays
 from .features.outbox.courier import Courier
 from .features.outbox.leases import Claim
-from .features.outbox.log import FileSettled
 from .features.outbox.results import Record
-from .features.outbox.sweep import Sweep
+from .features.outbox.sweep import next_to_clear
 from .features.outbox.wiring import require_ready
 from .features.schedule.due import find_due
 from .host import sessions
@@ -225,7 +224,7 @@ def _sweep(state: State, moment: datetime | None) -> None:
     access = SessionAccess(state.database)
     while True:
         with access.reading() as reader:
-            change = FileSettled.find(reader) or Sweep.find(reader, moment)
+            change = next_to_clear(reader, moment)
         if change is None:
             return
         access.commit(change)

@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from decimal import Decimal
 from itertools import islice
 from typing import Any, cast
@@ -15,7 +16,7 @@ from uuid import UUID
 
 from markupsafe import Markup
 
-from .errors import InvalidNotification
+from .errors import ConfigurationError, InvalidNotification
 
 MAX_ID = 2**63 - 1
 MAX_IDS = 100_000
@@ -167,6 +168,15 @@ def path(name: str, value: object, most: int) -> str:
             f"{name} has an empty part. Put a slash only between parts, as in 'topic:7/post:12'."
         )
     return plain
+
+
+@contextmanager
+def declaration() -> Iterator[None]:
+    """A bad value in this block is a fault of the set-up, and not of a call."""
+    try:
+        yield
+    except InvalidNotification as error:
+        raise ConfigurationError(str(error)) from None
 
 
 def switch(name: str, value: object) -> bool:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..errors import ConfigurationError
+from ..host import green
 from ..item import Row
 from .reader import Reader
 from .wakeups import Wakeups
+
+T = TypeVar("T")
 
 # One read of the hub holds at most this many notifications, and this many for one cursor.
 READ_ROWS = 400
@@ -27,6 +31,15 @@ class Found(NamedTuple):
         """Each result is an index, the newest announcement's id and the values of a ``Row``."""
         rows = [(each[0], Row._make(each[2:])) for each in results]
         return cls(rows, {each[0]: each[1] for each in results if each[1]})
+
+
+def timed(feed: Any, driver: str, call: Callable[[], T]) -> T:
+    """Make a call to the database, during which the feed has a ``waiting_since``."""
+    feed.waiting_since = time.monotonic()
+    try:
+        return green.without_blocking(driver, call)
+    finally:
+        feed.waiting_since = None
 
 
 class NothingHeard(ConfigurationError):

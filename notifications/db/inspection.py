@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.engine import Connection
 from sqlalchemy.schema import CreateColumn, CreateTable
 
+from ..errors import UPGRADE
 from ..schema import Tables
 from .reader import Reader
 from .sql import Sql
@@ -21,7 +22,6 @@ from .sql import Sql
 if TYPE_CHECKING:
     from .backend import Backend
 
-_MIGRATE = "Run 'flask db migrate' and 'flask db upgrade', or 'flask notifications upgrade'."
 # Every release's inbox has had these. A table that lacks one is the application's own.
 _MARKS_OF_OURS = {"id", "user_id", "type", "title", "body", "url", "data", "key", "read_at"}
 
@@ -67,13 +67,13 @@ class Inspector(ABC):
     def _missing_parts(self) -> Iterator[Fault]:
         tables = self._tables.all
         if absent := [table.fullname for table in tables if not self._columns(table)]:
-            yield Fault(f"There is no table {', '.join(absent)}.", _MIGRATE)
+            yield Fault(f"There is no table {', '.join(absent)}.", UPGRADE)
         for table in filter(self._columns, tables):
             if missing := [column.name for column in self._missing_columns(table)]:
                 what = f"The table {table.fullname} has no column {', '.join(missing)}."
-                yield Fault(what, _MIGRATE)
+                yield Fault(what, UPGRADE)
             elif any(self._conversions(table)):
-                yield Fault(f"The table {table.fullname} has columns of an older type.", _MIGRATE)
+                yield Fault(f"The table {table.fullname} has columns of an older type.", UPGRADE)
 
     def _foreign_column_faults(self, table: sa.Table) -> Iterator[Fault]:
         ours = {column.name for column in table.columns}

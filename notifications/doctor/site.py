@@ -13,7 +13,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
 
-from ..host.gunicorn import HTTP2_FIX, HTTP2_POLLS
+from ..host.gunicorn_requests import HTTP2_FIX, HTTP2_POLLS
 from ..state import State
 from ..stream import frames, probe
 from .findings import Finding, fail, ok, warn

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from ..errors import log
-from . import green, gunicorn
+from . import green, gunicorn_requests
 from .capacity import Client, Server, streams_among
 
 # What is assumed of a server that starts a thread or a greenlet for each connection.
@@ -34,7 +34,7 @@ def is_pretended(environ: Mapping[str, Any]) -> bool:
 
 def find_client(environ: Mapping[str, Any]) -> Client:
     """Call it from the view."""
-    if client := gunicorn.find_client(environ):
+    if client := gunicorn_requests.find_client(environ):
         return client
     software = environ.get("SERVER_SOFTWARE") or ""
     threaded = bool(environ.get("wsgi.multithread"))

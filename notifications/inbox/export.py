@@ -23,6 +23,7 @@ Export = dict[str, list[Record]]
 # even its time may be that of its recipient's snooze.
 CONTENT = (*(field.name for field in GIVEN_FIELDS), "actors", "unrendered")
 ITEM = ("id", *CONTENT, "key", "created_at", "read_at", "group_id", "count", "acted")
+_SWITCHES = {"enabled", "is_paused", "is_removed"}  # which are numbers on SQLite and MySQL
 
 
 def export(database: Database, user_id: str, prefix: str) -> Export:
@@ -65,10 +66,6 @@ def _plain(record: Record) -> Record:
         record["actors"] = [actor["name"] for actor in json.loads(record["actors"] or "[]")]
         if record["actors"] and "key" in record:
             record["key"] = None
-    for name in record.keys() & {
-        "enabled",
-        "is_paused",
-        "is_removed",
-    }:  # numbers, on SQLite and MySQL
+    for name in record.keys() & _SWITCHES:
         record[name] = bool(record[name])
     return record

@@ -1,1 +1,1 @@
-"""From a commit's wake-up to a client's socket. Nothing here knows SQL."""
+"""From a commit's wake-up to a client's socket."""

@@ -11,9 +11,9 @@ from markupsafe import Markup, escape
 
 from ..words import Words
 from .inbox_page import notification_inbox
-from .labels import BELL, PUSH, check_labels, translate, unread_in_words
+from .labels import BELL, PUSH, translate, unread_in_words
 from .preferences_page import notification_preferences
-from .tags import Look, as_text, current_visitor, fill, outline, personalised
+from .tags import Look, current_visitor, fill, given_labels, outline, personalised
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -46,8 +46,7 @@ def notification_bell(
     :param preferences_url: The same for ``notification_preferences()``.
     :param read_on_open: Whether opening the panel marks everything read.
     """
-    given = as_text(labels)
-    check_labels("notification_bell", given)
+    given = given_labels("notification_bell", labels)
     visitor = current_visitor(headers, subjects)
     if visitor is None:
         return Markup()

@@ -18,8 +18,8 @@ from ..errors import InvalidNotification, OutOfReach
 from ..inbox import read
 from ..item import Item, Page
 from ..state import current_state
-from .labels import INBOX, check_labels, translate
-from .tags import Visitor, as_text, current_visitor, render, report_outage
+from .labels import INBOX, translate
+from .tags import Visitor, as_text, current_visitor, given_labels, render, report_outage
 
 PAGE_SIZE = 50  # as in inbox.js
 _HUES = 8  # as in avatars.js
@@ -37,8 +37,7 @@ def notification_inbox(
     It reads ``unread``, ``archived``, ``type`` and ``before`` from the query string, and takes the
     arguments of ``notification_bell``.
     """
-    given = as_text(labels)
-    check_labels("notification_inbox", given)
+    given = given_labels("notification_inbox", labels)
     visitor = current_visitor(headers, subjects)
     if visitor is None:
         return Markup()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..errors import ConfigurationError
 from ..words import Words
 
 _SHARED = {
@@ -134,14 +133,6 @@ SINGULARS = {
 }
 # Between them, these take every plural form of every catalogue. dom.js has the same numbers.
 _SAMPLE_COUNTS, _LARGE_COUNT = (1, 2, 3, 11), 100
-
-
-def check_labels(tag: str, given: Mapping[str, object]) -> None:
-    """Any tag takes any label, so that one mapping can serve them all."""
-    if unknown := given.keys() - LABELS.keys():
-        raise ConfigurationError(
-            f"{tag}() has no label {min(unknown)!r}. It has {', '.join(LABELS)}."
-        )
 
 
 def translate(wanted: Mapping[str, str], words: Words, given: Mapping[str, str]) -> dict[str, str]:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from markupsafe import Markup
 
-from .labels import PREFERENCES, TIMING, check_labels, translate
-from .tags import as_text, current_visitor, render
+from .labels import PREFERENCES, TIMING, translate
+from .tags import current_visitor, given_labels, render
 
 
 def notification_preferences(
@@ -20,8 +20,7 @@ def notification_preferences(
 
     It takes the arguments of ``notification_bell``.
     """
-    given = as_text(labels)
-    check_labels("notification_preferences", given)
+    given = given_labels("notification_preferences", labels)
     visitor = current_visitor(headers)
     if visitor is None:
         return Markup()

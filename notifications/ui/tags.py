@@ -19,7 +19,7 @@ from markupsafe import Markup, escape
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..declared import Types
-from ..errors import InvalidNotification, OutOfReach, log, summary
+from ..errors import ConfigurationError, InvalidNotification, OutOfReach, log, summary
 from ..inbox import read
 from ..inbox.selection import Selection
 from ..item import compact
@@ -31,7 +31,7 @@ from ..web.locales import signed
 from ..web.replies import STREAM_ENDPOINT
 from ..words import Words
 from . import assets
-from .labels import PUSH
+from .labels import LABELS, PUSH
 
 # gunicorn refuses a request line of over 4,094 bytes. batch.js keeps to the same.
 SUBJECTS_IN_A_URL = 3000
@@ -167,6 +167,16 @@ def report_outage(what: str, error: Exception) -> None:
         what,
         summary(error).rstrip("."),
     )
+
+
+def given_labels(tag: str, labels: Mapping[str, object] | None) -> dict[str, str]:
+    """Any tag takes any label, so that one mapping can serve them all."""
+    given = as_text(labels)
+    if unknown := given.keys() - LABELS.keys():
+        raise ConfigurationError(
+            f"{tag}() has no label {min(unknown)!r}. It has {', '.join(LABELS)}."
+        )
+    return given
 
 
 def as_text(values: Mapping[str, object] | None) -> dict[str, str]:

@@ -14,7 +14,7 @@ from flask import Flask, current_app
 
 from ... import validate
 from ...declared import require_function
-from ...errors import ConfigurationError, InvalidNotification
+from ...errors import ConfigurationError
 from ...item import Item, compact
 from ...recipient import Recipient
 from ...settings import Settings
@@ -67,10 +67,8 @@ class EmailDigest(Channel):
         super().__init__(delay=delay, min_interval=min_interval, concurrency=concurrency)
         if send is not None:
             require_function("send", send, "message")
-        try:
+        with validate.declaration():
             self._inbox_url = validate.url("inbox_url", inbox_url, validate.URL_LENGTH)
-        except InvalidNotification as error:
-            raise ConfigurationError(str(error)) from None
         self._send = send
         self._connections = Connections()
 

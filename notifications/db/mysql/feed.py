@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
@@ -10,8 +9,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.engine import Engine
 
-from ...host import green
-from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, Found
+from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, Found, timed
 from ..poller import Poller, items_one_by_one, newest_wakeup, unread_in_one_query
 from ..pools import driver_apart, is_disconnect
 from ..reader import Reader, fetch
@@ -86,11 +84,7 @@ class MySQLFeed(Poller):
         return self._timed(lambda: fetch(self._driver.cursor(), text, values))
 
     def _timed(self, call: Callable[[], T]) -> T:
-        self.waiting_since = time.monotonic()
-        try:
-            return green.without_blocking(self._engine.driver, call)
-        finally:
-            self.waiting_since = None
+        return timed(self, self._engine.driver, call)
 
 
 def _after_any(sql: Sql, cursors: int) -> Statement:

@@ -18,8 +18,7 @@ from sqlalchemy.engine import URL, Engine, create_engine
 from sqlalchemy.pool import Pool
 
 from ...errors import NotificationsError, NotMigrated
-from ...host import green
-from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, Found, NothingHeard
+from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, Found, NothingHeard, timed
 from ..pools import driver_apart, is_disconnect
 from ..reader import Reader, fetch, run_on_driver
 from ..sql import Sql
@@ -177,11 +176,7 @@ class PostgresFeed:
         return rows
 
     def _timed(self, call: Callable[[], T]) -> T:
-        self.waiting_since = time.monotonic()
-        try:
-            return green.without_blocking(self._engine.driver, call)
-        finally:
-            self.waiting_since = None
+        return timed(self, self._engine.driver, call)
 
     def _receive(self, timeout: float) -> None:
         for key, _ in self._selector.select(max(timeout, 0.001)):

@@ -85,13 +85,18 @@ def _sweep(sql: Sql, role: str) -> Statement:
     return table.delete().where(sql.is_among(table.c.user_id, "user_ids"), is_useless)
 
 
+def next_to_clear(reader: Reader, at: datetime | None = None) -> Change | None:
+    """Find the next step of tidying up, for a caller that does it all at once."""
+    return log.FileSettled.find(reader) or Sweep.find(reader, at)
+
+
 def prune(pruner: Pruner) -> None:
     """Runners clear the outbox as they go, but not for a channel that the host has dropped."""
     for rows in pruner.walk(_users_with_entries):
         pruner.commit(_SettleNeedless([user_id for (user_id,) in rows]))
     while True:
         with pruner.reading() as reader:
-            change = log.FileSettled.find(reader) or Sweep.find(reader)
+            change = next_to_clear(reader)
         if change is None:
             return
         pruner.commit(change)

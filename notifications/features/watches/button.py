@@ -12,8 +12,8 @@ from ... import validate
 from ...errors import OutOfReach
 from ...rendering import Language
 from ...state import State, current_state
-from ...ui.labels import WATCH_BUTTON, check_labels, translate
-from ...ui.tags import as_text, current_visitor, render, report_outage
+from ...ui.labels import WATCH_BUTTON, translate
+from ...ui.tags import current_visitor, given_labels, render, report_outage
 from ..mutes import rules
 from ..mutes.names import name_of
 
@@ -33,8 +33,8 @@ def notification_watch_button(
 
     The other arguments are those of ``notification_bell``.
     """
-    subject, given = validate.subject(subject), as_text(labels)
-    check_labels("notification_watch_button", given)
+    subject = validate.subject(subject)
+    given = given_labels("notification_watch_button", labels)
     visitor = current_visitor(headers)
     if visitor is None or visitor.options["cursor"] is None:
         return Markup()

@@ -17,8 +17,8 @@ from ...feature import Feature
 from ...inbox import read
 from ...inbox.selection import Selection
 from ...state import current_state
-from ...ui.labels import BADGE, check_labels, translate, unread_in_words
-from ...ui.tags import Look, as_text, current_visitor, outline, personalised
+from ...ui.labels import BADGE, translate, unread_in_words
+from ...ui.tags import Look, current_visitor, given_labels, outline, personalised
 from ...web.arguments import argument, json_list
 from ...web.identity import require_user_id
 from ...web.replies import json_reply
@@ -53,8 +53,7 @@ def notification_badge(
 
     It takes the arguments of ``notification_bell``.
     """
-    given = as_text(labels)
-    check_labels("notification_badge", given)
+    given = given_labels("notification_badge", labels)
     visitor = current_visitor(headers, subjects)
     if visitor is None:
         return Markup()
