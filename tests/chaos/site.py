@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -14,6 +15,8 @@ from ..support.servers import Gunicorn
 from ..support.system import wait_until
 from .journal import Journal
 
+# Flask's log of a request that it answered with 500, down to the last traceback's error.
+FAILED_REQUEST = re.compile(r"Exception on /.*?(?=^(?:INFO|WARNING|ERROR|\[\d)|\Z)", re.M | re.S)
 # Shorter than the real ones, so that the runners recover from one fault before the next.
 RUNNERS = {
     "lease": 3,
@@ -55,6 +58,8 @@ class Site:
         server.signal(signal.SIGTERM)
         server.process.wait(60)
         self.deadlocks += server.log.lower().count("deadlock")
+        for traceback in FAILED_REQUEST.findall(server.log):
+            print(traceback, file=sys.stderr)
 
     def _start_server(self, settings):
         usual = {
