@@ -51,8 +51,8 @@ def pytest_collection_modifyitems(config, items):
         return item.callspec.params.get("database") if hasattr(item, "callspec") else None
 
     for item in items:
-        # Each test's tables take MariaDB longest to make. Its own file stays in the short run.
-        if driver(item) in ("pymysql", "mysqldb") and item.path.name != "test_mysql.py":
+        # The short run keeps to two drivers. Each test's tables take MariaDB longest to make.
+        if driver(item) in ("psycopg", "pymysql", "mysqldb"):
             item.add_marker(pytest.mark.long)
     if sa.__version__ < "2":  # which is also older than psycopg 3
         items[:] = [

@@ -271,6 +271,7 @@ def test_password_that_spills_into_the_host_name_is_not_shown(unmade):
 
 
 @pytest.mark.parametrize("patch", ["", "import gevent.monkey; gevent.monkey.patch_all()"])
+@pytest.mark.long
 def test_database_that_never_answers_does_not_hang_it(patch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"postgresql+psycopg2://app@127.0.0.1:{silent.getsockname()[1]}/db"
@@ -374,6 +375,7 @@ GZIP = "gzip on; gzip_types *; gzip_min_length 0; proxy_hide_header Content-Enco
     ],
     ids=["obedient", "buffers", "buffers-gzip", "flushes-gzip"],
 )
+@pytest.mark.long
 def test_proxy_that_buffers_or_compresses(host, gunicorn, behind_nginx, directives, level, word):
     # nginx can't buffer the chunks of the development server.
     address = behind_nginx(gunicorn().url, directives)
@@ -439,6 +441,7 @@ def test_login_before_the_whole_site_is_passed_with_a_header(host, server):
         (["-k", "gthread", "--threads", "4"], "warn", "fewer than"),
     ],
 )
+@pytest.mark.long
 def test_worker_that_holds_few_streams_or_none(host, gunicorn, args, level, word):
     assert word in findings(host.app, level, gunicorn(*args).url)["site"]
 

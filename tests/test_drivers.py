@@ -62,6 +62,7 @@ def create_app():
 
 
 @pytest.mark.databases("psycopg2")
+@pytest.mark.long
 def test_hosts_copy_and_large_objects_keep_working(host):
     with Gunicorn("tests.test_drivers:create_app()", env=host_environment(host.url)) as server:
         assert server.post("/copy").json() == {"right": [True, True], "yields": True}, server.log

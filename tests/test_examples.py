@@ -37,6 +37,7 @@ def wait_until_saved(cursor_file, id):
     wait_until(lambda: cursor_file.exists() and cursor_file.read_text() == f"{id}\n", f"id {id}")
 
 
+@pytest.mark.long
 def test_smallest_host_draws_the_bell_and_its_client_outlives_it(
     client, cursor_file, stack, tmp_path
 ):

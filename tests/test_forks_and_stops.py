@@ -23,7 +23,7 @@ from .support.programs import Program
 from .support.servers import Gunicorn
 from .support.system import accepts, wait_until
 
-pytestmark = pytest.mark.databases("psycopg2")
+pytestmark = [pytest.mark.databases("psycopg2"), pytest.mark.long]
 APP = "tests.test_forks_and_stops:create_app()"
 USERS = 120
 EVERYONE = sorted(f"{user}@example.com" for user in range(USERS))

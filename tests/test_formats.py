@@ -23,7 +23,13 @@ from .test_migrations import schema
 
 AS_1 = {"X-User": "1"}
 # Format 1 never ran on MySQL.
-SAMPLES = [(1, "sqlite"), (1, "psycopg2"), (2, "sqlite"), (2, "psycopg2"), (2, "pymysql")]
+SAMPLES = [
+    pytest.param(1, "sqlite", marks=pytest.mark.long),
+    pytest.param(1, "psycopg2", marks=pytest.mark.long),
+    (2, "sqlite"),
+    pytest.param(2, "psycopg2", marks=pytest.mark.long),
+    (2, "pymysql"),
+]
 of_each_sample = pytest.mark.parametrize(("format", "database"), SAMPLES)
 of_format_2 = pytest.mark.parametrize(("format", "database"), SAMPLES[2:])
 

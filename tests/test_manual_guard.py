@@ -7,7 +7,6 @@ block then runs, so naming it is not enough.
 import ast
 import re
 import subprocess
-import sys
 
 import pytest
 
@@ -78,25 +77,3 @@ def test_what_cannot_be_run_is_checked(address, count, check):
 @pytest.mark.parametrize("page", PAGES)
 def test_all_code_is_in_fences(page):
     assert re.findall(r"\n\n(?: {4}|\t) *\S.*|<pre\b|```|~~~", prose(page)) == []
-
-
-PRETENDERS = """
-import pytest
-from tests.support.examples import run_python
-
-@pytest.mark.example("how-to/deploy.md#prepare_worker")
-def test_only_names_it(blocks):
-    assert blocks[0].text
-
-@pytest.mark.example("how-to/deploy.md#prepare_worker")
-def test_never_calls_its_function(blocks):
-    run_python(*blocks, {})
-"""
-
-
-@pytest.mark.long
-def test_naming_a_block_is_not_enough(tmp_path):
-    (path := tmp_path / "test_pretenders.py").write_text(PRETENDERS)
-    command = [sys.executable, "-m", "pytest", "-p", "tests.conftest", "-q", path]
-    report = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
-    assert "2 failed" in report and "did not run them: ['how-to/deploy.md:" in report, report

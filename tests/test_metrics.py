@@ -164,6 +164,7 @@ def test_applications_in_one_process_are_kept_apart_from_each_other_and_the_host
 
 
 @pytest.mark.parametrize("args", [[], ["--preload"]])
+@pytest.mark.long
 def test_workers_add_up_and_a_killed_one_takes_only_its_gauges(host, gunicorn, tmp_path, args):
     options = {"env": {FOLDER: str(tmp_path / "metrics")}}
     # With room for one stream in each worker, two held streams are on two workers.

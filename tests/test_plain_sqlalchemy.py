@@ -108,6 +108,7 @@ def test_stream_holds_no_connection_though_the_host_never_ends_its_session(
 
 
 @only("psycopg2")
+@pytest.mark.long
 def test_channels_query_holds_no_connection_though_the_host_never_ends_its_session(
     build, database_url
 ):

@@ -26,6 +26,8 @@ from .support.postgres import sql
 from .support.programs import Program
 from .support.system import PATIENCE, wait_until
 
+pytestmark = pytest.mark.long
+
 only = pytest.mark.databases
 # TEST_KILLED_ITEMS=10000 makes it the full run, on each database.
 KILLED_ITEMS = int(os.environ.get("TEST_KILLED_ITEMS", 1200))
@@ -367,7 +369,6 @@ def test_doctor_metrics_and_the_test_command(make_host):
 
 
 @only(*KILLED_ON)
-@pytest.mark.long
 def test_four_runners_killed_at_random_miss_nothing_and_send_nothing_undone(host, stack, tmp_path):
     log, chance, users = tmp_path / "log", random.Random(1), range(KILLED_ITEMS // 2)
     with_channels(host, Flaky())

@@ -166,6 +166,7 @@ def test_removed_top_id_is_not_reused(host):
     assert host.send(1, "b")[0] > first
 
 
+@pytest.mark.long
 def test_syncs_and_heartbeats_have_no_id(make_host, serve):
     host = make_host(heartbeat_seconds=0.1)
     ids = host.send(1, "a", "b")

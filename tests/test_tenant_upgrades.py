@@ -14,6 +14,8 @@ from .support.postgres import sql
 from .support.steering import TENANT_NOW, personal_tables
 from .test_formats import assert_same
 
+pytestmark = pytest.mark.long
+
 only = pytest.mark.databases
 
 

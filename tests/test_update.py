@@ -26,6 +26,7 @@ def test_it_keeps_its_id_place_and_read_state_and_open_lists_follow(host, server
     assert host.titles(2) == ["theirs"]
 
 
+@pytest.mark.long
 def test_it_does_nothing_for_an_unknown_key_a_group_or_no_field(host):
     host.notifier.add_type("like", group=True)
     host.send(1, "plain", key="k")

@@ -39,6 +39,7 @@ def descriptor_limit(soft, hard):
 
 
 @pytest.mark.parametrize("args", [(), ("--preload",)], ids=["plain", "preload"])
+@pytest.mark.long
 def test_two_workers_deliver_to_an_outside_client(host, gunicorn, stack, args):
     server = gunicorn(*args, workers=2)
     client = stack.enter_context(httpx.Client(headers={"X-User": "1"}, timeout=PATIENCE))
@@ -248,6 +249,7 @@ def test_low_descriptor_limit_lowers_the_cap(gunicorn):
 
 @only("sqlite")
 @pytest.mark.parametrize("args", [(), GTHREAD], ids=["gevent", "threads"])
+@pytest.mark.long
 def test_sigterm_ends_streams_at_once(gunicorn, args):
     server = gunicorn(*args, *SLOW_GOODBYES)
     streams = [server.live_stream(user) for user in range(2)]
@@ -315,6 +317,7 @@ def flood(host, user):
 
 @only("psycopg2")
 @pytest.mark.parametrize("args", [(), GTHREAD], ids=["gevent", "threads"])
+@pytest.mark.long
 def test_client_that_stops_reading_is_cut_off_and_catches_up(host, gunicorn, args):
     server = gunicorn(*args, constants={"stalled client": 2})
     stalled, other = server.live_stream(1), server.live_stream(2)
@@ -356,6 +359,7 @@ def test_stalled_client_does_not_hold_up_a_deploy(host, gunicorn):
 
 
 @only("sqlite")
+@pytest.mark.long
 def test_polling_client_that_stops_reading_frees_a_sync_worker(host, gunicorn):
     server = gunicorn("-k", "sync", "--timeout", "120", constants={"stalled poll": 1})
     flood(host, 1)

@@ -7,6 +7,7 @@ from .people import BELL, CONNECTION, PLAIN_HOST, SHOWN, document, route_once
 
 
 @pytest.mark.parametrize("login", ["401", "redirect", "page"])
+@pytest.mark.long
 def test_signed_out_tabs_empty_themselves_and_stop(me, login):
     me.send("private")
     me.stop_the_clock()

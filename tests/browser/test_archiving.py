@@ -31,6 +31,7 @@ def test_double_click_archives_one_at_once_and_a_later_click_there_hits_nothing(
 
 
 @pytest.mark.parametrize("answer", ["has come", "is slow"])
+@pytest.mark.long
 def test_undo_brings_the_item_back_as_it_was_with_no_toast(me, answer):
     read, _ = me.send("read", "unread")
     me.call("mark_read", [read])
@@ -148,6 +149,7 @@ def test_archived_tab_needs_no_script_to_be_read(person):
 
 
 @pytest.mark.parametrize("page", [document(), AT_THE_BOTTOM], ids=["top", "bottom"])
+@pytest.mark.long
 def test_nothing_moves_under_the_mouse(me, page):
     gone, _ = me.send("gone", "kept")
     tab = me.open(page).open_panel()

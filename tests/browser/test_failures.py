@@ -136,6 +136,7 @@ def test_mute_or_action_that_fails_after_the_panel_has_closed_is_a_toast(me, wha
     ("tag", "control", "route"),
     [(INBOX, "dismiss", "archive"), (INBOX, "action", "act"), (PREFERENCES, "on", "preferences")],
 )
+@pytest.mark.long
 def test_page_with_no_bell_shows_a_failure_after_its_tag_is_scrolled_away(me, tag, control, route):
     me.send("Join us", type="invite")
     tab = me.open(document(f'{tag}<div style="height: 900vh"></div>'))

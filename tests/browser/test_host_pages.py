@@ -97,6 +97,7 @@ def test_theme_of_the_manual_applies(me, blocks):
 
 
 @pytest.mark.parametrize(("scheme", "surface"), [("light", LIGHT), ("dark", DARK)])
+@pytest.mark.long
 def test_axe_finds_nothing_in_any_state(person, scheme, surface):
     me = person(color_scheme=scheme)
     tab = me.open(document(head='<meta name="color-scheme" content="light dark">'))

@@ -107,6 +107,7 @@ def far_down(tab):
 
 
 @pytest.mark.parametrize("library", [None, TURBO, HTMX], ids=["reload", "turbo", "htmx"])
+@pytest.mark.long
 def test_back_returns_to_the_same_place_under_a_policy_whose_nonce_changes(me, site, library):
     def page(nonce, body):
         head = library and script(library).replace("<script", f'<script nonce="{nonce}"')
@@ -168,6 +169,7 @@ def test_cached_page_holds_no_item_until_its_account_is_confirmed(me):
 
 
 @pytest.mark.parametrize("code", ["loads", "fails"])
+@pytest.mark.long
 def test_nothing_of_an_account_stays_once_it_has_gone(me, code):
     me.send("private")
     me.call("mute", "secret")
@@ -184,6 +186,7 @@ def test_nothing_of_an_account_stays_once_it_has_gone(me, code):
 
 
 @pytest.mark.parametrize(("locale", "direction"), [("de", "ltr"), ("ar", "rtl")])
+@pytest.mark.long
 def test_worst_rows_fit_a_phone_in_the_page_the_panel_and_a_toast(person, locale, direction):
     size = {"width": 320, "height": 568}
     me = person(viewport=size, screen=size, is_mobile=True, has_touch=True, color_scheme="dark")
@@ -210,6 +213,7 @@ def test_worst_rows_fit_a_phone_in_the_page_the_panel_and_a_toast(person, locale
 
 
 @pytest.mark.parametrize("scripts", [True, False])
+@pytest.mark.long
 def test_empty_list_says_what_it_lacks_and_no_more(person, scripts):
     me = person(java_script_enabled=scripts)
     me.send("unread")

@@ -116,6 +116,7 @@ def test_unmuted_subject_keeps_its_place_for_undo_and_an_empty_page_says_so(me):
     expect(tab.says("There is nothing to set yet.").part("switches")).to_be_hidden()
 
 
+@pytest.mark.long
 def test_old_mute_is_found_by_a_search_and_known_to_the_bell_without_loading_the_rest(me):
     host, asked = me.site.host, []
     me.send("Old news", subject="old/post:1")

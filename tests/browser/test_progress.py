@@ -14,6 +14,7 @@ pytestmark = pytest.mark.databases("sqlite")
 
 @pytest.mark.example("how-to/build-your-own-interface.md#show-a-counter-or-a-progress-bar")
 @pytest.mark.parametrize("max_streams", [None, 0], ids=["live", "polling"])
+@pytest.mark.long
 def test_bar_follows_the_job(make_host, serve, person, blocks, max_streams):
     host = make_host(max_streams=max_streams)
     host.notifier.user_loader(lambda: 1)

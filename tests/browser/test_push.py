@@ -136,6 +136,7 @@ def test_firefox_shows_it_with_no_tab_of_the_site_and_a_click_opens_and_marks_it
     assert not endpoints(fox)
 
 
+@pytest.mark.long
 def test_expired_or_dropped_subscription_heals_itself(fox, service):
     policy = "script-src 'self' 'unsafe-inline'; require-trusted-types-for 'script'"
     first = turn_on(fox, f"?csp={policy}")

@@ -120,6 +120,7 @@ def test_types_icon_shows_where_there_is_no_actor(person, scripts):
     assert tab.control("by nobody", "icon").bounding_box()["width"] == 36
 
 
+@pytest.mark.long
 def test_button_is_pending_then_done_or_refused_in_a_row_and_in_a_toast(me):
     me.context.clock.install()
     me.send("refused", type="invite", data={"refusal": "<b>The team is full.</b>"})

@@ -71,6 +71,7 @@ def test_menu_works_by_keyboard_and_gives_the_focus_back(person, port_with_a_sch
 
 
 @pytest.mark.parametrize("direction", ["ltr", "rtl"])
+@pytest.mark.long
 def test_phone_has_two_controls_in_sight_and_a_menu_that_fits(
     person, port_with_a_schedule, direction
 ):

@@ -36,6 +36,7 @@ def test_styles_outlive_a_visit_that_brings_another_nonce(me, site, library):
     ],
     ids=["turbo", "htmx"],
 )
+@pytest.mark.long
 def test_morph_keeps_the_tags_right_for_the_same_account_and_the_next(me, site, libraries, morph):
     head = '<meta name="turbo-refresh-method" content="morph">' + "".join(map(script, libraries))
     bell = "{{ notification_bell(labels={'title': request.cookies.user}) }}"

@@ -36,6 +36,7 @@ def comes_to(tab, me, wanted):
     tab.wait_for(lambda: saved(me) == wanted)
 
 
+@pytest.mark.long
 def test_first_choice_gets_the_browsers_zone_and_other_tabs_follow(me):
     other, tab = me.open(document(PREFERENCES)), me.open(document(PREFERENCES))
     expect(tab.part("zone")).to_have_value("UTC")

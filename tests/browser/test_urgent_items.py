@@ -1,10 +1,12 @@
 """An unread urgent item looks it, stays at the top of the panel, and keeps its toast."""
 
+import pytest
 from playwright.sync_api import expect
 
 from .people import BELL, INBOX, document
 
 
+@pytest.mark.long
 def test_it_stays_at_the_top_however_many_follow_until_it_is_read(me):
     me.send("fire", type="alarm")
     me.send(*[f"item {n}" for n in range(45)])
@@ -40,6 +42,7 @@ def test_inbox_page_marks_it_in_its_place_with_or_without_a_script(person):
         expect(tab.part("urgent", "flag")).to_have_text("Urgent")
 
 
+@pytest.mark.long
 def test_its_toast_outlasts_time_a_burst_the_panel_and_the_page_until_it_is_closed(me):
     me.context.clock.install()
     tab = me.open()

@@ -16,6 +16,7 @@ def shows(tab, pressed, note=""):
     return tab
 
 
+@pytest.mark.long
 def test_it_works_by_keyboard_and_other_tabs_follow(me):
     other, tab = me.open(document(BUTTON)), me.open(document(BUTTON))
     tab.press("Tab", "Enter")
@@ -80,6 +81,7 @@ def test_it_shows_nothing_of_an_account_that_has_signed_out(me):
     expect(tab.part("watch")).to_be_disabled()
 
 
+@pytest.mark.long
 def test_page_of_many_buttons_asks_about_them_in_few_requests(me):
     many = "{% for n in range(70) %}{{ notification_watch_button('p/topic:%d' % n) }}{% endfor %}"
     tab, asked = me.open(document(many)), []
@@ -91,6 +93,7 @@ def test_page_of_many_buttons_asks_about_them_in_few_requests(me):
 
 
 @pytest.mark.parametrize("locale", ["en", "de"])
+@pytest.mark.long
 def test_preferences_list_watches_beside_mutes_by_their_names_with_links(me, locale):
     me.set_cookie("locale", locale)
     me.call("mute", "post:1", label="Ann likes your post")

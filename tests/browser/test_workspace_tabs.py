@@ -13,6 +13,7 @@ def tag(name, *subjects):
     return f"{{{{ notification_{name}(subjects={list(subjects)}) }}}}"
 
 
+@pytest.mark.long
 def test_two_tabs_each_have_their_own_items_count_and_toasts_over_one_stream(me):
     me.send("old red", subject="red/doc:1")
     red, blue = me.open(document(tag("bell", "red", None))), me.open(document(tag("bell", "blue")))
@@ -76,6 +77,7 @@ def test_item_that_goes_while_the_tab_is_away_is_no_longer_counted(me):
     tab.has_unread(1)
 
 
+@pytest.mark.long
 def test_item_that_arrives_while_the_code_loads_gets_its_toast(me):
     tab = me.tab()
     held = tab.hold("**/scope.js", once=True)
@@ -143,6 +145,7 @@ def reader(browser, tmp_path, stack):
     return stack.enter_context(closing(Person(browser, site, server.port)))
 
 
+@pytest.mark.long
 def test_announcement_arrives_live_offers_no_snooze_and_goes_when_retracted(reader):
     reader.send("own")
     tab, team = reader.open(), reader.open(document(tag("bell", "red")))
