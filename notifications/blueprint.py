@@ -8,6 +8,7 @@ from flask import Blueprint, Flask, current_app, request, request_finished
 from werkzeug.wrappers import Response
 
 from .errors import ConfigurationError
+from .host import threads
 from .inbox import routes as inbox
 from .state import NAME, State
 from .stream import probe
@@ -42,6 +43,7 @@ def install(app: Flask, state: State, expose_metrics: Callable[[bool], bytes] | 
             state.database.declarations.is_the_site = True
             checked = True
         teardown.mark_request()
+        threads.keep_request_from_children()
         if endpoint == replies.STREAM_ENDPOINT:
             subscribe.before_login_check(state)
         elif request.method == "POST":

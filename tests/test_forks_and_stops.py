@@ -1,4 +1,4 @@
-"""A backlog of mail goes out once, through forks and graceful stops."""
+"""A backlog of mail goes out once, and a request is answered once, through forks and stops."""
 
 import multiprocessing
 import os
@@ -7,9 +7,11 @@ import sys
 import time
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 
 import greenlet
 import pytest
+from flask import request
 
 from notifications import Recipient
 from notifications.channels import EmailDigest
@@ -46,6 +48,16 @@ def create_app():
         )
         child.start()
         return {"pid": child.pid}
+
+    @app.before_request
+    def wait_if_asked():
+        """As a login's query would. It notes each process in which the request then goes on."""
+        if "wait" in request.args:
+            log = Path(os.environ["TEST_LOG"])
+            log.with_suffix(".waiting").touch()
+            wait_until(log.with_suffix(".go").exists)
+            with log.with_suffix(".went").open("a") as went:
+                went.write(f"{os.getpid()}\n")
 
     @app.get("/slow")
     def slow():
@@ -122,6 +134,31 @@ def test_forked_child_does_no_work_and_leaves_the_parents_connections_alone(
         assert set(map(int, log.read_text().split())) == set(server.worker_pids())
         assert "WARNING" not in server.log and "Traceback" not in server.log
     assert mailbox.recipients == EVERYONE
+
+
+@pytest.mark.parametrize(
+    ("path", "processes"),
+    [("/notifications/subscribe", 1), ("/notifications/items", 1), ("/page", 2)],
+)
+def test_forked_child_goes_on_only_with_the_hosts_own_requests(env, mailbox, log, path, processes):
+    mailbox.answers.clear()
+    with (
+        Gunicorn(APP, env=env) as server,
+        closing(HTTPConnection("127.0.0.1", server.port)) as connection,
+    ):
+        # One greenlet answers all of a connection's requests.
+        connection.request("GET", "/notifications/items", headers={"X-User": "1"})
+        connection.getresponse().read()
+        connection.request("GET", f"{path}?wait", headers={"X-User": "1"})
+        wait_until(log.with_suffix(".waiting").exists)
+        server.post("/fork").raise_for_status()
+        turns = log.with_suffix(".child")
+        wait_until(turns.exists)
+        log.with_suffix(".go").touch()
+        assert connection.getresponse().status == 200
+        seen = len(turns.read_text().split())
+        wait_until(lambda: len(turns.read_text().split()) > seen + 5)
+        assert len(log.with_suffix(".went").read_text().split()) == processes
 
 
 @pytest.mark.parametrize("runner", ["gevent", "gthread", "busy", "work", "work --once"])

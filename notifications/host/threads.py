@@ -1,4 +1,4 @@
-"""Starts our threads, and sees that none of them goes on in a forked child.
+"""Starts our threads, and sees that none, nor a request to our routes, goes on in a forked child.
 
 A real thread ends at a fork. Under gevent a thread is a greenlet, which the child inherits in the
 middle of whatever it was doing, on sockets that the parent still uses. Killing it would run its
@@ -10,16 +10,18 @@ from __future__ import annotations
 import gc
 import os
 import threading
+import weakref
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import gevent
 import greenlet
+from flask import Response, after_this_request
 
 from . import green
 
-_running: set[Any] = set()
+_running: weakref.WeakSet[Any] = weakref.WeakSet()  # a request may end with no response to close
 _inherited: set[Any] = set()  # kept, as collecting a greenlet kills it
 
 
@@ -43,6 +45,20 @@ def _run(pid: int, target: Callable[..., object], *args: object) -> None:
         _running.discard(me)
 
 
+def keep_request_from_children() -> None:
+    """Or both processes would read its query's answer, and both would write its response."""
+    me = greenlet.getcurrent()
+    if me.parent is None:  # a real thread
+        return
+    _watch_for_forks()
+    _running.add(me)
+
+    @after_this_request
+    def until_it_is_sent(response: Response) -> Response:
+        response.call_on_close(partial(_running.discard, me))
+        return response
+
+
 @cache
 def _watch_for_forks() -> None:
     if hasattr(os, "register_at_fork"):
@@ -51,15 +67,16 @@ def _watch_for_forks() -> None:
 
 def _disown_greenlets() -> None:
     # The one that has forked is the child's own, as when a channel starts a process.
-    _inherited.update(_running - {greenlet.getcurrent()})
+    _inherited.update(set(_running) - {greenlet.getcurrent()})
     _running.clear()
     if not (_inherited and green.patched()):
         return
+    waiting = frozenset(_inherited)
 
     def trace(event: str, switch: tuple[Any, Any]) -> None:
         """It runs in the greenlet that is being switched to, before any of that one's code."""
-        if switch[1] in _inherited:
-            _stop_watching_sockets(frozenset(_inherited))
+        if switch[1] in waiting:
+            _stop_watching_sockets(waiting)
             while True:
                 gevent.get_hub().switch()
         if hosts_trace is not None:
