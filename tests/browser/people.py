@@ -140,6 +140,9 @@ class Person:
         wait_until(lambda: len(self.relay.streams) == count, f"{count} open stream(s)")
 
     def close(self):
+        # A route that is still at work would raise its error in the next test.
+        for target in (*self.context.pages, self.context):
+            target.unroute_all(behavior="ignoreErrors")
         self.context.close()
         self.relay.close()
         assert not self.errors
