@@ -66,7 +66,13 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_collection_finish():
     gc.freeze()  # so that no collection goes over all that has been imported
-    gc.set_threshold(10_000)
+    gc.set_threshold(10_000, 10, 1_000_000)
+
+
+def pytest_runtest_logfinish():
+    """A full collection stops every thread, so it runs between tests, where no timeout counts."""
+    if gc.get_count()[2] > 10:
+        gc.collect()
 
 
 @pytest.hookimpl(wrapper=True)
