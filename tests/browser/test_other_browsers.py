@@ -1,6 +1,9 @@
 """The main paths, in Firefox and in WebKit."""
 
+from contextlib import suppress
+
 import pytest
+from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver import Keys
 
 from notifications import Actor
@@ -150,7 +153,12 @@ def test_inbox_page_with_a_group_a_button_a_mute_and_back_and_then_the_preferenc
     link.send_keys(Keys.ENTER)
     wait_until(lambda: me.driver.title == "Plain")
     me.driver.back()
-    wait_until(lambda: abs(me.run(top, me.part("link", 55)) - before) <= 1)
+
+    def is_where_it_was():
+        with suppress(StaleElementReferenceException):  # the list is being drawn again
+            return abs(me.run(top, me.part("link", 55)) - before) <= 1
+
+    wait_until(is_where_it_was)
 
     me.open(PREFERENCES)
     me.shows("muted title", "<i>post:1</i> (en)")
