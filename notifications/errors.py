@@ -77,3 +77,10 @@ def summary(error: BaseException) -> str:
     """One line for a log. Drivers put the statement, and so users' text, on later lines."""
     cause = getattr(error, "orig", None) or error
     return str(cause).strip().partition("\n")[0] or type(cause).__name__
+
+
+def summary_with_fix(error: BaseException) -> str:
+    """The same line, which ends with what to do about it."""
+    if isinstance(error, ConfigurationError) and error.fix:
+        return summary(error)
+    return f"{summary(error).rstrip('.')}. If this lasts, run 'flask notifications doctor'."

@@ -8,7 +8,7 @@ import random
 import threading
 from typing import Protocol
 
-from .errors import log, summary
+from .errors import log, summary, summary_with_fix
 from .host import threads
 from .host.database import Context
 from .host.gunicorn_requests import is_draining
@@ -82,10 +82,9 @@ class Runner:
                 self._meter.background_failed()
                 if not is_failing:
                     log.warning(
-                        "Can't run the %s, and will go on trying: %s. "
-                        "If this lasts, run 'flask notifications doctor'.",
+                        "Can't run the %s, and will go on trying: %s",
                         self._chore.name,
-                        summary(error).rstrip("."),
+                        summary_with_fix(error),
                     )
                 is_failing, seconds = True, RETRY_SECONDS * random.uniform(1, 1.2)
             else:

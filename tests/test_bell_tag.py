@@ -186,7 +186,7 @@ def test_error_page_is_served_with_the_database_down(host, caplog, loader_needs_
     host.app.errorhandler(500)(lambda error: (render_template_string("Sorry" + BELL + PAGES), 500))
     with caplog.at_level(logging.WARNING):
         page = host.app.test_client().get("/page", headers={"X-User": "1"}).text
-    assert "The bell could not use the database: no such table: gone" in caplog.text
+    assert "The bell could not use the database: no such table: gone. If this lasts" in caplog.text
     if loader_needs_it:
         assert page == "Sorry"
     else:

@@ -274,6 +274,7 @@ def test_forgotten_migration_is_logged_once_and_needs_no_restart(host, server, c
     for _ in range(3):
         assert server.stream(1).rest() == []
     assert caplog.text.count("Streams can't open") == 1 and "notifications upgrade" in caplog.text
+    assert caplog.text.count("notifications doctor") == 1
     host.create_tables()
     assert_live_again(host, server)
 

@@ -100,6 +100,15 @@ def test_explain_tells_of_a_user_who_cannot_be_reached(host, make_host):
     assert run(host.app, "explain", "").exit_code == 2
 
 
+@only("sqlite")
+def test_explain_promises_no_mail_to_a_user_who_gets_none(host):
+    host.notifier.add_channel(WebPush())
+    host.call("set_preference", "unsubscribed", None, "email", False)
+    assert "Any email for them" in explain(host) and "Any push" not in explain(host)
+    for user in ["silent", "gone", "unsubscribed"]:
+        assert "Any email" not in explain(host, user)
+
+
 def test_explain_tells_when_no_runner_is_at_work(host):
     host.send(1, "t")
     long_ago = "'2020-01-01 00:00:00'"

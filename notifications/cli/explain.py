@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,7 @@ from ..features.mutes import listing
 from ..features.outbox import backlog, deliveries, outcomes, recipients
 from ..features.outbox.backlog import Delays
 from ..features.outbox.reasons import reason
+from ..features.preferences import switches
 from ..inbox import read
 from ..inbox.selection import Selection
 from ..state import State, current_state
@@ -104,8 +105,9 @@ def _channel(state: State, user_id: str, channel: Channel) -> Iterator[str]:
     name = channel.name
     yield from _set_up(state, channel)
     yield from sentences.channel_switches(state, user_id, name) or ["Their switches for it are on."]
-    yield from _reach(state, user_id, channel)
-    yield from sentences.timing(state, user_id, name)
+    can_be_reached = yield from _reach(state, user_id, channel)
+    is_on = switches.is_main_switch_on(state.database, user_id, name)
+    yield from sentences.timing(state, user_id, name, only_if_set=not (is_on and can_be_reached))
     with state.database.reading() as reader:
         overdue = -backlog.outlook(reader, [Delays.of(channel)]).waits.get(Delays.of(channel), 0)
         health = backlog.health(reader, name)
@@ -138,7 +140,8 @@ def _set_up(state: State, channel: Channel) -> Iterator[str]:
             yield "It sends to nobody, as MAIL_SUPPRESS_SEND or TESTING is set."
 
 
-def _reach(state: State, user_id: str, channel: Channel) -> Iterator[str]:
+def _reach(state: State, user_id: str, channel: Channel) -> Generator[str, None, bool]:
+    """Say where the channel finds the user, and return whether it does."""
     from ..channels import EmailDigest
 
     try:
@@ -146,24 +149,32 @@ def _reach(state: State, user_id: str, channel: Channel) -> Iterator[str]:
     except Exception as error:
         state.database.host.session.rollback()
         yield f"The recipient loader fails for them, so nothing can be sent: {reason(error)}"
-        return
-    if recipient and recipient.timezone and not zones.find(recipient.timezone):
-        yield f"Their Recipient's zone, {recipient.timezone!r}, is not known, and counts as UTC."
+        return False
     if recipient is None:
         yield "The recipient loader returns None for them, so nothing is sent."
-    elif isinstance(channel, EmailDigest):
+        return False
+    if recipient.timezone and not zones.find(recipient.timezone):
+        yield f"Their Recipient's zone, {recipient.timezone!r}, is not known, and counts as UTC."
+    if isinstance(channel, EmailDigest):
         address = str(recipient.email or "").strip()
         yield f"Their address is {address}." if address else "They have no email address."
-    elif channel._needs_device:
-        with state.database.reading() as reader:
-            found = devices.of_user(reader, user_id)
-        if not found:
-            yield "They have allowed it in no browser, so nothing is sent."
-        for device in found:
-            status = "is paused until they sign in there" if device.is_paused else "is on"
-            failure = ", but its last push failed" if device.has_failed else ""
-            seen = f"It was last seen on {device.seen_at:%Y-%m-%d}."
-            yield f"Device {device.id[:8]} {status}{failure}. {seen}"
+        return bool(address)
+    if channel._needs_device:
+        return (yield from _devices(state, user_id))
+    return True
+
+
+def _devices(state: State, user_id: str) -> Generator[str, None, bool]:
+    with state.database.reading() as reader:
+        found = devices.of_user(reader, user_id)
+    if not found:
+        yield "They have allowed it in no browser, so nothing is sent."
+    for device in found:
+        status = "is paused until they sign in there" if device.is_paused else "is on"
+        failure = ", but its last push failed" if device.has_failed else ""
+        seen = f"It was last seen on {device.seen_at:%Y-%m-%d}."
+        yield f"Device {device.id[:8]} {status}{failure}. {seen}"
+    return not all(device.is_paused for device in found)
 
 
 def _deliveries(state: State, user_id: str, limit: int) -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from ..db.database import Database
 from ..db.pools import share_of
 from ..db.reader import Reader
-from ..errors import log, summary
+from ..errors import log, summary_with_fix
 from ..item import Row
 from ..settings import Settings
 from ..slots import Slots
@@ -87,9 +87,7 @@ class Admission:
         if not self._failing:
             self._failing = True
             log.warning(
-                "Streams can't open, and their clients will retry: %s. "
-                "If this lasts, run 'flask notifications doctor'.",
-                summary(error).rstrip("."),
+                "Streams can't open, and their clients will retry: %s", summary_with_fix(error)
             )
 
     def _lead(self, batch: _Batch) -> None:

@@ -19,7 +19,13 @@ from markupsafe import Markup, escape
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..declared import Types
-from ..errors import ConfigurationError, InvalidNotification, OutOfReach, log, summary
+from ..errors import (
+    ConfigurationError,
+    InvalidNotification,
+    OutOfReach,
+    log,
+    summary_with_fix,
+)
 from ..inbox import read
 from ..inbox.selection import Selection
 from ..item import compact
@@ -162,11 +168,7 @@ def _language(state: State) -> Language:
 
 def report_outage(what: str, error: Exception) -> None:
     """Log it and raise nothing: this may be the host's error page, about the same failure."""
-    log.warning(
-        "The %s could not use the database: %s. If this lasts, run 'flask notifications doctor'.",
-        what,
-        summary(error).rstrip("."),
-    )
+    log.warning("The %s could not use the database: %s", what, summary_with_fix(error))
 
 
 def given_labels(tag: str, labels: Mapping[str, object] | None) -> dict[str, str]:
