@@ -1,5 +1,6 @@
 """Clients that reconnect as EventSource does lose nothing on a bad day."""
 
+import fcntl
 import os
 import signal
 import socket
@@ -178,6 +179,26 @@ def test_every_connection_half_open(host, make_host, serve, stack, tune, stuck_i
     if stuck_in == "opening":
         assert b" 200 " in stuck.recv(100)
     proxy.close()
+
+
+@only("mysqldb")  # which goes on naming the descriptor that it has closed
+def test_hosts_socket_with_the_number_of_a_lost_connection_is_not_broken(make_host, stack):
+    backend = make_host(background=False).internals.backend()
+    hosts, peer = map(stack.enter_context, socket.socketpair())
+    pooled = backend.engine.raw_connection()
+    stack.callback(pooled.invalidate)
+    driver = pooled.dbapi_connection
+    with backend.breakable(driver):
+        with pytest.raises(driver.Error, match=r"killed|Lost"):
+            driver.query("KILL connection_id()")
+        with pytest.raises(driver.Error, match=r"Lost|gone"):
+            driver.query("SELECT 1")
+        number = fcntl.fcntl(hosts, fcntl.F_DUPFD, driver.fileno())
+        stack.callback(os.close, number)
+        assert number == driver.fileno()
+        backend.feed_lost()
+    hosts.sendall(b"whole")
+    assert peer.recv(5) == b"whole"
 
 
 @only("sqlite")

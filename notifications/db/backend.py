@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy.engine import URL, Connection, Engine
 
+from ..sockets import Breaker
 from .feed import Feed
 from .inspection import Inspector
 from .reader import Reader, Run, run_on
@@ -46,7 +47,7 @@ class Backend(ABC):
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self._breakable: set[Any] = set()
+        self._breakers: set[Breaker] = set()
 
     @abstractmethod
     def address(self, driver: Any) -> Hashable:
@@ -112,8 +113,9 @@ class Backend(ABC):
     def committed(self, connection: Connection) -> None:  # noqa: B027
         """This process has committed changes on a connection, which may since have closed."""
 
-    def break_connection(self, driver: Any) -> None:  # noqa: B027
-        """Fail a query that may be waiting on a dead network."""
+    def socket_of(self, driver: Any) -> int | None:
+        """Return the descriptor of a connection that is open, and goes over a network."""
+        return None
 
     def gave_way(self, error: Exception) -> bool:
         return Failure.GAVE_WAY in self.classify(error)
@@ -123,16 +125,16 @@ class Backend(ABC):
 
     @contextmanager
     def breakable(self, driver: Any) -> Iterator[None]:
-        """In this block, ``feed_lost`` fails the connection's query."""
-        self._breakable.add(driver)
+        """In this block, ``feed_lost`` fails the connection's query, whose network may be dead."""
+        self._breakers.add(breaker := Breaker(self.socket_of(driver)))
         try:
             yield
         finally:
-            self._breakable.discard(driver)
+            self._breakers.discard(breaker)
 
     def feed_lost(self) -> None:
         # Whatever broke the feed has probably broken the pool's idle connections, and a half-open
         # one would hold a new stream for ever. SQLAlchemy drops them too when it meets a dead one.
         self.engine.dispose()
-        for driver in list(self._breakable):
-            self.break_connection(driver)
+        for breaker in list(self._breakers):
+            breaker.pull()

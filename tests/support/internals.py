@@ -158,8 +158,11 @@ class Internals:
             return self._state.process
 
     def engine(self):
+        return self.backend().engine
+
+    def backend(self):
         with self._app.app_context():
-            return self._state.database.backend.engine
+            return self._state.database.backend
 
     def subscriptions(self, user=None):
         streams = dict(self._process.hub._streams)

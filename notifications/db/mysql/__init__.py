@@ -103,8 +103,8 @@ class MySQL(Backend):
             settings.restore(connection)
         self._pollers.wake()
 
-    def break_connection(self, driver: Any) -> None:
-        connections.break_connection(driver)
+    def socket_of(self, driver: Any) -> int | None:
+        return connections.socket_of(driver)
 
 
 def _in_utf8mb4(pooled: Any, run: Run) -> Run:

@@ -9,7 +9,6 @@ from typing import Any
 from sqlalchemy.engine import ExceptionContext
 
 from ...errors import ConfigurationError
-from ...sockets import break_socket
 from .. import rollbacks
 from ..reader import Run
 
@@ -65,10 +64,11 @@ def require_writable(info: dict[Any, Any], run: Run) -> None:
         )
 
 
-def break_connection(driver: Any) -> None:
-    """Fail a query that may be waiting on a dead network."""
+def socket_of(driver: Any) -> int | None:
+    """Ask while it works: mysqlclient goes on giving the number of a socket that it has lost."""
     with suppress(AttributeError, driver.Error):  # it has closed
-        break_socket(getattr(driver, "_sock", driver).fileno())
+        return int(getattr(driver, "_sock", driver).fileno())
+    return None
 
 
 def error_number(error: BaseException) -> object:

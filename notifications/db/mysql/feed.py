@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.engine import Engine
 
+from ...sockets import Breaker
 from ..feed import READ_ROWS, READ_ROWS_EACH, Cursor, Found, timed
 from ..poller import Poller, items_one_by_one, newest_wakeup, unread_in_one_query
 from ..pools import driver_apart, is_disconnect
 from ..reader import Reader, fetch
 from ..sql import Sql
 from ..statements import Statement, given
-from .connections import break_connection, require_utf8mb4, variables_of
+from .connections import require_utf8mb4, socket_of, variables_of
 
 T = TypeVar("T")
 
@@ -26,11 +27,13 @@ class MySQLFeed(Poller):
         self._engine = engine
         self._resources = ExitStack()
         self._driver: Any = None
+        self._breaker = Breaker(None)
 
     def _connect(self) -> Reader:
         pooled = self._timed(lambda: driver_apart(self._engine.pool))
         self._resources.callback(pooled.invalidate)  # close() would log a dead one's rollback
         self._driver = driver = pooled.dbapi_connection
+        self._breaker = Breaker(socket_of(driver))
         # With a ``creator``, closing it may hand it to the host's next request.
         self._resources.callback(self._set_autocommit, driver.get_autocommit())
         self._timed(driver.rollback)
@@ -69,8 +72,8 @@ class MySQLFeed(Poller):
         return is_disconnect(self._engine, error, self._driver)
 
     def abort(self) -> None:
-        if self._driver is not None and self.waiting_since is not None:
-            break_connection(self._driver)
+        if self.waiting_since is not None:
+            self._breaker.pull()
         super().abort()
 
     def close(self) -> None:

@@ -10,7 +10,6 @@ from typing import Any, cast
 from sqlalchemy.engine import URL, Connection, Engine
 
 from ...errors import ConfigurationError, log
-from ...sockets import break_socket
 from ..backend import Backend, Failure, Location
 from ..feed import Feed
 from ..reader import Reader, Run, run_on, run_on_driver
@@ -145,6 +144,7 @@ class Postgres(Backend):
                     connection.exec_driver_sql(f"SET LOCAL lock_timeout = {CHORE_LOCK_WAIT_MS}")
                 yield connection
 
-    def break_connection(self, driver: Any) -> None:
-        with suppress(driver.Error):
-            break_socket(driver.fileno())
+    def socket_of(self, driver: Any) -> int | None:
+        with suppress(driver.Error):  # it has closed
+            return int(driver.fileno())
+        return None
