@@ -2,7 +2,6 @@
 
 import bisect
 import itertools
-import json
 import math
 import sys
 import time
@@ -11,6 +10,7 @@ from collections import Counter, defaultdict
 from ..support.postgres import sql
 from . import tables
 from .client import MAX_UNREAD, receipt_of
+from .journal import whole_notes
 from .oracle import Inbox
 from .workload import GROUPED, ON_THE_CHANNEL, SCHEDULED, has_timing, plain_id, tenant_of
 
@@ -83,7 +83,7 @@ class Audit:
         self.watchers = {(call.tenant, call.subject): set() for call in posts}
         self.deliveries = defaultdict(list)
         with channel_path.open() as lines:
-            for user, at, items in map(json.loads, lines):
+            for user, at, items in whole_notes(lines):
                 self.deliveries[user].append([receipt_of(item, at) for item in items])
 
     @property

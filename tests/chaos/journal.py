@@ -1,15 +1,23 @@
 """What the writers and the channel say that they did, in files that outlive a killed process."""
 
 import json
+from contextlib import suppress
 from typing import NamedTuple
 
 from .workload import Call
 
 
 def note(path, *fields):
-    """One write, so that processes can share a file."""
+    """One write, so that processes can share a file. It begins a line, as the last may be cut."""
     with open(path, "ab", buffering=0) as file:
-        file.write(json.dumps(fields).encode() + b"\n")
+        file.write(b"\n%s\n" % json.dumps(fields).encode())
+
+
+def whole_notes(lines):
+    """A kill can cut a long write short. Its attempt then never ended, and is made again."""
+    for line in lines:
+        with suppress(json.JSONDecodeError):
+            yield json.loads(line)
 
 
 class Transaction(NamedTuple):
@@ -40,9 +48,9 @@ class Journal:
         with self.path.open("rb") as file:
             file.seek(self._offset)
             lines = file.read().split(b"\n")[:-1]
-        for line in lines:
-            self._offset += len(line) + 1
-            match json.loads(line):
+        self._offset += sum(len(line) + 1 for line in lines)
+        for fields in whole_notes(lines):
+            match fields:
                 case ["committing", name, at, calls]:
                     self.attempted[name] = Transaction(at, [Call(*call) for call in calls])
                     ends = [call.until or 0 for call in self.attempted[name].calls]
