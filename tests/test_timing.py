@@ -13,7 +13,7 @@ from notifications.channels import EmailDigest, NotBefore, WebPush
 from notifications.testing import capture, run_due
 
 from .support.away import Recorder, run_in, waiting
-from .support.internals import moment
+from .support.internals import intercept, moment
 from .support.postgres import sql
 
 only = pytest.mark.databases
@@ -464,6 +464,22 @@ def test_periodic_mail_has_a_section_for_each_type_with_its_true_count(host, mai
     found = host.call("deliveries", 1, limit=200)
     assert [each.outcome for each in found] == ["sent"] * 154 and mails() == []
     assert sum("did not list" in (each.detail or "") for each in found) == 54
+
+
+def test_items_that_come_as_a_full_daily_mail_is_made_take_no_place_in_it(host, mails, monkeypatch):
+    host.call("set_timing", 1, "email", "day")
+    host.send(1, *(f"old {n}" for n in range(101)), type="likes")
+    host.send(1, "the one invitation", type="invitations")
+
+    def let_more_come(proceed):
+        monkeypatch.undo()
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(host.send, 1, *(f"new {n}" for n in range(99)), type="likes").result()
+        return proceed()
+
+    intercept(monkeypatch, "the choice of a full mail's items", let_more_come)
+    text = next(mails()[0].iter_parts()).get_content()
+    assert text.count("old ") == 99 and "the one invitation" in text and "new 0" not in text
 
 
 def test_item_that_comes_before_a_time_deferred_by_quiet_hours_goes_with_it(host, chat):

@@ -295,17 +295,26 @@ class Audit:
             since = entry.history[entry.history.index(entry.latest.name) :]
             if id in ids or (entry.latest.type in GROUPED and not names.isdisjoint(since)):
                 continue
-            # It may be left out only if the first delivery to pass it was full: of newer ones or,
-            # in a daily one, of each type's share.
+            # It may be left out only by the first delivery to pass it.
             passing = [items for items in deliveries if items[-1].id >= id]
             first = [*itertools.takewhile(lambda items: self._in_a_restore(items[0].at), passing)]
             if any(
-                len(items) == MOST_IN_A_DELIVERY and (items[0].id > id or has_timing(user))
+                had_no_room(items, id, entry.latest.type, may_be_daily=has_timing(user))
                 for items in passing[: len(first) + 1]
             ):
                 self.figures["of those, left out of a full delivery"] += 1
             else:
                 self.found("unread but never sent", [(user, id, entry.shown)])
+
+
+def had_no_room(items, id, type, *, may_be_daily):
+    """A delivery is full of newer items. A daily one is so once it has that type's share."""
+    newer = [item for item in items if item.id > id]
+    of_its_type = [item for item in items if item.shown.type == type]
+    has_its_share = len(of_its_type) >= MOST_IN_A_DELIVERY // len(ON_THE_CHANNEL)
+    return len(newer) == MOST_IN_A_DELIVERY or (
+        may_be_daily and has_its_share and of_its_type[0].id > id
+    )
 
 
 def backwards(ids):

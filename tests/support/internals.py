@@ -13,6 +13,7 @@ from notifications.db.reader import Reader
 from notifications.db.store import Store
 from notifications.doctor import Site
 from notifications.features.actions.clicks import Click
+from notifications.features.outbox import backlog
 from notifications.features.outbox.chore import OutboxChore
 from notifications.features.outbox.courier import Courier
 from notifications.features.schedule.chore import ScheduleChore
@@ -89,6 +90,7 @@ MOMENTS = {
     "a chore's commit": (Store, "commit_chore"),
     "the schedule's turn": (ScheduleChore, "run_once"),
     "the outbox's turn": (OutboxChore, "run_once"),
+    "the choice of a full mail's items": (backlog, "share_of_each"),
     "an attempt": (Courier, "attempt"),
     "a click": (Click, "take"),
     "a route's save": (UserCommits, "save"),

@@ -125,14 +125,14 @@ def unsent(
     values = {"user_id": user_id, "channel": channel, "first": first_id}
     rows, others = newest(MAX_ITEMS), Counter[str]()
     if len(rows) == MAX_ITEMS:
-        others.update(dict(reader.query(_count_unsent, is_urgent, last=rows[0].id, **values)))
+        values["last"] = rows[0].id  # what comes from now on is for the next delivery
+        others.update(dict(reader.query(_count_unsent, is_urgent, **values)))
         if (
             is_periodic
             and len(others) <= MAX_ITEMS
             and (share := share_of_each(others)) < MAX_ITEMS
         ):
-            last = rows[0].id
-            rows = [row for type in others for row in newest(share, type) if row.id <= last]
+            rows = [row for type in others for row in newest(share, type)]
         others -= Counter(row.type for row in rows)
     return sorted(rows, key=lambda row: row.id), others
 
@@ -160,8 +160,9 @@ def _unsent(sql: Sql, is_urgent: bool, *columns: Expression) -> Select:
 
 
 def _newest_unsent(sql: Sql, is_urgent: bool, of_one_type: bool) -> Statement:
+    item = sql.tables.notifications.c
     rows = _unsent(sql, is_urgent, *sql.row()).limit(sql.walk_limit(given("limit")))
-    return rows.where(sql.tables.notifications.c.type == given("type")) if of_one_type else rows
+    return rows.where(item.type == given("type"), item.id <= given("last")) if of_one_type else rows
 
 
 def _count_unsent(sql: Sql, is_urgent: bool) -> Statement:
