@@ -62,7 +62,10 @@ class OnSQLite:
         sql(self.url, "PRAGMA journal_mode = WAL")
 
     def back_up(self):
-        _copy(self.path, self.path.with_name("backup.db"))
+        """It waits for a commit that is under way, which the audit expects to find in it."""
+        with closing(sqlite3.connect(self.path, timeout=60)) as writer:
+            writer.execute("BEGIN IMMEDIATE")
+            _copy(self.path, self.path.with_name("backup.db"))
 
     def restore(self):
         _copy(self.path.with_name("backup.db"), self.path)
