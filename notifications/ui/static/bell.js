@@ -4,7 +4,7 @@
 import { isLoaded } from "./loader.js";
 import { keepIconVisible } from "./panel/contrast.js";
 import { close, isOpen, managePopover } from "./panel/popover.js";
-import { listenUntil, part, showsToasts, withCount, write } from "./tag/dom.js";
+import { listenUntil, part, shortCount, showsToasts, withCount, write } from "./tag/dom.js";
 import { defineElement } from "./tag/element.js";
 import { Tag } from "./tag/tag.js";
 
@@ -37,7 +37,7 @@ class Bell extends Tag {
     const count = this.views?.unread ?? connection.unread;
     const badge = part(this.root, "badge");
     badge.dataset.count = `${count}`;
-    write(badge, count > 99 ? labels.overflow : `${count}`);
+    write(badge, shortCount(labels, count));
     this.#button.ariaLabel = withCount(labels, count ? "title_unread" : "title", count);
   }
 

@@ -4,7 +4,7 @@
 import { editsOf } from "../edits/edits.js";
 import { Listing } from "../list/listing.js";
 import { onPress, opensElsewhere } from "../list/pointer.js";
-import { listenUntil, part, write } from "../tag/dom.js";
+import { listenUntil, part, shortCount, write } from "../tag/dom.js";
 import { Place } from "./place.js";
 
 /** @import { Filter, Setup } from "../types.js" */
@@ -59,7 +59,7 @@ export class Views {
     list.rows[focused]?.focus({ preventScroll: true });
 
     const count = feed.filter.type ? 0 : this.#edits.changes.unread;
-    write(part(root, "count"), count > 99 ? labels.overflow : `${count || ""}`);
+    write(part(root, "count"), count ? shortCount(labels, count) : "");
     if (feed.filter !== this.#shownFilter) this.#showFilter(feed.filter);
   }
 

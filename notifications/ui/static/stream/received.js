@@ -1,5 +1,5 @@
 // Which items a tab has had. Back shows a page with its old cursor, so the server replays what
-// the tab has already announced. Only ids and times are stored.
+// the tab has already announced. Only ids are stored.
 
 /** @import { Item } from "../types.js" */
 
@@ -26,8 +26,7 @@ export class Received {
 
   /** Note an item, and say whether it is new. @param {Item} item */
   add(item) {
-    // With its time, as a restored database issues ids again.
-    const key = `${item.id} ${item.created_at}`;
+    const key = `${item.id}`;
     if (this.#keys.has(key)) return false;
     this.#keys.add(key);
     try {

@@ -19,6 +19,18 @@ export function write(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+/** @param {ParentNode} parent @param {Record<string, string>} labels */
+export function writeLabels(parent, labels) {
+  for (const node of parent.querySelectorAll("[data-label]")) {
+    write(node, labels[node.getAttribute("data-label") ?? ""]);
+  }
+}
+
+/** @param {Record<string, string>} labels @param {number} count */
+export function shortCount(labels, count) {
+  return count > 99 ? labels.overflow : `${count}`;
+}
+
 /**
  * A label has a form such as `burst:2` for each plural of its language, named by a number that takes it.
  * @param {Record<string, string>} labels @param {string} name @param {number} count

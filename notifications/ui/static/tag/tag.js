@@ -2,7 +2,7 @@
 // rest, and leaves nothing of an account in the page once that account has gone.
 
 import { loadBundle, Outdated } from "../loader.js";
-import { listenUntil, part, write } from "./dom.js";
+import { listenUntil, part, write, writeLabels } from "./dom.js";
 import { ensureShadowRoot } from "./shadow.js";
 
 /** @import { Connection } from "../connection.js" */
@@ -23,9 +23,7 @@ export class Tag {
     /** @type {Labels} */
     this.labels = JSON.parse(element.dataset.labels ?? "{}");
     this.root = ensureShadowRoot(element);
-    for (const node of this.root.querySelectorAll("[data-label]")) {
-      write(node, this.labels[node.getAttribute("data-label") ?? ""]);
-    }
+    writeLabels(this.root, this.labels);
     for (const child of this.root.children) {
       if (element.dataset.lang) child.setAttribute("lang", element.dataset.lang);
       else child.removeAttribute("lang");

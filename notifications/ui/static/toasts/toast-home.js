@@ -40,6 +40,24 @@ export class ToastHome {
     this.#standIn = undefined;
   }
 
+  /** They cover neither the bell, nor what the keyboard is on. */
+  stayOutOfTheWay() {
+    const [box] = this.#nodes;
+    const { style } = box;
+    style.removeProperty("--lift");
+    let focused = document.activeElement;
+    while (focused?.shadowRoot?.activeElement) focused = focused.shadowRoot.activeElement;
+    if (!focused?.matches(":focus-visible") || box.contains(focused)) focused = null;
+    for (const element of [this.#root.host, focused ?? []].flat()) {
+      const [other, stack] = [element, box].map((each) => each.getBoundingClientRect());
+      const overlapsAcross = other.left < stack.right && other.right > stack.left;
+      const overlapsDown = other.top < stack.bottom && other.bottom > stack.top;
+      if (overlapsAcross && overlapsDown && other.top > stack.height) {
+        style.setProperty("--lift", `${innerHeight - other.top}px`);
+      }
+    }
+  }
+
   /** @param {Element} parent */
   #moveTo(parent) {
     const bell = this.#root.host;

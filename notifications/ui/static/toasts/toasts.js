@@ -67,7 +67,7 @@ export class Toasts {
     on(edits.changes, "saved", ({ detail }) => this.#dropWhatIsSettled(detail));
     on(window, "resize", () => this.#draw());
     // Not `focusin`, which stays inside a shadow root when the focus moves within it.
-    on(window, "keyup", () => this.#rows.size && !this.#hasMouse() && this.#stayOutOfTheWay());
+    on(window, "keyup", () => this.#rows.size && !this.#hasMouse() && this.#home.stayOutOfTheWay());
     on(this.#box, "focusin", ({ relatedTarget }) => {
       if (relatedTarget && !this.#box.contains(relatedTarget)) this.#cameFrom = relatedTarget;
     });
@@ -216,7 +216,7 @@ export class Toasts {
     }
     if (isHeld) return;
     for (const gap of this.#box.querySelectorAll(".gap")) gap.remove();
-    this.#stayOutOfTheWay();
+    this.#home.stayOutOfTheWay();
   }
 
   /** An open panel has them at its top. Older ones wait until these are closed. */
@@ -273,23 +273,6 @@ export class Toasts {
     this.#dialogs.disconnect();
     close(this.#box);
     if (!this.#arriving.length) this.#home.comeBack();
-  }
-
-  /** They cover neither the bell, nor what the keyboard is on. */
-  #stayOutOfTheWay() {
-    const { style } = this.#box;
-    style.removeProperty("--lift");
-    let focused = document.activeElement;
-    while (focused?.shadowRoot?.activeElement) focused = focused.shadowRoot.activeElement;
-    if (!focused?.matches(":focus-visible") || this.#box.contains(focused)) focused = null;
-    for (const element of [this.#setup.root.host, focused ?? []].flat()) {
-      const [other, stack] = [element, this.#box].map((each) => each.getBoundingClientRect());
-      const overlapsAcross = other.left < stack.right && other.right > stack.left;
-      const overlapsDown = other.top < stack.bottom && other.bottom > stack.top;
-      if (overlapsAcross && overlapsDown && other.top > stack.height) {
-        style.setProperty("--lift", `${innerHeight - other.top}px`);
-      }
-    }
   }
 
   #summary() {

@@ -1,8 +1,9 @@
 // The watch button. A press shows at once, and is taken back if it can't be saved.
 
+import { isUnanswered } from "../edits/doubt.js";
 import { PATIENCE_MS } from "../loader.js";
 import { create } from "../row/nodes.js";
-import { part, write } from "../tag/dom.js";
+import { part, writeLabels } from "../tag/dom.js";
 import { SmallTag } from "../tag/small.js";
 import { Batch } from "../workspace/batch.js";
 
@@ -25,9 +26,7 @@ export class WatchButton extends SmallTag {
   #saves = 0;
 
   start() {
-    for (const node of this.root.querySelectorAll("[data-label]")) {
-      write(node, this.labels[node.getAttribute("data-label") ?? ""]);
-    }
+    writeLabels(this.root, this.labels);
     // The second half of a double click would undo the first.
     this.on(part(this.root, "watch"), "click", ({ detail }) => detail > 1 || this.#pressWatch());
     this.on(part(this.root, "mute"), "click", ({ detail }) => detail > 1 || this.#pressMute());
@@ -91,7 +90,7 @@ export class WatchButton extends SmallTag {
         this.#saved = { ...this.#saved, ...change };
       } catch (error) {
         const status = /** @type {any} */ (error).cause?.status;
-        const label = LABEL_BY_STATUS[status] ?? (status < 502 ? "error" : "no_answer");
+        const label = LABEL_BY_STATUS[status] ?? (isUnanswered(error) ? "no_answer" : "error");
         this.#failure = { label, change };
       }
       this.#saves++;
