@@ -26,6 +26,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "every_driver: run on both drivers of each database")
     config.addinivalue_line("markers", "example(*addresses): it runs these blocks of the manual")
     config.addinivalue_line("markers", "long: `make test-long` runs it, and `make test` does not")
+    config.addinivalue_line("markers", "long_on_postgres: `make test` runs it on SQLite alone")
     config.addinivalue_line("markers", "mariadb_only: MySQL lacks what it tests")
     config.addinivalue_line(
         "markers", "not_on_lowest: it needs SQLAlchemy 2, or a Flask of its time"
@@ -52,7 +53,9 @@ def pytest_collection_modifyitems(config, items):
 
     for item in items:
         # The short run keeps to two drivers. Each test's tables take MariaDB longest to make.
-        if driver(item) in ("psycopg", "pymysql", "mysqldb"):
+        if driver(item) in ("psycopg", "pymysql", "mysqldb") or (
+            driver(item) == "psycopg2" and item.get_closest_marker("long_on_postgres")
+        ):
             item.add_marker(pytest.mark.long)
     if sa.__version__ < "2":  # which is also older than psycopg 3
         items[:] = [

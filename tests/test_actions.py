@@ -15,6 +15,8 @@ from .support.commands import run
 from .support.internals import intercept
 from .support.postgres import sql
 
+pytestmark = pytest.mark.long_on_postgres
+
 only = pytest.mark.databases
 
 

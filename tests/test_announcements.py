@@ -15,6 +15,8 @@ from .support.internals import intercept, note_reads
 from .support.postgres import sql
 from .support.system import wait_until
 
+pytestmark = pytest.mark.long_on_postgres
+
 NOW = datetime.now(timezone.utc)
 
 

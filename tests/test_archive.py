@@ -11,6 +11,8 @@ from .support.away import Recorder, run_in, with_channels
 from .support.commands import run
 from .support.postgres import sql
 
+pytestmark = pytest.mark.long_on_postgres
+
 ANN, BO = Actor("ann", "Ann"), Actor("bo", "Bo")
 TOMORROW = datetime.now(timezone.utc) + timedelta(days=1)
 

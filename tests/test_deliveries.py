@@ -18,6 +18,8 @@ from .support.mail import smtp_server
 from .support.postgres import sql
 from .support.push import SETTINGS
 
+pytestmark = pytest.mark.long_on_postgres
+
 DAY = 86_400
 MAIL = {"MAIL_DEFAULT_SENDER": "Site <hello@site.example>"}
 

@@ -24,6 +24,8 @@ from .support.postgres import is_mysql, pgbouncer, sql, with_url
 from .support.programs import Program
 from .support.system import free_port, wait_until
 
+pytestmark = pytest.mark.long_on_postgres
+
 on_sqlite = pytest.mark.databases("sqlite")
 on_postgres = pytest.mark.databases("psycopg2")
 PROBE = "/notifications/subscribe/probe"

@@ -8,7 +8,7 @@ from notifications import Actor, InvalidNotification
 
 from .support.postgres import sql
 
-pytestmark = pytest.mark.every_driver
+pytestmark = [pytest.mark.every_driver, pytest.mark.long_on_postgres]
 
 ANN, BO, CY, DI = (Actor(f"u{name}", name, f"/{name}.png") for name in ("Ann", "Bo", "Cy", "Di"))
 

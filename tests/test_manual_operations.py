@@ -80,6 +80,7 @@ def test_sqlite_remembers_write_ahead_logging(blocks, tmp_path):
 
 
 @example("how-to/upgrade.md#top")
+@pytest.mark.long
 def test_upgrade_from_format_1(database_url, blocks):
     restore(1, database_url)
     with closing(Host(database_url)) as before:

@@ -17,6 +17,8 @@ from .support.commands import run
 from .support.postgres import sql
 from .support.system import ROOT
 
+pytestmark = pytest.mark.long_on_postgres
+
 only = pytest.mark.databases
 DAY = 86_400
 

@@ -8,6 +8,8 @@ from notifications import InvalidNotification
 
 from .support.away import run_in
 
+pytestmark = pytest.mark.long_on_postgres
+
 only = pytest.mark.databases
 AS_1 = {"X-User": "1"}
 

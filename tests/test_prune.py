@@ -18,6 +18,8 @@ from .support.internals import LOCK_SPACE, intercept, stripe
 from .support.postgres import is_mysql, sql
 from .support.system import PATIENCE, ROOT, wait_until
 
+pytestmark = pytest.mark.long_on_postgres
+
 
 def add(host, title, *, days, read, user=7, count=1):
     """Rows that are this old, and were read just now or not at all."""

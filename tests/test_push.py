@@ -33,7 +33,7 @@ from .support.push import (
 )
 
 only = pytest.mark.databases
-pytestmark = only("sqlite")
+pytestmark = [only("sqlite"), pytest.mark.long_on_postgres]
 everywhere = pytest.mark.databases(*DATABASES)
 
 

@@ -18,6 +18,8 @@ from .support.internals import intercept, note_reads
 from .support.postgres import sql
 from .support.system import wait_until
 
+pytestmark = pytest.mark.long_on_postgres
+
 only = pytest.mark.databases
 TOMORROW = datetime.now(timezone(timedelta(hours=-7))).replace(microsecond=0) + timedelta(days=1)
 WAITING = "SELECT count(*) FROM sse_notifications_schedule"

@@ -13,6 +13,8 @@ from .support.commands import run
 from .support.internals import intercept
 from .support.postgres import sql
 
+pytestmark = pytest.mark.long_on_postgres
+
 only = pytest.mark.databases
 TOMORROW = datetime.now(timezone(timedelta(hours=9))).replace(microsecond=0) + timedelta(days=1)
 HOUR = timedelta(hours=1)

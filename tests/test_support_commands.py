@@ -16,6 +16,8 @@ from .support.mail import smtp_server
 from .support.postgres import sql
 from .support.push import SETTINGS
 
+pytestmark = pytest.mark.long_on_postgres
+
 only = pytest.mark.databases
 
 

@@ -24,6 +24,8 @@ from .support.steering import (
     tenant,
 )
 
+pytestmark = pytest.mark.long_on_postgres
+
 only = pytest.mark.databases
 BELL = "{{ notification_options().unread }}{{ notification_inbox() }}"
 refused = lambda: pytest.raises(ConfigurationError, match="tenant_loader")  # noqa: E731

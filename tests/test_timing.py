@@ -16,6 +16,8 @@ from .support.away import Recorder, run_in, waiting
 from .support.internals import intercept, moment
 from .support.postgres import sql
 
+pytestmark = pytest.mark.long_on_postgres
+
 only = pytest.mark.databases
 BERLIN, CHATHAM = "Europe/Berlin", "Pacific/Chatham"
 DAY = 86_400

@@ -12,6 +12,8 @@ from notifications import ConfigurationError, InvalidNotification, Subject
 
 from .support.away import Recorder, run_in
 
+pytestmark = pytest.mark.long_on_postgres
+
 TOPIC = "project:3/topic:7"
 
 

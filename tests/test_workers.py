@@ -19,6 +19,8 @@ from .support.internals import set_constants
 from .support.postgres import sql
 from .support.system import PATIENCE, ROOT, wait_until
 
+pytestmark = pytest.mark.long_on_postgres
+
 only = pytest.mark.databases
 GTHREAD = ("-k", "gthread", "--threads", "4")
 # A drain that waited for either of these would outlast the test's patience.

@@ -9,6 +9,8 @@ from flask import render_template_string
 
 from notifications import InvalidNotification
 
+pytestmark = pytest.mark.long_on_postgres
+
 SUBJECTS = [None, "team:3", "team:3/doc:1", "team:33", "team:4/doc:1", "team:3.", "%", "é/ü"]
 
 

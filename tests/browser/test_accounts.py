@@ -26,6 +26,7 @@ def test_signed_out_tabs_empty_themselves_and_stop(me, login):
     assert len(me.relay.cursors) == attempts
 
 
+@pytest.mark.long
 def test_tab_comes_back_when_its_account_signs_in_again(me):
     tab = me.open()
     me.sign_out()

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from .people import BELL, INBOX, PREFERENCES, document
 
+pytestmark = pytest.mark.long
+
 ERROR, NO_ANSWER = "Something went wrong.", "The server did not answer."
 BELOW_THE_FOLD = f'<div style="height: 200vh"></div>{INBOX}'
 
@@ -136,7 +138,6 @@ def test_mute_or_action_that_fails_after_the_panel_has_closed_is_a_toast(me, wha
     ("tag", "control", "route"),
     [(INBOX, "dismiss", "archive"), (INBOX, "action", "act"), (PREFERENCES, "on", "preferences")],
 )
-@pytest.mark.long
 def test_page_with_no_bell_shows_a_failure_after_its_tag_is_scrolled_away(me, tag, control, route):
     me.send("Join us", type="invite")
     tab = me.open(document(f'{tag}<div style="height: 900vh"></div>'))

@@ -154,6 +154,7 @@ def test_expired_or_dropped_subscription_heals_itself(fox, service):
     assert first != second and endpoints(fox) == [third]
 
 
+@pytest.mark.long
 def test_sign_out_ends_it_for_good_and_another_account_until_its_user_returns(fox, service):
     def is_subscribed(endpoint):
         return endpoint.removeprefix(service.origin) in service.subscriptions
