@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from ..support.system import wait_until
 from .people import BELL, INBOX, PREFERENCES, document
 
 pytestmark = pytest.mark.long
@@ -163,16 +164,20 @@ def test_change_that_was_saved_is_never_called_failed_for_its_lost_answer(me, ro
           window.said = "";
           new MutationObserver(() => (said += panel.innerText))
             .observe(panel, { subtree: true, childList: true });
+          const { json } = Response.prototype;
+          Response.prototype.json = async function () {
+            const body = await json.call(this);
+            window.hasChecked ||= this.url.includes("limit=1&") || body.muted?.length > 0;
+            return body;
+          };
         }"""
     )
     tab.lose_the_answer(f"**/{route}?*")
-    with tab.page.expect_response("**/preferences?*" if route == "mute" else "**/items?*limit=1&*"):
-        if route == "mute":
-            tab.choose("a", "Mute this")
-        else:
-            tab.part(
-                {"read": "toggle", "archive": "dismiss", "act": "action-accept"}[route]
-            ).click()
+    if route == "mute":
+        tab.choose("a", "Mute this")
+    else:
+        tab.part({"read": "toggle", "archive": "dismiss", "act": "action-accept"}[route]).click()
+    wait_until(lambda: tab.page.evaluate("window.hasChecked"), "the page to read its check")
     if route != "mute":
         expect(tab.part("done" if route == "act" else "badge")).to_have_text(
             "Accept" if route == "act" else "0"
