@@ -93,6 +93,7 @@ class Admission:
     def _lead(self, batch: _Batch) -> None:
         def read(reader: Reader) -> list[Opening]:
             self._close(batch)
+            self._is_crowded = len(batch.cursors) > 1
             return read_openings(reader, batch.cursors, self._settings.replay_limit)
 
         try:
@@ -100,7 +101,6 @@ class Admission:
             batch.openings = self._read(read)
         finally:
             self._close(batch)
-            self._is_crowded = len(batch.cursors) > 1
             for _ in batch.cursors:
                 batch.done.put(None)
 
